@@ -1,0 +1,61 @@
+"""Numbers only: the matrices that pass between reading and solving."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+# A dense array or a scipy `csr_array`. scipy is imported only where sparse data turns up.
+Matrix: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """m examples of n features. `y` holds class numbers 0..k-1, or values for regression."""
+
+    X: Matrix
+    y: Array
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: Array | slice) -> Dataset:
+        return Dataset(self.X[rows], self.y[rows])
+
+
+def is_sparse(X: Matrix) -> bool:
+    return not isinstance(X, np.ndarray)
+
+
+def dense(X: Matrix) -> Array:
+    array: Array = X.toarray() if is_sparse(X) else X
+    return array
+
+
+def stack(blocks: Sequence[Matrix]) -> Matrix:
+    if len(blocks) == 1:
+        return blocks[0]
+    if not any(map(is_sparse, blocks)):
+        return np.concatenate(blocks)
+    from scipy import sparse
+
+    return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+
+
+def join(parts: Sequence[Dataset]) -> Dataset:
+    return Dataset(stack([part.X for part in parts]), np.concatenate([part.y for part in parts]))
+
+
+def squared_norms(X: Matrix) -> Array:
+    return np.asarray(X.multiply(X).sum(axis=1) if is_sparse(X) else np.einsum("ij,ij->i", X, X))
+
+
+def spans(count: int, size: int) -> Iterator[slice]:
+    """Cut `count` rows into runs of at most `size`."""
+    size = max(size, 1)
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))

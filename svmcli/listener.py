@@ -1,0 +1,14 @@
+"""Where library code sends what it has to say while it works."""
+
+
+class Listener:
+    """Hears notes, warnings and progress, and drops them. Subclasses show them."""
+
+    def note(self, text: str) -> None:
+        """A guess or a finding that needs no action."""
+
+    def warn(self, text: str) -> None:
+        """Something that may make the result wrong."""
+
+    def progress(self, text: str) -> None:
+        """The present state of long work. Each call replaces the one before."""
