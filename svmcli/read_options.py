@@ -19,3 +19,6 @@ class ReadOptions:
     encoding: str | None = None
     header: bool | None = None
     missing: tuple[str, ...] = ()
+    date: tuple[str, ...] = ()
+    date_order: str | None = None  # "dmy" or "mdy"
+    skip_lines: int = 0
