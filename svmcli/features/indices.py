@@ -1,0 +1,126 @@
+"""LIBSVM-format features: which indices occur, and the column that each one gets."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from svmcli.data import Array, Matrix
+from svmcli.errors import SvmcliError
+from svmcli.features.reading import Reading, far_outside
+from svmcli.features.stored import require
+from svmcli.formats.libsvm import Rows
+from svmcli.formats.limits import MAX_INDEX, MAX_MAGNITUDE
+from svmcli.formats.wording import counted
+
+_LARGEST_LOOKUP = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class IndexMap:
+    """Only indices that occur get a column, so memory follows the data and not the largest index."""
+
+    indices: Array
+    is_sparse: bool
+    lump_unseen: bool = False
+    ranges: Array | None = None  # of dense data: the least and greatest value of each column
+
+    def __post_init__(self) -> None:
+        indices, ranges = self.indices, self.ranges
+        require(indices.ndim == 1 and indices.dtype.kind == "i" and self.width, "list of indices")
+        require(
+            ((indices >= 0) & (indices <= MAX_INDEX)).all() and (np.diff(indices) > 0).all(),
+            "list of indices",
+        )
+        if ranges is not None:
+            require(ranges.shape == (2, len(indices)) and ranges.dtype == np.float64, "shape of the ranges")
+            require((np.abs(ranges) <= MAX_MAGNITUDE).all(), "ranges")
+
+    @property
+    def width(self) -> int:
+        return len(self.indices) + self.lump_unseen
+
+    @property
+    def first_index(self) -> int:
+        """The index that the first column of a matrix stands for."""
+        return 0 if len(self.indices) and self.indices[0] == 0 else 1
+
+    @property
+    def n(self) -> int:
+        """The count of features as LIBSVM gives it, unless the indices are scattered, as hashes are."""
+        largest = int(self.indices.max(initial=0)) + 1 - self.first_index
+        return largest if 10 * len(self.indices) >= largest else len(self.indices)
+
+    @cached_property
+    def _lookup(self) -> Array | None:
+        largest = int(self.indices.max(initial=0))
+        if largest > _LARGEST_LOOKUP:
+            return None
+        lookup = np.full(largest + 2, -1, np.int32)
+        lookup[self.indices] = np.arange(len(self.indices))
+        return lookup
+
+    def columns_of(self, indices: Array) -> Array:
+        """The column of each index, or -1."""
+        if self._lookup is not None:
+            return self._lookup.take(indices, mode="clip")
+        columns = np.searchsorted(self.indices, indices)
+        return np.where(self.indices.take(columns, mode="clip") == indices, columns, -1)
+
+    def read(self, rows: Rows, reading: Reading) -> Matrix:
+        """Encode new rows, and count what training never saw."""
+        check_magnitudes(rows, reading)
+        columns = self.columns_of(rows.indices)
+        is_unseen = (columns < 0) & (rows.values != 0)
+        if is_unseen.any() and not self.lump_unseen:
+            at = int(np.argmax(is_unseen))
+            first = f"index {rows.indices[at]} ({reading.where(rows.row_of_each_value()[at])})"
+            reading.tally(
+                ("unseen", ""),
+                int(is_unseen.sum()),
+                lambda count: (
+                    f"Ignored {counted(count, 'value')} at indices unseen in training, such as {first}."
+                ),
+            )
+        X = self.matrix(rows, columns)
+        if self.ranges is not None and not self.is_sparse:
+            low, high = self.ranges
+            for i in np.flatnonzero(far_outside(X[:, : len(low)], low, high).any(axis=0)):
+                reading.check_range(f"index {self.indices[i]}", X[:, i], low[i], high[i])
+        return X
+
+    def matrix(self, rows: Rows, columns: Array) -> Matrix:
+        values, starts = rows.values, rows.starts
+        is_kept = (columns >= 0) & (values != 0) if self.is_sparse else columns >= 0
+        if not is_kept.all():
+            kept = np.flatnonzero(is_kept)
+            values, columns, starts = values[kept], columns[kept], np.searchsorted(kept, starts)
+        if not self.is_sparse:
+            X = np.zeros((len(rows), self.width))
+            X.ravel()[np.repeat(np.arange(len(rows)) * self.width, np.diff(starts)) + columns] = values
+            return X
+        from scipy import sparse
+
+        X = sparse.csr_array((values, columns, starts), shape=(len(rows), len(self.indices)))
+        if self.lump_unseen:
+            squares = np.bincount(rows.row_of_each_value()[~is_kept], rows.values[~is_kept] ** 2, len(rows))
+            X = sparse.hstack([X, sparse.csr_array(np.sqrt(squares)[:, None])], format="csr")
+        return canonical(X)
+
+
+def canonical(X: Matrix) -> Matrix:
+    X.indices, X.indptr = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int32, copy=False)
+    X.sum_duplicates()
+    return X
+
+
+def check_magnitudes(rows: Rows, reading: Reading) -> None:
+    if (is_huge := np.abs(rows.values) > MAX_MAGNITUDE).any():
+        at = int(np.argmax(is_huge))
+        raise SvmcliError(
+            f"{reading.where(rows.row_of_each_value()[at])}: the value {rows.values[at]:g} at index "
+            f"{rows.indices[at]} is beyond the limit of {MAX_MAGNITUDE:g}.",
+            hint="Correct it, or change its units.",
+        )

@@ -1,0 +1,165 @@
+"""The label column: its classes, and the checks that it is what the user meant."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from svmcli.data import Array
+from svmcli.errors import SvmcliError
+from svmcli.features.reading import Reading
+from svmcli.features.spelling import Groups, KnownValues, value_key
+from svmcli.features.stored import from_fields, require, to_fields
+from svmcli.formats.limits import MAX_CLASSES
+from svmcli.formats.numerals import plain_number
+from svmcli.formats.table import Cells
+from svmcli.formats.wording import counted, listed, quoted
+
+_MISSING_LOOKING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?"}
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The classes as typed, in numeric or else alphabetical order. Regression has none."""
+
+    names: tuple[str, ...] = ()
+    decimal: str = "."  # of names that are numbers
+
+    def __post_init__(self) -> None:
+        require(len(set(self.names)) == len(self.names) <= MAX_CLASSES and all(self.names), "list of classes")
+        require(self.decimal in (".", ","), "decimal mark")
+
+    @cached_property
+    def known(self) -> KnownValues:
+        return KnownValues(self.names, self.decimal)
+
+    def index(self, text: str) -> int:
+        found = self.known.find(value_key(text, self.decimal))
+        if found < 0:
+            raise SvmcliError(
+                f"There is no class {quoted(text)}.", hint=f"The classes are {listed(self.names, 30)}."
+            )
+        return found
+
+    def to_json(self) -> dict[str, Any]:
+        return to_fields(self)
+
+    @staticmethod
+    def from_json(obj: Any) -> Labels:
+        return from_fields(Labels, obj)
+
+
+def learn_labels(
+    name: str | None, cells: Cells, reading: Reading, task: str, is_vouched_for: bool = False
+) -> tuple[Labels, Array, Array]:
+    """Return the classes, each row's class or value, and which rows have a label at all.
+
+    `is_vouched_for` says that these are classes, however many there are.
+    """
+    if task == "regress":
+        values = label_values(name, cells, reading)
+        has_label = ~np.isnan(values)
+        _check_some_labelled(has_label, reading)
+        if np.nanmin(values) == np.nanmax(values):
+            message = f"{reading.source}: the label is {np.nanmin(values):g} in every row, so there is nothing to learn."
+            raise SvmcliError(message, hint="Name the label column with --target.")
+        return Labels(), values, has_label
+    codes, texts = cells.spelled()
+    keys = reading.keys(texts)
+    groups = Groups.of(
+        codes, texts, [key.casefold() for key in keys] if reading.options.ignore_case else keys
+    )
+    classes = [i for i, key in enumerate(groups.keys) if key]
+    numbers = [plain_number(groups.keys[i]) for i in classes]
+    is_numeric = all(map(math.isfinite, numbers))
+    classes.sort(key=lambda i: plain_number(groups.keys[i]) if is_numeric else groups.keys[i].casefold())
+    class_of_group = np.full(len(groups.keys), -1)
+    class_of_group[classes] = np.arange(len(classes))
+    y = class_of_group[groups.of_text][codes]
+    _check_some_labelled(y >= 0, reading)
+
+    names = tuple(groups.spellings[i][0].strip() for i in classes)
+    subject = f"{reading.source}: the label" + (f" column {quoted(name)}" if name else "")
+    is_vouched_for = is_vouched_for or task == "outliers"
+    _check_classes(
+        subject, names, numbers if is_numeric else [], int((y >= 0).sum()), is_vouched_for, reading
+    )
+    if len(names) == 1 and task == "classify":
+        raise SvmcliError(
+            f"{subject} has only one class, {quoted(names[0])}.",
+            hint="Training needs two or more. Name the right column with --target, or try --task outliers.",
+        )
+    labels = Labels(names, reading.decimal if any("," in name for name in names) else ".")
+    for spellings in [groups.spellings[i] for i in classes if len(groups.spellings[i]) > 1][:5]:
+        reading.listener.note(
+            f"The labels {listed(spellings)} were read as one class, {quoted(spellings[0].strip())}."
+        )
+    if alike := labels.known.lookalikes():
+        reading.listener.warn(
+            f"The labels {listed(alike)} were read as different classes. If they are one, correct them; "
+            "--ignore-case merges those that differ only in letter case."
+        )
+    for word in (name for name in names if name.lower() in _MISSING_LOOKING):
+        reading.listener.warn(
+            f"The label {quoted(word)} was read as a class. If it means no label, pass --missing {quoted(word)}."
+        )
+    return labels, y, y >= 0
+
+
+def label_values(name: str | None, cells: Cells, reading: Reading) -> Array:
+    """Labels for regression, with NaN where a row has none."""
+    parsed = reading.parse_texts(cells.texts)
+    unit = next((unit for unit in parsed.units.values() if not any(map(str.isalpha, unit))), "")
+    values = reading.numbers(
+        name or "label", cells, unit, "must hold numbers for training a regression", parsed
+    )
+    return values.astype(np.float64)
+
+
+def tally_unlabelled(has_label: Array, reading: Reading) -> None:
+    place = reading.where(int(np.argmin(has_label)))
+    reading.tally(
+        ("unlabelled", ""),
+        int(np.count_nonzero(~has_label)),
+        lambda count: f"Left out {counted(count, 'row')} with no label (the first: {place}).",
+    )
+
+
+def _check_some_labelled(has_label: Array, reading: Reading) -> None:
+    if not has_label.any():
+        raise SvmcliError(
+            f"{reading.source}: no row has a label.", hint="Training needs labelled rows; see --target."
+        )
+    tally_unlabelled(has_label, reading)
+
+
+def _check_classes(
+    subject: str,
+    names: tuple[str, ...],
+    numbers: list[float],
+    rows: int,
+    is_vouched_for: bool,
+    reading: Reading,
+) -> None:
+    count = len(names)
+    found = f"{subject} has {count:,} different values in {rows:,} rows ({listed(names, 4)})"
+    has_fractions = any(not number.is_integer() for number in numbers)
+    is_mostly_distinct = count > rows / 2 and count > (2 if has_fractions else 20)
+    if numbers and (is_mostly_distinct or (has_fractions and count > 20) or count > MAX_CLASSES):
+        if not is_vouched_for or count > MAX_CLASSES:
+            raise SvmcliError(
+                f"{found}. This looks like regression, not classification.",
+                hint="Pass --task regress, or name another column with --target. "
+                f"If they are classes (at most {MAX_CLASSES:,}), name the column with --categorical too.",
+            )
+    elif count > MAX_CLASSES or (is_mostly_distinct and not is_vouched_for):
+        reason = (
+            f"the limit is {MAX_CLASSES:,} classes" if count > MAX_CLASSES else "too few repeat to be classes"
+        )
+        raise SvmcliError(f"{found}: {reason}.", hint="Name the label column with --target.")
+    elif numbers and count > 30 and not is_vouched_for:
+        reading.listener.warn(f"{found}. If they are amounts, this is regression: pass --task regress.")

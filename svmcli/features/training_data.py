@@ -1,0 +1,96 @@
+"""Training data: read once, surveyed, and then given out as numbers as often as needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from svmcli.data import Array, Dataset, Matrix, spans, stack
+from svmcli.errors import SvmcliError
+from svmcli.features.encoder import Encoder
+from svmcli.features.indices import canonical
+from svmcli.features.labels import Labels
+from svmcli.features.learn_rows import learn_rows
+from svmcli.features.learn_table import learn_table
+from svmcli.formats.sources import RowSource, open_source
+from svmcli.listener import Listener
+from svmcli.read_options import ReadOptions
+from svmcli.threads import parallel_map
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """X is filled and encoded, and not scaled."""
+
+    name: str
+    encoder: Encoder
+    labels: Labels
+    y: Array
+    findings: list[str]
+    matrix: Callable[[slice], Matrix]  # X for a run of rows
+
+    @property
+    def rows(self) -> int:
+        return len(self.y)
+
+    def blocks(self) -> Iterator[Dataset]:
+        return (
+            Dataset(self.matrix(span), self.y[span]) for span in spans(self.rows, self.encoder.block_rows)
+        )
+
+    def load(self) -> Dataset:
+        parts = list(spans(self.rows, self.encoder.block_rows))
+        if self.encoder.is_sparse:
+            return Dataset(canonical(stack([self.matrix(span) for span in parts])), self.y)
+        X = np.empty((self.rows, self.encoder.width))
+        parallel_map(lambda span: np.copyto(X[span], self.matrix(span)), parts)
+        return Dataset(X, self.y)
+
+
+class _Findings(Listener):
+    """Passes everything on, and keeps a copy."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self.sentences: list[str] = []
+
+    def note(self, text: str) -> None:
+        self.sentences.append(text)
+        self._listener.note(text)
+
+    def warn(self, text: str) -> None:
+        self.sentences.append(text)
+        self._listener.warn(text)
+
+    def progress(self, text: str) -> None:
+        self._listener.progress(text)
+
+
+def read_training(
+    source: Any,
+    options: ReadOptions,
+    listener: Listener,
+    *,
+    task: str = "classify",
+    y: Any = None,
+    sequence: bool = False,
+) -> TrainingData:
+    """Read a path, `-`, a DataFrame, an array or a sparse matrix. `sequence` is for the string kernel."""
+    findings = _Findings(listener)
+    with open_source(source, options, listener, y=y) as opened:
+        if not isinstance(opened, RowSource):
+            name = opened.heading.source
+            encoder, labels, targets, matrix = learn_table(opened, options, findings, task, y, sequence)
+        elif sequence:
+            raise SvmcliError(
+                f"The string kernel needs a column of text, and {opened.name} has only numbers.",
+                hint="Give it a CSV file, or choose another --kernel.",
+            )
+        else:
+            name = opened.name
+            encoder, labels, targets, matrix = learn_rows(opened, options, findings, task)
+    encoder = replace(encoder, missing=tuple(sorted(set(options.missing))))
+    return TrainingData(name, encoder, labels, targets, findings.sentences, matrix)

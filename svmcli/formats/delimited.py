@@ -1,0 +1,223 @@
+"""Reading CSV in blocks: pandas takes the regular ones, and the plain parser takes the rest."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from functools import partial
+
+import numpy as np
+
+from svmcli.data import Array
+from svmcli.errors import SvmcliError
+from svmcli.formats.dialect import read_dialect
+from svmcli.formats.header import Expected
+from svmcli.formats.limits import MAX_CELL
+from svmcli.formats.memory import cells_of
+from svmcli.formats.numerals import is_number
+from svmcli.formats.records import SPACES, Record, Splitter
+from svmcli.formats.table import Cells, Heading, Table
+from svmcli.formats.text import Text
+from svmcli.formats.wording import counted, quoted
+from svmcli.listener import Listener
+from svmcli.read_options import ReadOptions
+from svmcli.threads import parallel_map
+
+BLOCK_CHARACTERS = 1 << 22
+# Below this, the plain parser is done before pandas would have been imported.
+PANDAS_CHARACTERS = 1 << 19
+_BLOCKS_AT_ONCE = 4
+_TOTALS = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
+
+Parsed = tuple[Table, Counter[str]]  # the rows, and counts of the lines that were none
+
+
+class CsvFile:
+    unit = "line"
+
+    def __init__(self, text: Text, options: ReadOptions, expected: Expected, listener: Listener) -> None:
+        self._text, self._listener = text, listener
+        self.dialect = read_dialect(text, options, expected, listener)
+        self.heading = Heading(text.name, self.dialect.names, self.dialect.header is not None)
+        self.decimal = self.dialect.decimal
+        self._width = len(self.dialect.names)
+        self._has_warned_of_quote = False
+
+    def tables(self, as_typed: Collection[int]) -> Iterator[Table]:
+        skipped: Counter[str] = Counter()
+        previous = None
+        for table, counts in self._blocks(frozenset(as_typed)):
+            skipped += counts
+            if len(table):
+                self._check_cell_lengths(table)
+                if previous:
+                    yield previous
+                previous = table
+        if previous and (last := self._without_totals(previous)):
+            yield last
+        if skipped:
+            counts_in_words = " and ".join(counted(count, what) for what, count in sorted(skipped.items()))
+            self._listener.note(f"{self._text.name}: skipped {counts_in_words}.")
+
+    def _blocks(self, as_typed: frozenset[int]) -> Iterator[Parsed]:
+        text, parse = self._text, partial(self._parse, as_typed)
+        # pandas pays for each column of each block, so wide tables get larger blocks.
+        size = BLOCK_CHARACTERS * min(1 + self._width // 200, 4)
+        waiting: list[tuple[str, int]] = []
+        while True:
+            line = text.line
+            block = text.take(size)
+            is_regular = len(block) > PANDAS_CHARACTERS and self._has_regular_quotes(block)
+            if is_regular:
+                waiting.append((block, line))
+            if waiting and (not is_regular or len(waiting) == _BLOCKS_AT_ONCE):
+                yield from parallel_map(parse, waiting)
+                waiting = []
+            if not block:
+                return
+            if not is_regular:
+                splitter = Splitter(self.dialect.delimiter, self._width + self.dialect.spare)
+                yield self._tabulate(splitter.records(block, partial(text.take, 1 << 16)), line, as_typed)
+                text.put_back(splitter.rest)
+
+    def _has_regular_quotes(self, block: str) -> bool:
+        """Whether every quote opens or closes a cell, or is doubled, and no cell spans lines."""
+        if '"' not in block:
+            return True
+        data = np.frombuffer(("\n" + block).encode(), np.uint8)
+        quotes = np.flatnonzero(data == ord('"'))
+        opening, closing = quotes[0::2], quotes[1::2]
+        edges = list(f'{self.dialect.delimiter}\n"'.encode())
+        before = data[opening - 1]
+        is_padded = (before == ord(" ")) & np.isin(data[opening - 2], edges[:-1])
+        return bool(
+            (np.isin(before, edges) | is_padded).all()
+            and np.isin(data[closing + 1], edges).all()
+            and not (np.searchsorted(quotes, np.flatnonzero(data == ord("\n"))) % 2).any()
+        )
+
+    def _parse(self, as_typed: frozenset[int], job: tuple[str, int]) -> Parsed:
+        block, line = job
+        if table := self._parse_with_pandas(block, line, as_typed):
+            return table, Counter()
+        return self._tabulate(Splitter(self.dialect.delimiter).records(block), line, as_typed)
+
+    def _parse_with_pandas(self, block: str, line: int, as_typed: frozenset[int]) -> Table | None:
+        """None unless every line is a whole row: pandas would pad a short one without a word."""
+        import pandas as pd
+
+        dialect, width = self.dialect, self._width + self.dialect.spare
+        has_comment = "#" in block and (block[0] == "#" or "\n#" in block)
+        if has_comment or "\0" in block or "\ufeff" in block or not dialect.delimiter.isascii():
+            return None
+        data = block.encode()
+        try:
+            frame = pd.read_csv(
+                io.BytesIO(data),
+                sep=r"\s+" if dialect.delimiter == SPACES else dialect.delimiter,
+                decimal=dialect.decimal,
+                header=None,
+                dtype=dict.fromkeys(as_typed, object),
+                na_values=[""],
+                keep_default_na=False,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                low_memory=False,
+            )
+        except (ValueError, OverflowError, IndexError):
+            return None
+        if frame.shape[1] != width:
+            return None
+        columns = [
+            cells_of(values, i in as_typed, dialect.decimal) for i, (_, values) in enumerate(frame.items())
+        ]
+        if any(not _empty_rows(cells).all() for cells in columns[self._width :]):
+            return None
+        if _empty_rows(columns[-1]).any():
+            if dialect.delimiter == SPACES or self._count_delimiters(data) != len(frame) * (width - 1):
+                return None
+            if np.logical_and.reduce([_empty_rows(cells) for cells in columns]).any():
+                return None
+        if dialect.header and all(
+            name in cells.texts or is_number(name) or not name
+            for name, cells in zip(reversed(dialect.header.cells), reversed(columns), strict=False)
+        ):
+            return None
+        return Table(columns[: self._width], np.arange(line, line + len(frame)))
+
+    def _count_delimiters(self, data: bytes) -> int:
+        if b'"' not in data:
+            return data.count(self.dialect.delimiter.encode())
+        array = np.frombuffer(data, np.uint8)
+        is_inside = np.logical_xor.accumulate(array == ord('"'))
+        return int(np.count_nonzero((array == ord(self.dialect.delimiter)) & ~is_inside))
+
+    def _tabulate(self, records: Iterator[Record], first_line: int, as_typed: frozenset[int]) -> Parsed:
+        width, header = self._width, self.dialect.header
+        rows, lines, skipped = [], [], Counter[str]()
+        for record in records:
+            cells, line = record.cells, first_line + record.line
+            fits = len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip())
+            if not cells[0].strip() and not "".join(cells).strip() and not (width == 1 and '"' in record.raw):
+                skipped["empty row"] += 1
+            elif record.raw.startswith(("#", "```")) and self._is_comment(record.raw, fits):
+                skipped["comment line"] += 1
+            elif header and record.raw.removeprefix("\ufeff") == header.raw and width > 1:
+                skipped["repeated header"] += 1
+            elif not fits:
+                raise SvmcliError(
+                    f"{self._text.name}, line {line}: the row has {counted(len(cells), 'cell')}, "
+                    f"but the table has {counted(width, 'column')}: {quoted(record.raw)}.",
+                    hint="Correct the row, and put quotes around a cell that holds the separator. "
+                    "If the table itself was misjudged, pass --delimiter or --skip-lines.",
+                )
+            else:
+                rows.append(cells[:width])
+                lines.append(line)
+                if record.doubtful and not self._has_warned_of_quote:
+                    self._has_warned_of_quote = True
+                    self._listener.warn(
+                        f"{self._text.name}, line {line}: a quote joins lines that each look like a whole row. "
+                        "They were read as one row; if the quote is a stray one, remove it."
+                    )
+        columns = [Cells.of(cells) for cells in zip(*rows, strict=True)]
+        columns = [
+            cells if i in as_typed else cells.with_numbers(self.decimal) for i, cells in enumerate(columns)
+        ]
+        return Table(columns, np.array(lines, dtype=np.int64)), skipped
+
+    def _is_comment(self, raw: str, fits: bool) -> bool:
+        """A line that starts with # is data if it has the table's width and could be: a colour, a hashtag."""
+        return not fits or (not self.dialect.text_first and raw.startswith(("# ", "##", "```")))
+
+    def _check_cell_lengths(self, table: Table) -> None:
+        for name, cells in zip(self.heading.names, table.columns, strict=True):
+            if cells.texts and len(longest := max(cells.texts, key=len)) > MAX_CELL:
+                line = table.lines[cells.as_list().index(longest)]
+                raise SvmcliError(
+                    f"{self._text.name}, line {line}: a cell of column {quoted(name)} is longer than "
+                    f"the limit of {MAX_CELL:,} characters.",
+                    hint="Shorten it.",
+                )
+
+    def _without_totals(self, table: Table) -> Table:
+        last = len(table) - 1
+        first = table.columns[0].text_at(last)
+        if self._width == 1 or not _TOTALS.fullmatch(first) or table.columns[0].as_list().count(first) > 1:
+            return table
+        others = [cells.text_at(last) for cells in table.columns[1:]]
+        if not all(is_number(cell) or not cell.strip() for cell in others):
+            return table
+        self._listener.warn(
+            f"{self._text.name}, line {table.lines[last]}: skipped what looks like a row of totals."
+        )
+        return table.take(slice(last))
+
+
+def _empty_rows(cells: Cells) -> Array:
+    is_empty: Array = np.ones(len(cells), bool) if cells.numbers is None else np.isnan(cells.numbers)
+    if cells.codes is not None:
+        is_empty &= np.array([not text.strip() for text in cells.texts] + [True])[cells.codes]
+    return is_empty

@@ -1,0 +1,8 @@
+"""The largest input that is read. docs/data.md states these."""
+
+MAX_COLUMNS = 100_000
+MAX_CELL = 1_000_000  # characters
+MAX_LINE = 32_000_000  # characters
+MAX_CLASSES = 1_000
+MAX_INDEX = 2**31 - 1  # LIBSVM's own limit
+MAX_MAGNITUDE = 1e100  # squares and their sums stay finite

@@ -1,0 +1,85 @@
+"""Opening data of either format, from a file or from memory."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from svmcli.errors import SvmcliError, UsageError
+from svmcli.formats.delimited import CsvFile
+from svmcli.formats.header import Expected
+from svmcli.formats.libsvm import Rows, looks_like_libsvm, read_rows
+from svmcli.formats.memory import NAME, MemoryTable, matrix_rows
+from svmcli.formats.table import TableSource
+from svmcli.formats.text import Text, open_text
+from svmcli.listener import Listener
+from svmcli.read_options import ReadOptions
+
+
+@dataclass(frozen=True)
+class RowSource:
+    """LIBSVM-format rows, to be read once."""
+
+    name: str
+    unit: str
+    blocks: Iterator[Rows]
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+@contextmanager
+def open_source(
+    source: Any,
+    options: ReadOptions,
+    listener: Listener,
+    *,
+    y: Any = None,
+    expected: Expected | None = None,
+    first_index: int | None = None,
+) -> Iterator[TableSource | RowSource]:
+    """A model of a table gives what is `expected`, and a model of LIBSVM-format data its `first_index`."""
+    if options.format not in (None, "csv", "libsvm"):
+        raise UsageError("--format must be csv or libsvm.")
+    if not is_path(source):
+        if first_index is not None or (hasattr(source, "tocsr") and not expected):
+            yield RowSource(NAME, "row", matrix_rows(source, y, 1 if first_index is None else first_index))
+        else:
+            yield MemoryTable(source.toarray() if hasattr(source, "tocsr") else source)
+        return
+    if y is not None:
+        raise UsageError("y goes with data in memory. A file holds its own labels.")
+    with open_text(source, options, listener) as text:
+        if _is_libsvm(text, options, expected, first_index is not None):
+            if options.format is None and first_index is None:
+                listener.note(f"{text.name}: read as LIBSVM format (--format).")
+            yield RowSource(text.name, "line", read_rows(text))
+        else:
+            yield CsvFile(text, options, expected or Expected(), listener)
+
+
+def _is_libsvm(text: Text, options: ReadOptions, expected: Expected | None, model_is_libsvm: bool) -> bool:
+    if options.format:
+        is_libsvm = options.format == "libsvm"
+    elif model_is_libsvm or options.delimiter:
+        is_libsvm = model_is_libsvm
+    else:
+        head = text.peek(1 << 16)
+        # One column of clock times also looks like index:value pairs.
+        is_libsvm = looks_like_libsvm(head) and not (expected and expected.matches(head.split("\n", 1)[:1]))
+    if (expected and is_libsvm) or (model_is_libsvm and not is_libsvm):
+        found, wanted = ("LIBSVM format", "a table") if is_libsvm else ("CSV", "LIBSVM-format data")
+        raise SvmcliError(
+            f"{text.name} is {found}, but the model was trained on {wanted}.",
+            hint="Give it data in the form it was trained on; `svmcli convert` goes between the two.",
+        )
+    return is_libsvm
+
+
+def no_rows(name: str, has_header: bool) -> SvmcliError:
+    found = "a header and no rows" if has_header else "no rows"
+    return SvmcliError(f"{name} has {found}.", hint="Check the step that wrote it.")
