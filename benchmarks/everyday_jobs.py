@@ -1,0 +1,101 @@
+"""Prediction, reading and start-up."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from functools import partial
+
+from bench import HERE, Bench, agreement, set_name
+from fitting_jobs import FASHION, SMALL_FITS, Settings, described
+from measure import Measurement, run_median, run_once
+from tables import ABSENT, Section, mean_speedup, ratio
+
+PREDICTED_PART = "test100000"
+PREDICTION_FITS = {
+    "letter.libsvm": SMALL_FITS["letter.libsvm"],
+    "covtype5000.libsvm": SMALL_FITS["covtype5000.libsvm"],
+    # svm-predict does not scale, so the pixels' range goes into gamma and both sides read one file.
+    "fashion5000.libsvm": Settings("none", FASHION.cost, FASHION.gamma / 255**2),
+}
+READ_PARTS = {
+    "a9a.libsvm": "train500000",
+    "fashion5000.libsvm": "train15000",
+    "covtype5000.csv": "train150000",
+    "fashion20000.csv": "train",
+}
+
+
+def stock_prediction(bench: Bench, dataset: str) -> Measurement:
+    given, model = PREDICTION_FITS[dataset], bench.model("svm-train-given", dataset)
+    run_once(["svm-train", "-q", "-c", given.cost, "-g", given.gamma, bench.file(dataset, "train"), model])
+    rows, labels = bench.file(dataset, PREDICTED_PART), bench.labels("svm-predict", dataset)
+    run = run_median(["svm-predict", "-q", rows, model, labels])
+    run.accuracy = agreement(rows, labels)
+    return run
+
+
+def our_prediction(bench: Bench, dataset: str, part: str) -> Measurement:
+    run_once(bench.train_command("predict", dataset, PREDICTION_FITS[dataset].options("exact")))
+    run = run_median(bench.predict_command("predict", dataset, part))
+    run.accuracy = agreement(bench.file(dataset, part), bench.labels("svmcli-predict", dataset))
+    return run
+
+
+def predict(bench: Bench) -> Iterator[Section]:
+    section = Section(
+        "Prediction",
+        "From model and LIBSVM file to a file of labels, for the test rows repeated up to 100,000. Each side "
+        "uses its own model at equal settings; svm-predict has one thread. " + described(PREDICTION_FITS),
+    )
+    pairs = []
+    for dataset in bench.chosen(PREDICTION_FITS, quick=["covtype5000"]):
+        name = set_name(dataset)
+        peer = bench.peer(f"svm-predict.{name}", partial(stock_prediction, bench, dataset))
+        ours = bench.ours(f"predict.{name}", partial(our_prediction, bench, dataset, PREDICTED_PART))
+        pairs.append(section.compare(name, "svm-predict", peer, ours))
+        if name == "letter":
+            large = bench.ours("predict.letter10x", partial(our_prediction, bench, dataset, "test1000000"))
+            section.compare("letter, 1,000,000 rows", ABSENT, None, large)
+            growth = large.peak_bytes / ours.peak_bytes if large and ours else None
+            section.at_most("Memory at ten times the rows", growth, 1.2)
+    what = f"Speed-up, geometric mean of {len(pairs)} of {len(PREDICTION_FITS)}"
+    section.at_least(what, mean_speedup(pairs), 10)
+    yield section
+
+
+def read(bench: Bench) -> Iterator[Section]:
+    section = Section(
+        "Reading",
+        "The call that turns a file into arrays, without imports. svmcli's includes telling the format and "
+        "the kinds of the columns. Small sets are repeated to pass 30 MB.",
+    )
+    for dataset in bench.chosen(READ_PARTS, quick=["a9a", "covtype5000"]):
+        name, path = set_name(dataset), bench.file(dataset, READ_PARTS[dataset])
+        reader, target = ("pandas", 0.7) if path.suffix == ".csv" else ("scikit-learn", 2)
+        peer_command = [sys.executable, HERE / "readers.py", reader, path]
+        our_command = [bench.svmcli_python, HERE / "readers.py", "svmcli", path]
+        peer = bench.peer(f"read.{name}", partial(run_median, peer_command))
+        ours = bench.ours(f"read.{name}", partial(run_median, our_command))
+        shown = f"{dataset}, {path.stat().st_size / 1e6:.0f} MB"
+        pair = section.compare(shown, reader, peer, ours, inner="read_seconds")
+        section.at_least(f"Speed-up, {dataset}", pair.speedup, target)
+    yield section
+
+
+def startup(bench: Bench) -> Iterator[Section]:
+    section = Section("Start-up", "Beside a bare import in svmcli's own Python, with bytecode compiled.")
+    dataset = "covtype5000.csv"
+
+    def one_row() -> Measurement:
+        run_once(bench.train_command("startup", dataset, SMALL_FITS["covtype5000.libsvm"].options("exact")))
+        return run_median(bench.predict_command("startup", dataset, "test1"))
+
+    cases = {"help": ("typer", partial(run_median, [bench.svmcli, "--help"])), "one-row": ("pandas", one_row)}
+    for name in bench.chosen(cases, quick=cases):
+        package, take = cases[name]
+        bare_import = [bench.svmcli_python, "-c", f"import {package}"]
+        peer = bench.peer(f"import.{package}", partial(run_median, bare_import))
+        pair = section.compare(name, f"import {package}", peer, bench.ours(f"startup.{name}", take))
+        section.at_most(f"Time over importing {package}, {name}", ratio(1, pair.speedup), 1.5)
+    yield section
