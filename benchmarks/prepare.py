@@ -1,7 +1,7 @@
 """Write the benchmark's files: `prepare.py DATA OUT NAME...`. Files that exist are kept.
 
 A set is NAME.train.EXT and NAME.test.EXT, in LIBSVM format (.libsvm) or as CSV with a header and a column
-`label` (.csv). Where the source has no test file, every fourth row is held out.
+`label` (.csv). Where the source has no test file, a quarter of the rows is held out.
 """
 
 from __future__ import annotations
@@ -89,6 +89,12 @@ def skin(data: Path, part: str) -> Lines:
     return [header, *quarter(rows, part)]
 
 
+def news20(data: Path, part: str) -> Lines:
+    """The source cycles through its 20 classes, so every fourth row would hold out whole classes."""
+    rows = lines(data / "libsvm/news20.t")
+    return quarter([rows[number] for number in np.random.default_rng(0).permutation(len(rows))], part)
+
+
 @cache
 def flights() -> Lines:
     # The package is found and not imported: its import reads five tables.
@@ -132,7 +138,7 @@ def recipes(data: Path, part: str) -> dict[str, Callable[[], Lines]]:
         "skin.csv": lambda: skin(data, part),
         "flights.csv": lambda: flights_times(1),
         "flights10x.csv": lambda: flights_times(10),
-        "news20.libsvm": lambda: quarter(lines(data / "libsvm/news20.t"), part),
+        "news20.libsvm": lambda: news20(data, part),
         "spam.libsvm": lambda: given("course/spam.train", "course/spam.test"),
     }
 
