@@ -30,8 +30,10 @@ def check_extremes(subject: str, values: Array, reading: Reading, sample: Array 
         row = int(np.argmax((values > high + reach) | (values < low - reach)))
         value = number_text(float(values[row]))
         sentence = (
-            f"{reading.where(row)}: {subject} holds {value}, far from its usual {low:g} to {high:g}. Scaling will "
-            f"squeeze the other values. Correct it or, if it stands for no value in a table, pass --missing={value}."
+            f"{reading.where(row)}: {subject} holds {value}, far from its usual {low:g} to {high:g}. "
+            "Scaling will "
+            "squeeze the other values. Correct it or, if it stands for no value in a table, "
+            f"pass --missing={value}."
         )
         reading.tally(("extreme", subject), 1, lambda _: sentence)
 

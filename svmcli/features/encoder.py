@@ -113,7 +113,10 @@ class Encoder:
     def describe(self) -> list[dict[str, str]]:
         if self.index_map:
             span = f"{self.indices[0]} to {self.indices[-1]}" if len(self.indices) else "none"
-            detail = f"{counted(len(self.indices), 'index', 'indices')} in use, {'sparse' if self.is_sparse else 'dense'}"
+            detail = (
+                f"{counted(len(self.indices), 'index', 'indices')} in use, "
+                f"{'sparse' if self.is_sparse else 'dense'}"
+            )
             return [{"name": f"indices {span}", "kind": Number.kind, "detail": detail}]
         return [
             {"name": column.name, "kind": column.kind, "detail": column.detail()} for column in self.columns

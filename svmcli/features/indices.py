@@ -98,7 +98,7 @@ class IndexMap:
             kept = np.flatnonzero(is_kept)
             values, columns, starts = values[kept], columns[kept], np.searchsorted(kept, starts)
         if not self.is_sparse:
-            X = np.zeros((len(rows), self.width))
+            X: Matrix = np.zeros((len(rows), self.width))
             X.ravel()[np.repeat(np.arange(len(rows)) * self.width, np.diff(starts)) + columns] = values
             return X
         from scipy import sparse

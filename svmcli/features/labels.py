@@ -45,6 +45,17 @@ class Labels:
             )
         return found
 
+    @cached_property
+    def are_integers(self) -> bool:
+        numbers = [plain_number(value_key(name, self.decimal)) for name in self.names]
+        return all(number.is_integer() and abs(number) < 2**31 for number in numbers)
+
+    def as_integers(self) -> list[int]:
+        """The classes for LIBSVM's programs: their own values if all are whole numbers, or else 0, 1, 2..."""
+        if self.are_integers:
+            return [int(value_key(name, self.decimal)) for name in self.names]
+        return list(range(len(self.names)))
+
     def to_json(self) -> dict[str, Any]:
         return to_fields(self)
 
@@ -60,12 +71,19 @@ def learn_labels(
 
     `is_vouched_for` says that these are classes, however many there are.
     """
+    if task == "convert" and not reading.parse_texts(cells.texts).is_bad.any():
+        values = label_values(name, cells, reading)
+        _check_some_labelled(~np.isnan(values), reading)
+        return Labels(), values, ~np.isnan(values)
     if task == "regress":
         values = label_values(name, cells, reading)
         has_label = ~np.isnan(values)
         _check_some_labelled(has_label, reading)
         if np.nanmin(values) == np.nanmax(values):
-            message = f"{reading.source}: the label is {np.nanmin(values):g} in every row, so there is nothing to learn."
+            message = (
+                f"{reading.source}: the label is {np.nanmin(values):g} in every row, "
+                "so there is nothing to learn."
+            )
             raise SvmcliError(message, hint="Name the label column with --target.")
         return Labels(), values, has_label
     codes, texts = cells.spelled()
@@ -84,7 +102,7 @@ def learn_labels(
 
     names = tuple(groups.spellings[i][0].strip() for i in classes)
     subject = f"{reading.source}: the label" + (f" column {quoted(name)}" if name else "")
-    is_vouched_for = is_vouched_for or task == "outliers"
+    is_vouched_for = is_vouched_for or task != "classify"
     _check_classes(
         subject, names, numbers if is_numeric else [], int((y >= 0).sum()), is_vouched_for, reading
     )
@@ -105,7 +123,8 @@ def learn_labels(
         )
     for word in (name for name in names if name.lower() in _MISSING_LOOKING):
         reading.listener.warn(
-            f"The label {quoted(word)} was read as a class. If it means no label, pass --missing {quoted(word)}."
+            f"The label {quoted(word)} was read as a class. If it means no label, "
+            f"pass --missing {quoted(word)}."
         )
     return labels, y, y >= 0
 

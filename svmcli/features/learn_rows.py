@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from svmcli.data import Array, Matrix
+from svmcli.data import Array, Matrix, spans
 from svmcli.errors import SvmcliError
 from svmcli.features.checks import check_extremes, check_leak
 from svmcli.features.encoder import Encoder
@@ -22,7 +22,7 @@ from svmcli.listener import Listener
 from svmcli.read_options import ReadOptions
 
 DENSE_FROM = 2 / 3  # where a dense matrix takes less memory than a sparse one
-_CHECKED_VALUES = 1 << 20
+_BLOCK_VALUES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,23 @@ class KeptRows:
             reading.listener.progress(f"Reading {source.name}: {source.unit} {rows.lines[-1]:,}")
         if not lines:
             raise no_rows(source.name, has_header=False)
+        if not nonzeros:
+            raise SvmcliError(
+                f"{source.name} has labels and no feature values.", hint="If it is CSV, pass --format csv."
+            )
         reading.lines = np.concatenate(lines)
         starts = np.append(0, np.cumsum(np.concatenate(counts)))
         indices = _distinct(np.concatenate(occurring)).astype(np.int64)
         return KeptRows(
             Cells.join(labels), reading.lines, starts, pieces, np.cumsum(sizes), indices, nonzeros
         )
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.nonzeros < DENSE_FROM * len(self.lines) * len(self.indices)
+
+    def blocks(self) -> Iterator[Rows]:
+        return map(self.rows, spans(len(self.lines), _BLOCK_VALUES * len(self.lines) // int(self.starts[-1])))
 
     def rows(self, span: slice) -> Rows:
         starts = self.starts[span.start : span.stop + 1]
@@ -100,28 +111,28 @@ def _distinct(indices: Array) -> Array:
     return ordered[np.diff(ordered, prepend=-1) > 0]
 
 
-def learn_rows(
-    source: RowSource, options: ReadOptions, listener: Listener, task: str
-) -> tuple[Encoder, Labels, Array, Callable[[slice], Matrix]]:
+def refuse_column_options(source: RowSource, options: ReadOptions) -> None:
     for option in ("target", "ignore", "numeric", "categorical", "text", "date"):
         if getattr(options, option):
             raise SvmcliError(
                 f"--{option} names a column, but {source.name} is in LIBSVM format, which has none.",
                 hint=f"Leave --{option} out: the label is the first item of each line.",
             )
+
+
+def learn_rows(
+    source: RowSource, options: ReadOptions, listener: Listener, task: str
+) -> tuple[Encoder, Labels, Array, Callable[[slice], Matrix]]:
+    refuse_column_options(source, options)
     reading = Reading(source.name, source.unit, ".", options, listener)
     kept = KeptRows.read(source, reading)
     count = len(kept.lines)
-    if not kept.nonzeros:
-        raise SvmcliError(
-            f"{source.name} has labels and no feature values.", hint="If it is CSV, pass --format csv."
-        )
     if task == "outliers" and not any(kept.labels.texts):
         labels, y, has_label = Labels(), np.zeros(count, np.int64), np.ones(count, bool)
     else:
         _check_finite_labels(kept.labels, reading)
         labels, y, has_label = learn_labels(None, kept.labels, reading, task)
-    is_sparse = kept.nonzeros < DENSE_FROM * count * len(kept.indices)
+    is_sparse = kept.is_sparse
     index_map = IndexMap(kept.indices, is_sparse, ranges=None if is_sparse else kept.ranges())
     labelled = np.flatnonzero(has_label)
 
@@ -132,7 +143,7 @@ def learn_rows(
         return X if len(chosen) == len(rows) else X[chosen - chosen[0]]
 
     y = y[labelled]
-    if not is_sparse and count * index_map.width <= _CHECKED_VALUES:
+    if not is_sparse and count * index_map.width <= _BLOCK_VALUES:
         reading.lines = kept.lines[labelled]
         for index, values in zip(kept.indices, matrix(slice(len(y))).T, strict=True):
             check_extremes(f"index {index}", values, reading)

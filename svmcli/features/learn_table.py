@@ -1,8 +1,8 @@
-"""Learning the encoder of a table. Blocks are put aside as they are read, then surveyed a column at a time."""
+"""Learning the encoder of a table. Blocks are put aside as read, then surveyed a column at a time."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from svmcli.features.text_columns import FreeText
 from svmcli.formats.memory import labels_of
 from svmcli.formats.numerals import is_number
 from svmcli.formats.sources import no_rows
-from svmcli.formats.table import Cells, Heading, TableSource
+from svmcli.formats.table import Cells, Heading, Table, TableSource
 from svmcli.formats.wording import counted, listed, quoted
 from svmcli.listener import Listener
 from svmcli.read_options import ReadOptions
@@ -38,18 +38,22 @@ class KeptTable:
     ):
         self.spool = Spool()
         self._pieces: dict[int, list[Callable[[], Cells]]] = {position: [] for position in wanted}
-        lines = []
+        self._lines: list[Array] = []
         for table in source.tables(as_typed):
             for position, pieces in self._pieces.items():
                 pieces.append(self.spool.put_cells(table.columns[position]))
-            lines.append(table.lines)
+            self._lines.append(table.lines)
             reading.listener.progress(f"Reading {reading.source}: {source.unit} {table.lines[-1]:,}")
-        if not lines:
+        if not self._lines:
             raise no_rows(reading.source, source.heading.header)
-        reading.lines = np.concatenate(lines)
+        reading.lines = np.concatenate(self._lines)
 
     def column(self, position: int) -> Cells:
         return Cells.join([piece() for piece in self._pieces[position]])
+
+    def tables(self) -> Iterator[Table]:
+        for lines, *pieces in zip(self._lines, *self._pieces.values(), strict=True):
+            yield Table([piece() for piece in pieces], lines)
 
     def drop(self, position: int) -> None:
         self._pieces.pop(position, None)
@@ -62,7 +66,8 @@ def named_kinds(heading: Heading, options: ReadOptions) -> dict[int, str]:
         for position in heading.resolve_all(f"--{kind}", getattr(options, kind)):
             if kinds.setdefault(position, kind) != kind:
                 raise UsageError(
-                    f"Column {quoted(heading.names[position])} is named by both --{kinds[position]} and --{kind}."
+                    f"Column {quoted(heading.names[position])} is named by both "
+                    f"--{kinds[position]} and --{kind}."
                 )
     return kinds
 
@@ -77,8 +82,14 @@ def find_target(heading: Heading, options: ReadOptions) -> int | None:
 
 
 def learn_table(
-    source: TableSource, options: ReadOptions, listener: Listener, task: str, given_y: Any, sequence: bool
+    source: TableSource,
+    options: ReadOptions,
+    listener: Listener,
+    task: str,
+    given_y: Any = None,
+    sequence: bool = False,
 ) -> tuple[Encoder, Labels, Array, Callable[[slice], Matrix]]:
+    """The task "convert" takes any labels, and keeps every column of numbers."""
     heading = source.heading
     kinds = named_kinds(heading, options)
     target = find_target(heading, options) if given_y is None or options.target else None
@@ -151,7 +162,7 @@ def learn_table(
         adopt(survey(chosen).learn_as_sequence())
     else:
         for position in features:
-            adopt(survey(position).learn(kinds.get(position)))
+            adopt(survey(position).learn(kinds.get(position), keep_numbers=task == "convert"))
         for position in _last_resorts(columns, kinds, survey):
             adopt(survey(position).learn_as_only_feature())
     if not values:

@@ -165,7 +165,8 @@ def _by_name(heading: Heading, encoder: Encoder) -> tuple[Callable[[Column], int
     ]
     if absent:
         raise SvmcliError(
-            f"{heading.source} lacks the column{'s' * (len(absent) > 1)} {listed(absent)}, which the model needs.",
+            f"{heading.source} lacks the column{'s' * (len(absent) > 1)} {listed(absent)}, "
+            "which the model needs.",
             hint=heading.suggest(absent[0]),
         )
     target = heading.find(encoder.target) if encoder.target else None

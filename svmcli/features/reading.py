@@ -140,7 +140,8 @@ class Reading:
             if (is_huge := np.abs(values) > MAX_MAGNITUDE).any():
                 place, cell = self.first(is_huge, cells)
                 raise SvmcliError(
-                    f"{place}: column {quoted(name)} holds {cell}, which is infinite or beyond {MAX_MAGNITUDE:g}.",
+                    f"{place}: column {quoted(name)} holds {cell}, "
+                    f"which is infinite or beyond {MAX_MAGNITUDE:g}.",
                     hint=f"Correct the cell, or pass --missing {cell} to treat it as empty.",
                 )
         return values
@@ -166,7 +167,8 @@ class Reading:
             order = shown or stored_order
             if doubtful and not order:
                 raise SvmcliError(
-                    f"{self.where(int(np.argmax(codes == texts.index(doubtful))))}: the date {quoted(doubtful)} "
+                    f"{self.where(int(np.argmax(codes == texts.index(doubtful))))}: "
+                    f"the date {quoted(doubtful)} "
                     f"in column {quoted(name)} is ambiguous: its day or its month may come first.",
                     hint="Pass --date-order dmy or --date-order mdy.",
                 )
@@ -177,9 +179,11 @@ class Reading:
         if bad:
             place, cell = self.first(np.isin(codes, bad), cells)
             raise SvmcliError(
-                f"{place}: column {quoted(name)} holds dates{f' with the {DATE_ORDERS[order]}' if order else ''}, "
+                f"{place}: column {quoted(name)} holds "
+                f"dates{f' with the {DATE_ORDERS[order]}' if order else ''}, "
                 f"but here it holds {cell}.",
-                hint=f"Write it as 2024-01-31, pass --date-order, or pass --missing {cell} to treat it as empty.",
+                hint="Write it as 2024-01-31, pass --date-order, "
+                f"or pass --missing {cell} to treat it as empty.",
             )
         return seconds[codes]
 

@@ -43,10 +43,10 @@ class Survey:
     def __init__(self, name: str, position: int, cells: Cells, reading: Reading) -> None:
         self.name, self.position, self.cells, self.reading = name, position, cells, reading
 
-    def learn(self, kind: str | None = None) -> Learnt:
+    def learn(self, kind: str | None, *, keep_numbers: bool = False) -> Learnt:
         """Learn the column as the `kind` that the user named, or as what it looks like."""
         if kind == "numeric" or (kind is None and self._looks_numeric()):
-            return self._number(is_named=kind is not None)
+            return self._number(is_named=keep_numbers or kind is not None)
         if kind == "date" or (kind is None and self._looks_like_dates()):
             return self._date()
         if kind == "text":
@@ -78,16 +78,24 @@ class Survey:
     def is_prose(self) -> bool:
         distinct, present = self._distinct_and_present()
         return (
-            self._words_per_cell >= 2
-            and distinct > min(10, present / 2)
-            or self._words_per_cell >= 3 < distinct
-        )
+            self._words_per_cell >= 2 and distinct > min(10, present / 2)
+        ) or self._words_per_cell >= 3 < distinct
 
     def learn_as_sequence(self) -> Learnt:
         column = Characters(self.name, self.position, 0)
         values = column.read(self.cells, self.reading)
         longest = int(np.diff(values.indptr).max())
         return (Characters(self.name, self.position, longest), values) if longest else self._left_out(EMPTY)
+
+    def measurements(self, is_named: bool) -> tuple[Array, str] | None:
+        """The values, unfilled, and their unit, if this column is one that training would read as numbers."""
+        if not (is_named or self._looks_numeric()) or isinstance(self._number(is_named=is_named), LeftOut):
+            return None
+        return self._values.astype(np.float64), self._unit
+
+    @cached_property
+    def _values(self) -> Array:
+        return self.reading.numbers(self.name, self.cells, self._unit, "holds numbers", self._parsed)
 
     def _left_out(self, reason: str) -> LeftOut:
         return LeftOut(self.name, self.position, reason)
@@ -177,7 +185,7 @@ class Survey:
         return False
 
     def _number(self, *, is_named: bool) -> Learnt:
-        values = self.reading.numbers(self.name, self.cells, self._unit, "holds numbers", self._parsed)
+        values = self._values
         sample = spread_sample(values)
         if not len(sample):
             return self._left_out(EMPTY)
@@ -192,7 +200,7 @@ class Survey:
         return column, column.filled(values, self.reading)
 
     def _is_numeric_identifier(self, values: Array, sample: Array) -> bool:
-        """Being all different is not enough: it takes whole numbers and a telling name, or a bare row count."""
+        """Being all different is not enough: it takes whole numbers and a telling name, or a row count."""
         if len(sample) < 3 or np.count_nonzero(np.diff(sample)) + 1 < 0.9 * len(sample) or (sample % 1).any():
             return False
         if self.name == ROW_NAMES or _ID_NAME.search(self.name):
@@ -211,7 +219,7 @@ class Survey:
     def _looks_like_dates(self) -> bool:
         texts = self._some_texts
         bad = sum(not is_date(text) for text in texts)
-        numbers = 0 if self.cells.numbers is None else np.count_nonzero(~np.isnan(self.cells.numbers))
+        numbers = 0 if self.cells.numbers is None else int(np.count_nonzero(~np.isnan(self.cells.numbers)))
         return len(texts) > 2 * bad and bad <= max(len(texts) / 20, 1) and numbers <= len(self.cells) / 20
 
     def _date(self) -> Learnt:
@@ -225,8 +233,10 @@ class Survey:
             elif doubtful:
                 order = "mdy" if "/" in doubtful and self.reading.decimal == "." else "dmy"
                 self.reading.listener.warn(
-                    f"Column {quoted(self.name)} has ambiguous dates, such as {quoted(doubtful)}. They were read with "
-                    f"the {DATE_ORDERS[order]}; if that is wrong, pass --date-order {'dmy' if order == 'mdy' else 'mdy'}."
+                    f"Column {quoted(self.name)} has ambiguous dates, such as {quoted(doubtful)}. "
+                    "They were read with "
+                    f"the {DATE_ORDERS[order]}; if that is wrong, "
+                    f"pass --date-order {'dmy' if order == 'mdy' else 'mdy'}."
                 )
         seconds = self.reading.dates(self.name, self.cells, order)
         sample = spread_sample(seconds)

@@ -55,7 +55,7 @@ def _texts(cells: Cells, reading: Reading) -> tuple[Array, list[str]]:
 
 @dataclass(frozen=True)
 class FreeText(Column):
-    """TF-IDF: (1 + log count) * (1 + log((1 + m) / (1 + rows with the term))), each row scaled to length 1."""
+    """TF-IDF: (1 + log count) * (1 + log((1 + m) / (1 + rows with the term))), in rows of length 1."""
 
     by_letters: bool
     terms: tuple[str, ...]

@@ -21,9 +21,9 @@ def csv_lines(columns: Sequence[Sequence[str]], *, escape: bool, delimiter: str 
     if not columns or not len(columns[0]):
         return ""
     safe = [_safe_column(column, escape, delimiter) for column in columns]
-    if len(safe) == 1:
-        # A lone empty cell would be an empty line, which readers skip.
-        return "\n".join([cell or '""' for cell in safe[0]]) + "\n"
+    if len(safe) == 1 or delimiter == " ":
+        # Readers skip an empty line, and take two spaces for one.
+        safe = [[cell or '""' for cell in column] for column in safe]
     return "\n".join(map(delimiter.join, zip(*safe, strict=True))) + "\n"
 
 

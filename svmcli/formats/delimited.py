@@ -179,7 +179,8 @@ class CsvFile:
                 if record.doubtful and not self._has_warned_of_quote:
                     self._has_warned_of_quote = True
                     self._listener.warn(
-                        f"{self._text.name}, line {line}: a quote joins lines that each look like a whole row. "
+                        f"{self._text.name}, line {line}: "
+                        "a quote joins lines that each look like a whole row. "
                         "They were read as one row; if the quote is a stray one, remove it."
                     )
         columns = [Cells.of(cells) for cells in zip(*rows, strict=True)]

@@ -71,7 +71,8 @@ def read_dialect(text: Text, options: ReadOptions, expected: Expected, listener:
 
     if titles := [row for row in rows[:start] if not row.raw.startswith("#")]:
         listener.note(
-            f"{text.name}: skipped {counted(len(titles), 'line')} above the table, from {quoted(titles[0].raw)} "
+            f"{text.name}: skipped {counted(len(titles), 'line')} above the table, "
+            f"from {quoted(titles[0].raw)} "
             "(--skip-lines)."
         )
     skipped = first.line + (1 + "".join(first.cells).count("\n") if header else 0)
@@ -270,7 +271,8 @@ def _decimal(
     if "," in doubtful or mark == "," or delimiter == ";":
         role = "the decimal mark" if mark in doubtful else "a thousands mark"
         listener.warn(
-            f"{name}: {quoted(doubtful)} can be read in two ways. Its {'comma' if ',' in doubtful else 'point'} "
+            f"{name}: {quoted(doubtful)} can be read in two ways. "
+            f"Its {'comma' if ',' in doubtful else 'point'} "
             f"was taken as {role}; if that is wrong, pass --decimal '{'.' if mark == ',' else ','}'."
         )
     return mark

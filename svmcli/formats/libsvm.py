@@ -6,7 +6,7 @@ import io
 import math
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -163,7 +163,8 @@ def parse_plain(block: str, first_line: int, name: str) -> Rows:
         label = "" if ":" in tokens[0] else tokens.pop(0)
         if "," in label or ";" in label:
             raise SvmcliError(
-                f"{place}: {quoted(label)} is not one label, so this is not LIBSVM format with one label a row.",
+                f"{place}: {quoted(label)} is not one label, "
+                "so this is not LIBSVM format with one label a row.",
                 hint=f"{_FORM}. `svmcli convert` writes that from CSV.",
             )
         row: dict[int, float] = {}
@@ -203,13 +204,17 @@ def _pair(token: str, place: str) -> tuple[int, float]:
     return int(index), value
 
 
-def libsvm_lines(labels: Sequence[str], starts: Array, indices: Array, values: Array) -> str:
-    """Write rows with every digit of their values. Zeros are left out."""
+def libsvm_lines(
+    labels: Sequence[str],
+    starts: Array,
+    indices: Array,
+    values: Array,
+    spell: Callable[[float], str] = number_text,
+) -> str:
+    """Write rows, by default with every digit of their values. Zeros are left out."""
     kept = np.flatnonzero(values)
     bounds = np.searchsorted(kept, starts).tolist()
-    pairs = [
-        f"{i}:{number_text(v)}" for i, v in zip(indices[kept].tolist(), values[kept].tolist(), strict=True)
-    ]
+    pairs = [f"{i}:{spell(v)}" for i, v in zip(indices[kept].tolist(), values[kept].tolist(), strict=True)]
     # A row with no label and no values still needs a line that is not blank.
     rows = (
         " ".join([label, *pairs[bounds[i] : bounds[i + 1]]]).lstrip() or "1:0"

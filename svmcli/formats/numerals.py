@@ -11,10 +11,8 @@ import numpy as np
 
 from svmcli.data import Array
 
-MISSING_WORDS = frozenset(
-    ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing"]
-    + ["?", "-", "--", "–", "—", ".", "\\n"]
-)
+_MISSING_WORDS = r"na n/a n.a. #n/a #na <na> nan -nan nat null none nil missing ? - -- – — . \n"
+MISSING_WORDS = frozenset(["", *_MISSING_WORDS.split()])
 OTHER_MARK = {".": ",", ",": "."}
 CURRENCY_SIGNS = frozenset("$€£¥₹₩")
 

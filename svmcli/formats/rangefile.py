@@ -35,10 +35,12 @@ class Ranges:
     label: tuple[float, float, float, float] | None = None  # svm-scale -y: lower, upper, low, high
 
     def to_text(self) -> str:
-        lines = [("y",), self.label[:2], self.label[2:]] if self.label else []
-        lines += [("x",), (self.lower, self.upper)]
-        lines += zip(self.indices.tolist(), self.low.tolist(), self.high.tolist(), strict=True)
-        return "".join(" ".join(i if isinstance(i, str) else number_text(i) for i in line) + "\n" for line in lines)
+        def line(*numbers: float) -> str:
+            return " ".join(map(number_text, numbers)) + "\n"
+
+        label = "y\n" + line(*self.label[:2]) + line(*self.label[2:]) if self.label else ""
+        features = map(line, self.indices.tolist(), self.low.tolist(), self.high.tolist())
+        return label + "x\n" + line(self.lower, self.upper) + "".join(features)
 
 
 def rescale(values: Array, lower: float, upper: float, low: Array | float, high: Array | float) -> Array:
@@ -68,7 +70,9 @@ def read_ranges(path: PathLike) -> Ranges:
         return found
 
     def fault(at: int, expected: str) -> SvmcliError:
-        return SvmcliError(f"{name}, line {rows[at][0]}: expected {expected}, but found {quoted(rows[at][1])}.", hint=_HINT)
+        return SvmcliError(
+            f"{name}, line {rows[at][0]}: expected {expected}, but found {quoted(rows[at][1])}.", hint=_HINT
+        )
 
     label, start = None, 0
     if rows[0][1].strip() == "y":

@@ -43,8 +43,6 @@ def open_source(
     first_index: int | None = None,
 ) -> Iterator[TableSource | RowSource]:
     """A model of a table gives what is `expected`, and a model of LIBSVM-format data its `first_index`."""
-    if options.format not in (None, "csv", "libsvm"):
-        raise UsageError("--format must be csv or libsvm.")
     if not is_path(source):
         if first_index is not None or (hasattr(source, "tocsr") and not expected):
             yield RowSource(NAME, "row", matrix_rows(source, y, 1 if first_index is None else first_index))
@@ -54,30 +52,38 @@ def open_source(
     if y is not None:
         raise UsageError("y goes with data in memory. A file holds its own labels.")
     with open_text(source, options, listener) as text:
-        if _is_libsvm(text, options, expected, first_index is not None):
-            if options.format is None and first_index is None:
-                listener.note(f"{text.name}: read as LIBSVM format (--format).")
-            yield RowSource(text.name, "line", read_rows(text))
+        if is_libsvm(text, options, expected, first_index is not None):
+            yield row_source(text, options, listener if first_index is None else Listener())
         else:
             yield CsvFile(text, options, expected or Expected(), listener)
 
 
-def _is_libsvm(text: Text, options: ReadOptions, expected: Expected | None, model_is_libsvm: bool) -> bool:
+def row_source(text: Text, options: ReadOptions, listener: Listener) -> RowSource:
+    if options.format is None:
+        listener.note(f"{text.name}: read as LIBSVM format (--format).")
+    return RowSource(text.name, "line", read_rows(text))
+
+
+def is_libsvm(
+    text: Text, options: ReadOptions, expected: Expected | None = None, model_is_libsvm: bool = False
+) -> bool:
+    if options.format not in (None, "csv", "libsvm"):
+        raise UsageError("--format must be csv or libsvm.")
     if options.format:
-        is_libsvm = options.format == "libsvm"
+        verdict = options.format == "libsvm"
     elif model_is_libsvm or options.delimiter:
-        is_libsvm = model_is_libsvm
+        verdict = model_is_libsvm
     else:
         head = text.peek(1 << 16)
         # One column of clock times also looks like index:value pairs.
-        is_libsvm = looks_like_libsvm(head) and not (expected and expected.matches(head.split("\n", 1)[:1]))
-    if (expected and is_libsvm) or (model_is_libsvm and not is_libsvm):
-        found, wanted = ("LIBSVM format", "a table") if is_libsvm else ("CSV", "LIBSVM-format data")
+        verdict = looks_like_libsvm(head) and not (expected and expected.matches(head.split("\n", 1)[:1]))
+    if (expected and verdict) or (model_is_libsvm and not verdict):
+        found, wanted = ("LIBSVM format", "a table") if verdict else ("CSV", "LIBSVM-format data")
         raise SvmcliError(
             f"{text.name} is {found}, but the model was trained on {wanted}.",
             hint="Give it data in the form it was trained on; `svmcli convert` goes between the two.",
         )
-    return is_libsvm
+    return verdict
 
 
 def no_rows(name: str, has_header: bool) -> SvmcliError:

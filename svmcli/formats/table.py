@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Protocol
 
 import numpy as np
@@ -20,7 +21,7 @@ from svmcli.formats.wording import listed, quoted
 
 @dataclass(frozen=True)
 class Cells:
-    """One column. Where `codes` is not negative a row holds `texts[code]`, and elsewhere its entry of `numbers`.
+    """One column. A row holds `texts[code]` or, where its code is negative, its entry of `numbers`.
 
     NaN is an empty cell. A column of plain numbers has no codes, and one kept as typed has no numbers.
     """
@@ -63,9 +64,7 @@ class Cells:
         if not is_text.any():
             return Cells(values[self.codes])
         renamed = np.where(is_text, np.cumsum(is_text) - 1, -1).astype(np.int32)
-        return Cells(
-            values[self.codes], renamed[self.codes], [self.texts[i] for i in np.flatnonzero(is_text)]
-        )
+        return Cells(values[self.codes], renamed[self.codes], list(compress(self.texts, is_text.tolist())))
 
     def spelled(self) -> tuple[Array, Sequence[str]]:
         """Every row as a code into a list of texts, numbers and empty cells included."""
@@ -93,7 +92,7 @@ class Cells:
         codes = self.codes[rows]
         used = np.bincount(codes + np.intp(1), minlength=len(self.texts) + 1)[1:] > 0
         renamed = np.append(np.cumsum(used) - 1, -1).astype(np.int32)
-        return Cells(numbers, renamed[codes], [self.texts[i] for i in np.flatnonzero(used)])
+        return Cells(numbers, renamed[codes], list(compress(self.texts, used.tolist())))
 
 
 @dataclass(frozen=True)
@@ -163,7 +162,10 @@ class Heading:
 
     def suggest(self, name: str) -> str:
         if not self.header:
-            return f"It has no header, so its columns are numbered 1 to {len(self.names)}. If it has, pass --header."
+            return (
+                f"It has no header, so its columns are numbered 1 to {len(self.names)}. If it has, "
+                "pass --header."
+            )
         close = difflib.get_close_matches(name_key(name), self._positions, n=1)
         guess = f"Did you mean {quoted(self.names[self._positions[close[0]][0]])}? " if close else ""
         return f"{guess}Its columns are {listed(self.names, 20)}."

@@ -78,7 +78,8 @@ class Text:
         end = self._buffer.find("\n") + 1
         if (end or len(self._buffer)) > MAX_LINE:
             raise SvmcliError(
-                f"{self.name}, line {self.line}: the line is longer than the limit of {MAX_LINE:,} characters.",
+                f"{self.name}, line {self.line}: the line is longer than "
+                f"the limit of {MAX_LINE:,} characters.",
                 hint="Check that the file has one example on each line.",
             )
         return end
