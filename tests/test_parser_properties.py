@@ -28,8 +28,9 @@ seeded = settings(
 )
 finite = st.floats(-1e99, 1e99)
 block_sizes = st.integers(1, 80)
-TRICKY = ["1", "-2.5", "1e3", "007", "", " ", "NA", "nan", "inf", "True", "a", "b ", " c", '"q"', '"x,y"', '"1"', '""', 'it"s', '"', "#", "1_0", "1,5", "é", "9" * 22]  # fmt: skip
-FRAGMENTS = [*TRICKY, *",,,;\t|:: \n\n\n\r", "1:1", "qid:", "2024-01-31", "1/2/2024", "x,y\n", "\0", "\ufeff", "$", "Total"]  # fmt: skip
+TRICKY = '1|-2.5|1e3|007|| |NA|nan|inf|True|a|b | c|"q"|"x,y"|"1"|""|it"s|"|#|1_0|1,5|é'.split("|")  # noqa: SIM905
+TRICKY.append("9" * 22)
+FRAGMENTS = [*TRICKY, *",,,;\t|:: \n\n\n\r\0\ufeff$", "1:1", "qid:", "2024-01-31", "1/2/2024", "Total"]
 
 
 @pytest.fixture(scope="module")

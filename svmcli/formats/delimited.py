@@ -100,8 +100,9 @@ class CsvFile:
 
     def _parse(self, as_typed: frozenset[int], job: tuple[str, int]) -> Parsed:
         block, line = job
-        if table := self._parse_with_pandas(block, line, as_typed):
-            return table, Counter()
+        rows = block.rstrip("\n") + "\n" if block.endswith("\n\n") else block
+        if table := self._parse_with_pandas(rows, line, as_typed):
+            return table, Counter({"empty row": len(block) - len(rows)})
         return self._tabulate(Splitter(self.dialect.delimiter).records(block), line, as_typed)
 
     def _parse_with_pandas(self, block: str, line: int, as_typed: frozenset[int]) -> Table | None:

@@ -1,0 +1,51 @@
+"""svmcli convert"""
+
+from typing import Annotated
+
+import typer
+
+from svmcli.cli.command import Data, Jobs, command
+from svmcli.cli.console import Console
+from svmcli.cli.read_flags import read_flags
+from svmcli.errors import UsageError
+from svmcli.read_options import ReadOptions
+
+
+@command(read=read_flags)
+def convert(
+    data: Data,
+    read: ReadOptions,
+    console: Console,
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="FILE", help="[default: stdout]", show_default=False)
+    ] = "-",
+    model_path: Annotated[
+        str | None,
+        typer.Option("--model", metavar="MODEL", help="Write this model's features, in LIBSVM format."),
+    ] = None,
+    scaled: Annotated[bool, typer.Option("--scaled", help="Apply the model's scaling too.")] = False,
+    jobs: Jobs = None,
+) -> None:
+    """Turn CSV into LIBSVM format, or LIBSVM format into CSV, with every digit kept.
+
+    \b
+    Examples:
+      svmcli convert sample_data/rings.libsvm -o rings.csv
+      svmcli convert sample_data/penguins.csv --target species -o penguins.libsvm
+      svmcli convert sample_data/penguins_new.csv --model penguins.model -o penguins_new.libsvm
+    """
+    from svmcli import converting
+    from svmcli.formats.streams import check_output
+
+    if scaled and not model_path:
+        raise UsageError("--scaled needs --model.", "Without a model, use `svmcli scale`.")
+    check_output(output, [data, model_path])
+    if model_path:
+        from svmcli.modelfile import load_model
+
+        model = load_model(model_path)
+        converting.encode(
+            data, output, model.encoder, model.labels, read, console, model.scaler.apply if scaled else None
+        )
+    else:
+        converting.convert(data, output, read, console)

@@ -1,0 +1,52 @@
+"""svmcli scale"""
+
+from typing import Annotated, Literal
+
+import typer
+
+from svmcli.cli.command import Data, Jobs, command
+from svmcli.cli.console import Console
+from svmcli.cli.read_flags import read_flags
+from svmcli.read_options import ReadOptions
+
+
+@command(read=read_flags)
+def scale(
+    data: Data,
+    read: ReadOptions,
+    console: Console,
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="FILE", help="[default: stdout]", show_default=False)
+    ] = "-",
+    method: Annotated[
+        Literal["auto", "standard", "minmax", "maxabs"] | None,
+        typer.Option(
+            help="auto standardises numbers, leaves 0/1 alone, and uses maxabs on sparse data. [default: auto]"
+        ),
+    ] = None,
+    bounds: Annotated[
+        tuple[float, float] | None,
+        typer.Option("--range", metavar="LOW HIGH", help="The range for minmax. [default: -1 1]"),
+    ] = None,
+    save: Annotated[
+        str | None, typer.Option("--save", "-s", metavar="FILE", help="Write the scaling to a file.")
+    ] = None,
+    restore: Annotated[
+        str | None,
+        typer.Option("--restore", "-r", metavar="FILE", help="Apply a scaling saved by svmcli or svm-scale."),
+    ] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Write DATA with its numbers scaled, in the format it came in. Labels and text stay as they are.
+
+    This is for other programs: `svmcli train` scales by itself.
+
+    \b
+    Examples:
+      svmcli scale sample_data/penguins.csv --target species -o scaled.csv
+      svmcli scale sample_data/rings.libsvm --method minmax --save rings.range -o rings.scaled
+      svmcli scale sample_data/rings_new.libsvm --restore rings.range
+    """
+    from svmcli import rescaling
+
+    rescaling.scale(data, output, rescaling.ScaleOptions(method, bounds, save, restore), read, console)
