@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -59,3 +59,19 @@ def spans(count: int, size: int) -> Iterator[slice]:
     """Cut `count` rows into runs of at most `size`."""
     size = max(size, 1)
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def rechunk(blocks: Iterable[Dataset], size: int) -> Iterator[Dataset]:
+    """The same rows, in blocks of exactly `size` but for the last."""
+    waiting: list[Dataset] = []
+    count = 0
+    for block in blocks:
+        start = 0
+        while start < len(block):
+            waiting.append(block.take(slice(start, start + size - count)))
+            start, count = start + len(waiting[-1]), count + len(waiting[-1])
+            if count == size:
+                yield join(waiting)
+                waiting, count = [], 0
+    if waiting:
+        yield join(waiting)

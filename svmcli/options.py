@@ -13,11 +13,9 @@ from svmcli.machine import available_memory
 
 Task = Literal["classify", "regress", "outliers"]
 Route = Literal["auto", "linear", "exact", "landmarks", "neural"]
-KernelName = Literal[
-    "linear", "gaussian", "rbf", "polynomial", "sigmoid", "chi-square", "intersection", "string"
-]
+KernelName = Literal["linear", "gaussian", "rbf", "polynomial", "sigmoid", "chi-square", "intersection", "string"]
 Loss = Literal["hinge", "squared-hinge", "logistic"]
-Scaling = Literal["auto", "standard", "minmax", "maxabs", "range", "log", "tfidf", "none"]
+Scaling = Literal["auto", "standard", "minmax", "maxabs", "mixed", "range", "log", "tfidf", "none"]
 Metric = Literal["accuracy", "balanced-accuracy", "f1", "auc", "r2"]
 Multiclass = Literal["one-vs-one", "one-vs-all"]
 Penalty = Literal["l2", "l1"]
@@ -125,9 +123,7 @@ class TrainOptions:
         return self.memory or available_memory() // 4
 
 
-def one_of_two(
-    flag: str, values: tuple[float, ...], other_flag: str, others: tuple[float, ...]
-) -> tuple[float, ...]:
+def one_of_two(flag: str, values: tuple[float, ...], other_flag: str, others: tuple[float, ...]) -> tuple[float, ...]:
     """Turn --lambda into C, or --sigma into gamma, refusing both spellings at once."""
     if values and others:
         raise UsageError(f"{flag} and {other_flag} set the same thing.", "Give only one of them.")

@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from svmcli.data import Array, Matrix, spans
+from svmcli.errors import SvmcliError
 from svmcli.kernels import Kernel, float32_error, quickest_measure
 from svmcli.measures import Products
 from svmcli.threads import parallel_map
@@ -17,6 +18,8 @@ from svmcli.threads import parallel_map
 TILE_ROWS, TILE_CENTRES = 256, 512
 # Past this doubt in a score, too many rows would need a second look in float64.
 MOST_FLOAT32_DOUBT = 0.05
+# Rounding errors add like a random walk; this factor leaves room for the unlucky ones.
+SAFETY = 10
 DECISIONS = ("value", "sign", "one-vs-all", "one-vs-one")
 
 
@@ -41,12 +44,24 @@ class Scorer:
 
     def scores(self, X: Matrix) -> Array:
         """Decision values, shaped (rows, outputs)."""
-        return self._scores(X, self._measure)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = self._scores(X, self._measure)
+        if not np.isfinite(scores).all():
+            raise SvmcliError(
+                f"A score overflows: after scaling, the data holds a value of size {abs(X).max():.3g}.",
+                hint="Correct the value, or pass it to --missing if it marks an empty cell.",
+            )
+        return scores
+
+    def scores_within(self, X: Matrix, error: float) -> Array:
+        """The scores, in float32 if that is likely to move none of them by more than `error`."""
+        measure, doubt = self._quick_measure
+        return self._scores(X, measure) if 0 < doubt <= SAFETY * error else self.scores(X)
 
     def answers(self, X: Matrix) -> Array:
         """`decide(scores(X))`, in float32 wherever its rounding cannot change the answer."""
         measure, doubt = self._quick_measure
-        if not doubt:
+        if not doubt or self.decision == "value":
             return self.decide(self.scores(X))
         with np.errstate(over="ignore", invalid="ignore"):
             strengths = self.class_scores(self._scores(X, measure))
@@ -140,11 +155,10 @@ class Scorer:
     @cached_property
     def _quick_measure(self) -> tuple[Products | None, float]:
         """A float32 measure and how far it could move a score; no doubt means that there is none."""
-        if self.centres is None or self.decision == "value":
+        if self.centres is None:
             return None, 0.0
-        # Rounding errors add like a random walk; the factor leaves room for the unlucky ones.
-        reach = 10 * max(float(np.linalg.norm(self.weights[run], axis=0).max()) for run in self.group_runs)
-        reach += 10 * float(np.abs(self.bias).max()) + 1e-30
+        length = max(float(np.linalg.norm(self.weights[run], axis=0).max()) for run in self.group_runs)
+        reach = SAFETY * (length + float(np.abs(self.bias).max())) + 1e-30
         measure = quickest_measure(self.kernel, self.centres, MOST_FLOAT32_DOUBT / reach)
         if measure.dtype is np.float64:
             return None, 0.0

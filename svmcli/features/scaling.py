@@ -13,6 +13,17 @@ from svmcli.features.statistics import Statistics
 # A column has a heavy tail when its largest value lies this many standard deviations above its mean.
 HEAVY_TAIL = 5.0
 
+METHODS = {
+    "standard": "every feature standardised",
+    "mixed": "numbers standardised; 0/1 and TF-IDF features left alone",
+    "log": "numbers standardised, after a logarithm where tails are heavy",
+    "minmax": "every feature to [-1, 1]",
+    "range": "numbers to [0, 1]",
+    "maxabs": "every feature divided by its largest size",
+    "tfidf": "values damped and weighted by rarity; rows of length 1",
+    "none": "features as they are",
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Scaler:
@@ -29,6 +40,8 @@ class Scaler:
     unit_rows: bool = False
 
     def apply(self, X: Matrix) -> Matrix:
+        if self.method == "none":
+            return X
         if is_sparse(X) and 2 * np.count_nonzero(self.offset) > len(self.offset):
             X = dense(X)
         with np.errstate(over="ignore"):
@@ -63,10 +76,7 @@ class Scaler:
 
     @staticmethod
     def fit(method: str, statistics: Statistics, unscaled: Array, sample: Matrix) -> Scaler:
-        """`unscaled` marks features that are already on a common scale: one-hot columns and TF-IDF.
-
-        Besides the options of --scale, `method` may be "mixed": standardise, but leave those and 0/1 columns.
-        """
+        """`unscaled` marks features that are already on a common scale: one-hot columns and TF-IDF."""
         low, high, width = statistics.low, statistics.high, len(statistics.low)
         if not (np.isfinite(statistics.variance).all() and max(-low.min(), high.max()) < 1e150):
             raise SvmcliError(
@@ -92,7 +102,7 @@ class Scaler:
         offset, size = {
             "standard": (mean, spread),
             "mixed": (np.where(alone, 0, mean), np.where(alone, 1, spread)),
-            "log": (np.where(alone, 0, mean), np.where(alone, 1, spread)),
+            "log": (np.where(alone | is_sparse(sample), 0, mean), np.where(alone, 1, spread)),
             "minmax": (low / 2 + high / 2, high / 2 - low / 2),
             "range": (np.where(unscaled, 0, low), np.where(unscaled, 1, high - low)),
             "maxabs": (zeros, np.maximum(-low, high)),

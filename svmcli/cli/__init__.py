@@ -1,0 +1,1 @@
+"""The command line: one file a command, each of which parses, calls and shows. All printing is here."""

@@ -1,0 +1,57 @@
+"""svmcli inspect"""
+
+from itertools import zip_longest
+from typing import Annotated, Any
+
+import typer
+
+from svmcli.cli.command import Json, ModelPath, command
+from svmcli.cli.console import Console, show, show_json, table
+from svmcli.cli.summary_text import column_lines, summary_lines
+
+BEST_TRIALS_SHOWN = 8
+
+
+@command()
+def inspect(
+    model_path: ModelPath,
+    console: Console,
+    top: Annotated[int, typer.Option(metavar="N", min=1, help="How many weights of each sign to show.")] = 10,
+    json: Json = False,
+) -> None:
+    """Show a model's columns, scaling, settings and tuning record, and a linear model's top weights.
+
+    \b
+    Examples:
+      svmcli inspect penguins.model
+      svmcli inspect penguins.model --json
+    """
+    from svmcli.inspecting import describe_model
+    from svmcli.modelfile import load_model
+
+    model = load_model(model_path)
+    described = describe_model(model, top)
+    if json:
+        show_json(described)
+        return
+    lines = summary_lines(model.summary) + column_lines(described["columns"]) + _trial_lines(described["trials"])
+    for output in described["top_weights"] or ():
+        lines += _weight_lines(output)
+    show(lines + [line for warning in model.summary.warnings for line in ("", f"Warning in training: {warning}")])
+
+
+def _trial_lines(trials: list[dict[str, Any]]) -> list[str]:
+    if len(trials) < 2:
+        return []
+    best = sorted(trials, key=lambda trial: (-trial["rows"], -trial["score"]))[:BEST_TRIALS_SHOWN]
+    keys = [key for key, value in best[0].items() if value is not None]
+    rows = [[f"{t[key]:.5g}" if isinstance(t.get(key), float) else str(t.get(key)) for key in keys] for t in best]
+    heading = f"Tuning: the best {len(best)} of {len(trials)} trials, largest sample first"
+    return ["", heading, *table([keys, *rows], right=range(len(keys)), indent="  ")]
+
+
+def _weight_lines(output: dict[str, Any]) -> list[str]:
+    sides = ([[f"{w['weight']:+.4g}", w["feature"]] for w in output[side]] for side in ("for", "against"))
+    rows = [[*one, *other] for one, other in zip_longest(*sides, fillvalue=["", ""])]
+    heading = f"Top weights for {output['output']}, on scaled features (bias {output['bias']:+.4g})"
+    return ["", heading, *table(rows, right=(0, 2), indent="  ")]

@@ -1,0 +1,95 @@
+"""The entry point, and the one place where errors and signals become exit codes."""
+
+import importlib
+import os
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from svmcli import __version__
+
+COMMANDS = {
+    "advise": "Say what would be trained, why, and at what cost.",
+    "train": "Encode, scale, tune and fit, and write one model file.",
+    "predict": "Write an answer for every row of new data.",
+    "evaluate": "Score a model on labelled data.",
+    "inspect": "Show what a model holds.",
+    "scale": "Write the data with its features scaled.",
+    "convert": "Turn CSV into LIBSVM format, or back.",
+}
+HELP = """From a raw CSV or LIBSVM file to a tuned support vector machine.
+
+\b
+Examples:
+  svmcli advise sample_data/penguins.csv --target species
+  svmcli train sample_data/penguins.csv --target species -o penguins.model
+  svmcli predict penguins.model sample_data/penguins_new.csv
+"""
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"svmcli {__version__}")
+        raise typer.Exit
+
+
+def _svmcli(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Typer needs a function to hang the top-level options on."""
+
+
+def build_app(wanted: list[str]) -> typer.Typer:
+    """Only the `wanted` commands are loaded. The rest are listed by name, which keeps start-up short."""
+    app = typer.Typer(
+        help=HELP,
+        callback=_svmcli,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},
+    )
+    for name, summary in COMMANDS.items():
+        command = getattr(importlib.import_module(f"svmcli.cli.{name}"), name) if name in wanted else lambda: None
+        app.command(name, short_help=summary)(command)
+    return app
+
+
+def main() -> NoReturn:
+    # Read when numpy loads. The threads are svmcli's own, so that --jobs bounds them all.
+    for library in ("OPENBLAS", "MKL", "OMP"):
+        os.environ[f"{library}_NUM_THREADS"] = "1"
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, lambda number, _: _abandon(number))
+    completing = "_SVMCLI_COMPLETE" in os.environ
+    try:
+        try:
+            build_app(list(COMMANDS) if completing else sys.argv[1:3])(prog_name="svmcli")
+            code = 0
+        except SystemExit as request:
+            code = int(request.code or 0)
+        sys.stdout.flush()
+    except Exception as error:
+        from svmcli.cli.console import explain
+
+        code = explain(error)
+    if "distributed" in sys.modules:  # its helper processes need an orderly end
+        sys.exit(code)
+    # Tearing down numpy and pandas takes longer than a small prediction does.
+    os._exit(code)
+
+
+def _abandon(number: int) -> NoReturn:
+    """A thread inside a solver cannot be stopped, so clean up and end the process around it."""
+    if remove := getattr(sys.modules.get("svmcli.formats.streams"), "remove_partial_outputs", None):
+        remove()
+    for child in getattr(sys.modules.get("multiprocessing"), "active_children", list)():
+        child.kill()
+    if os.isatty(2):
+        os.write(2, b"\n")
+    os._exit(128 + number)

@@ -1,0 +1,93 @@
+"""svmcli predict"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from svmcli.cli.command import Cluster, Data, Jobs, ModelPath, command
+from svmcli.cli.console import Console
+from svmcli.cli.read_flags import read_flags
+from svmcli.errors import UsageError
+from svmcli.read_options import ReadOptions
+
+if TYPE_CHECKING:
+    from svmcli.model import Model
+    from svmcli.predicting import Answers
+
+
+@command(read=read_flags)
+def predict(
+    model_path: ModelPath,
+    data: Data,
+    read: ReadOptions,
+    console: Console,
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="FILE", help="[default: stdout]", show_default=False)
+    ] = "-",
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="COL", help="Copy a column to the output. Repeat it, or use commas.")
+    ] = None,
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="Add each class's probability.")] = False,
+    scores: Annotated[bool, typer.Option("--scores", help="Add decision values.")] = False,
+    plain: Annotated[bool, typer.Option("--plain", help="Write bare labels, one a line.")] = False,
+    no_escape: Annotated[bool, typer.Option("--no-escape", help="Do not guard cells that look like formulas.")] = False,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+) -> None:
+    """Write one CSV row for each row of DATA, in order. Columns are matched by name; the label may be absent.
+
+    \b
+    Examples:
+      svmcli predict penguins.model sample_data/penguins_new.csv
+      svmcli predict penguins.model sample_data/penguins_new.csv --keep island --probabilities -o scored.csv
+    """
+    from svmcli import predicting
+    from svmcli.connecting import open_workers
+    from svmcli.features.new_data import read_new
+    from svmcli.formats.csv_output import csv_lines
+    from svmcli.formats.streams import atomic_output, check_output
+    from svmcli.modelfile import load_model
+
+    if plain and (keep or probabilities or scores):
+        raise UsageError("--plain writes labels alone.", "Leave out --plain, or --keep, --probabilities and --scores.")
+    check_output(output, [model_path, data])
+    model = load_model(model_path)
+    if probabilities:
+        predicting.require_probabilities(model)
+        if model.calibration and not model.calibration.follows_label:
+            console.note(
+                "Class weights decide the label, while the probabilities describe the real frequencies, "
+                "so the predicted class may not be the likeliest."
+            )
+    blocks = read_new(data, model.encoder, model.labels, read, console, task=model.summary.task, keep=tuple(keep or ()))
+    rows = 0
+    with open_workers(cluster) as workers, atomic_output(output) as stream:
+        for block, answers in predicting.answer_blocks(model, blocks, workers, detailed=probabilities or scores):
+            columns = _columns(model, answers, probabilities, scores)
+            if plain:
+                text = "".join(label.replace("\n", " ") + "\n" for label in columns["prediction"])
+            else:
+                # A kept column gives way, so that scripts always find the answer under its own name.
+                names = [f"{name}_input" if name in columns else name for name in block.kept] + list(columns)
+                text = "" if rows else csv_lines([[name] for name in names], escape=not no_escape)
+                text += csv_lines([*block.kept.values(), *columns.values()], escape=not no_escape)
+            stream.write(text.encode())
+            rows += len(answers.predicted)
+            if output != "-":
+                console.progress(f"Predicted {rows:,} rows")
+    if output != "-":
+        console.note(f"Wrote {rows:,} prediction{'s' * (rows != 1)} to {output}.")
+
+
+def _columns(model: "Model", answers: "Answers", probabilities: bool, scores: bool) -> dict[str, Sequence[str]]:
+    from svmcli.predicting import shown_scores, texts_of
+
+    columns: dict[str, Sequence[str]] = {"prediction": texts_of(model, answers.predicted)}
+    numbers = {}
+    if probabilities and answers.probabilities is not None:
+        names = (f"probability_{name}" for name in model.summary.classes or ())
+        numbers |= dict(zip(names, answers.probabilities.T, strict=True))
+    if scores and answers.class_scores is not None:
+        numbers |= shown_scores(model, answers.class_scores)
+    return columns | {name: [f"{value:.9g}" for value in values.tolist()] for name, values in numbers.items()}

@@ -1,0 +1,55 @@
+"""The flags that say how to read a data file."""
+
+from typing import Annotated, Any, Literal
+
+import typer
+
+from svmcli.read_options import ReadOptions
+
+
+def _columns(text: str) -> Any:
+    return typer.Option(metavar="COL", help=text, show_default=False)
+
+
+def read_flags(
+    target: Annotated[
+        str | None, _columns("The label column, by name or 1-based number. [default: label, class, target, or the last]")
+    ] = None,
+    ignore: Annotated[list[str] | None, _columns("Leave a column out. Repeat it, or use commas.")] = None,
+    numeric: Annotated[list[str] | None, _columns("Read a column as numbers.")] = None,
+    categorical: Annotated[list[str] | None, _columns("Read a column as categories.")] = None,
+    text: Annotated[list[str] | None, _columns("Read a column as free text.")] = None,
+    date: Annotated[list[str] | None, _columns("Read a column as dates or times.")] = None,
+    ignore_case: Annotated[
+        bool, typer.Option("--ignore-case", help="Merge labels and categories that differ only in letter case.")
+    ] = False,
+    format: Annotated[Literal["csv", "libsvm"] | None, typer.Option(help="The input's format.")] = None,
+    delimiter: Annotated[str | None, typer.Option(metavar="CHAR", help="The separator between cells.")] = None,
+    decimal: Annotated[str | None, typer.Option(metavar="CHAR", help="The decimal mark: a point or a comma.")] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="The text encoding, such as cp1251.")] = None,
+    header: Annotated[
+        bool | None, typer.Option("--header/--no-header", help="Whether the first row names the columns.")
+    ] = None,
+    missing: Annotated[
+        list[str] | None, typer.Option(metavar="TOKEN", help="Another spelling of an empty cell. Repeatable.")
+    ] = None,
+    date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="Day or month first.")] = None,
+    skip_lines: Annotated[int, typer.Option(metavar="N", min=0, help="Lines to skip at the top.")] = 0,
+) -> ReadOptions:
+    return ReadOptions(
+        format=format,
+        target=target,
+        ignore=tuple(ignore or ()),
+        numeric=tuple(numeric or ()),
+        categorical=tuple(categorical or ()),
+        text=tuple(text or ()),
+        date=tuple(date or ()),
+        ignore_case=ignore_case,
+        delimiter=delimiter,
+        decimal=decimal,
+        encoding=encoding,
+        header=header,
+        missing=tuple(missing or ()),
+        date_order=date_order,
+        skip_lines=skip_lines,
+    )

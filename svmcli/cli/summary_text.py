@@ -1,0 +1,59 @@
+"""A model's summary in words, for `train` and `inspect`."""
+
+from typing import TYPE_CHECKING, Any
+
+from svmcli.cli.console import table
+
+if TYPE_CHECKING:
+    from svmcli.model import Summary
+
+MOST_CLASSES_SHOWN = 30
+
+
+def summary_lines(summary: "Summary") -> list[str]:
+    from svmcli.features.scaling import METHODS
+    from svmcli.wording import model_in_words, score_in_words, settings_in_words
+
+    size = f"n = {summary.features:,} features"
+    rows = [
+        ("Data", f"m = {summary.examples:,} examples, {size}" if summary.examples else size),
+        ("Route", f"{summary.route}. {summary.reason}"),
+        ("Model", model_in_words(summary)),
+        ("Scaling", f"{summary.scaling}: {METHODS[summary.scaling]}"),
+        ("Settings", settings_in_words(summary)),
+        ("Fit", _fit(summary)),
+        ("Score", score_in_words(summary)),
+    ]
+    lines = table([row for row in rows if row[1]])
+    return lines + _classes(summary)
+
+
+def column_lines(columns: list[dict[str, Any]]) -> list[str]:
+    """Wide tables are cut short, but never at the cost of a column that is not a plain number."""
+    plain = [number for number, column in enumerate(columns) if column["kind"] == "number"]
+    hidden = set(plain[20:]) if len(columns) > 60 else set()
+    rows = [[str(c["name"]), c["kind"], c["detail"]] for number, c in enumerate(columns) if number not in hidden]
+    more = [f"  and {len(hidden):,} more numeric columns (--json lists them)"] if hidden else []
+    return ["", "Columns", *table(rows, indent="  "), *more]
+
+
+def _fit(summary: "Summary") -> str:
+    facts = (
+        (summary.support_vectors, "{:,} support vectors"),
+        (summary.objective, "objective {:.5g}"),
+        (summary.margin, "margin {:.4g}"),
+        (summary.positive if summary.task == "classify" else None, "a positive score means {}"),
+    )
+    return ", ".join(template.format(value) for value, template in facts if value is not None)
+
+
+def _classes(summary: "Summary") -> list[str]:
+    if not (summary.classes and summary.class_counts and summary.recall):
+        return []
+    rows = [
+        [name, f"{count:,}", "-" if recall is None else f"{recall:.1%}"]
+        for name, count, recall in zip(summary.classes, summary.class_counts, summary.recall, strict=True)
+    ]
+    heading = ["Class", "Rows", "Recall in training" if summary.cv_score is None else "Held-out recall"]
+    more = [f"and {len(rows) - MOST_CLASSES_SHOWN} more classes"] if len(rows) > MOST_CLASSES_SHOWN else []
+    return ["", *table([heading, *rows[:MOST_CLASSES_SHOWN]], right=(1, 2)), *more]

@@ -1,0 +1,48 @@
+"""The workflow of `inspect`: what a model holds, as plain values."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from svmcli.model import Model
+
+
+def describe_model(model: Model, top: int) -> dict[str, Any]:
+    """The JSON object of `inspect`."""
+    return asdict(model.summary) | {
+        "target": model.encoder.target,
+        "probabilities": model.calibration is not None,
+        "columns": model.encoder.describe(),
+        "top_weights": top_weights(model, top),
+    }
+
+
+def top_weights(model: Model, count: int) -> list[dict[str, Any]] | None:
+    """For a linear model: each output's bias and its largest weights of either sign, on the scaled features."""
+    scorer, summary = model.scorer, model.summary
+    if scorer.centres is not None or scorer.hidden is not None:
+        return None
+    classes, names = summary.classes or [], model.encoder.feature_names()
+    sign = -1 if len(classes) == 2 and summary.positive == classes[0] else 1
+    outputs = {
+        "value": [model.encoder.target or "the target"],
+        "sign": [summary.positive or ""],
+        "one-vs-all": classes,
+        "one-vs-one": [f"{later} over {earlier}" for earlier, later in combinations(classes, 2)],
+    }[scorer.decision]
+    described = []
+    for output, weights, bias in zip(outputs, sign * scorer.weights.T, sign * scorer.bias, strict=True):
+        order = np.argsort(-weights, kind="stable")
+        sides = {"for": order[weights[order] > 0], "against": order[weights[order] < 0][::-1]}
+        described.append(
+            {"output": output, "bias": float(bias)}
+            | {
+                side: [{"feature": names[feature], "weight": float(weights[feature])} for feature in features[:count]]
+                for side, features in sides.items()
+            }
+        )
+    return described

@@ -1,0 +1,66 @@
+"""The exact kernel SVM, with a landmark at every training example: LIBSVM, one class pair at a time."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from svmcli.data import Array, Dataset
+from svmcli.routes.problem import Examples, Fit, Output, Problem, Setting
+from svmcli.routes.working_set import solve_exactly
+from svmcli.scorer import Scorer
+from svmcli.solvers.libsvm import Solution
+
+
+def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
+    data, outputs = examples.sample, problem.outputs()
+    each = replace(problem, memory=problem.memory // min(examples.workers.width(), len(outputs)))
+    solutions: list[Solution] = examples.workers.map(_solve_output, (data, setting, each), outputs)
+    support = np.unique(np.concatenate([solution.support for solution in solutions]))
+    groups = None
+    if problem.decision == "one-vs-one":
+        support = support[np.argsort(data.y[support], kind="stable")]
+        groups = np.bincount(data.y[support], minlength=len(problem.tie_order))
+    place = np.zeros(len(data), np.intp)
+    place[support] = np.arange(len(support))
+    weights = np.zeros((len(support), len(outputs) if groups is None else len(groups) - 1))
+    for number, (output, solution) in enumerate(zip(outputs, solutions, strict=True)):
+        columns: Array | int = number
+        if groups is not None and output.positive is not None and output.negative is not None:
+            columns = np.where(data.y[solution.support] == output.positive, output.negative, output.positive - 1)
+        weights[place[solution.support], columns] = solution.weights[:, 0]
+    bias = np.concatenate([solution.bias for solution in solutions])
+    return Fit(
+        problem.scorer(weights, bias, setting.kernel, data.X[support], groups),
+        converged=all(solution.converged for solution in solutions),
+        objective=None if problem.nu else sum(solution.objective for solution in solutions),
+        support_vectors=len(support),
+    )
+
+
+def _solve_output(shared: tuple[Dataset, Setting, Problem], output: Output) -> Solution:
+    data, setting, problem = shared
+    rows, targets = output.select(data.y)
+    X = data.X if len(rows) == len(data) else data.X[rows]
+    solution = solve_exactly(X, targets, setting, replace(problem, class_weights=output.weights))
+    return replace(solution, support=rows[solution.support])
+
+
+def weights_by_output(scorer: Scorer) -> Array:
+    """A kernel model's weights as a full (centres, outputs) matrix."""
+    if scorer.groups is None:
+        return scorer.weights
+    runs = scorer.group_runs
+    weights = np.zeros((len(scorer.weights), len(scorer.bias)))
+    for column, (earlier, later) in enumerate(combinations(range(len(runs)), 2)):
+        weights[runs[earlier], column] = scorer.weights[runs[earlier], later - 1]
+        weights[runs[later], column] = scorer.weights[runs[later], earlier]
+    return weights
+
+
+def primal_weights(scorer: Scorer) -> Array:
+    """Theta, for a model with the linear kernel: the weighted sum of its support vectors."""
+    assert scorer.centres is not None
+    return np.asarray(scorer.centres.T @ weights_by_output(scorer))

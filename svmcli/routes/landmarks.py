@@ -1,0 +1,109 @@
+"""Add features, then go linear: similarities to landmarks are the features (the Nystroem method).
+
+Whitening them by the landmarks' own kernel matrix makes the linear model's penalty the kernel SVM's,
+so C and sigma mean what they mean on the exact route. LIBLINEAR's rows cost 16 bytes a value, so it solves
+a sample, and Newton steps finish the same objective over all the rows.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from svmcli.data import Array, Dataset, Matrix, dense, is_sparse, rechunk, spans
+from svmcli.errors import SvmcliError
+from svmcli.kernels import Kernel
+from svmcli.routes import newton
+from svmcli.routes.linear import LinearSolver
+from svmcli.routes.problem import Examples, Fit, Problem, Setting
+from svmcli.sampling import stratified_order
+from svmcli.threads import parallel_map
+from svmcli.workers import Parts
+
+DEFAULT_COUNT = 1000
+PART_ROWS = 16384
+STARTING_VALUES = 400_000  # rows x landmarks that LIBLINEAR solves before Newton steps take over
+# Landmarks that nearly coincide would otherwise make their kernel matrix singular.
+JITTER = 1e-8
+
+
+def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
+    kernel, sample = setting.kernel, examples.sample
+    strata = sample.y if problem.task == "classify" else np.zeros(len(sample), np.intp)
+    order = stratified_order(strata, problem.seed, head_start=True)
+    landmarks = place_landmarks(sample.X, order, kernel, setting.landmarks or DEFAULT_COUNT)
+    count = landmarks.shape[0]
+    penalty, whitening = _whitening(kernel.matrix(landmarks, landmarks))
+
+    one_class = problem.task == "outliers"
+    size = problem.memory // (64 * count) if one_class else max(STARTING_VALUES // count, 4 * int(strata.max()))
+    start = sample.take(order[: max(size, 100)])
+    level = float(start.y.mean()) if problem.task == "regress" else 0.0
+    whitened = Dataset(kernel.matrix(start.X, landmarks) @ whitening, start.y - level)
+    solver = LinearSolver(whitened, setting.C, problem if one_class else replace(problem, tolerance=0.05))
+    solutions = parallel_map(solver.solve, problem.outputs())
+    theta = np.column_stack([solution.theta for solution in solutions])
+    weights = np.vstack([whitening @ theta[:-1], theta[-1] + level])
+    if one_class:  # nu is a share of the rows, so a sample's answer stands for them all
+        return Fit(problem.scorer(weights[:-1], weights[-1], kernel, landmarks), solutions[0].converged)
+
+    model = newton.Landmarks(kernel, landmarks, problem)
+    if examples.count > 100 * count:
+        # Most steps are spent finding the rows near the margin, which a sample does as well.
+        subset = sample.take(order[: examples.count // 10])
+        parts = Parts(newton.Part(subset.take(run)) for run in spans(len(subset), PART_ROWS // 4))
+        C = setting.C * examples.count / len(subset)
+        weights = newton.minimise(
+            replace(model, problem=replace(problem, rough=True)), parts, C, penalty, weights, len(subset)
+        )[0]
+    # Similarities to wide rows cost far more than the rest of a pass, so they are kept if they fit.
+    keep = sample.X.shape[1] > 100 and 8 * examples.count * count < problem.memory // 2
+    blocks = examples.blocks or (lambda: [sample])
+    rows = min(PART_ROWS, max(examples.count // 4 + 1, 2048))
+    parts = examples.workers.place(lambda: (newton.Part(part, keep) for part in rechunk(blocks(), rows)))
+    weights, objective, converged = newton.minimise(model, parts, setting.C, penalty, weights, examples.count)
+    return Fit(problem.scorer(weights[:-1], weights[-1], kernel, landmarks), converged, objective)
+
+
+def place_landmarks(X: Matrix, order: Array, kernel: Kernel, count: int) -> Matrix:
+    """Distinct rows at random. For the Gaussian kernel, k-means steps then spread them over the data."""
+    pool = X[order[: 12 * count]]
+    fingerprints = pool @ np.random.default_rng(0).random(pool.shape[1])
+    distinct = np.sort(np.unique(fingerprints, return_index=True)[1])
+    landmarks = pool[distinct[:count]]
+    if kernel.name != "gaussian" or len(distinct) < 2 * count or (is_sparse(X) and X.shape[1] > 1000):
+        return landmarks
+    landmarks, points = dense(landmarks), dense(pool[distinct])
+    for _ in range(3):
+        nearest = _nearest(points, landmarks, kernel)
+        by_landmark = np.argsort(nearest, kind="stable")
+        used, starts, members = np.unique(nearest[by_landmark], return_index=True, return_counts=True)
+        landmarks[used] = np.add.reduceat(points[by_landmark], starts) / members[:, None]
+    return landmarks
+
+
+def _nearest(points: Array, landmarks: Array, kernel: Kernel) -> Array:
+    measure = kernel.measure(landmarks)
+
+    def nearest(rows: slice) -> Array:
+        return np.asarray(measure.pairs(measure.embed(points[rows]), slice(None)).argmin(axis=1))
+
+    return np.concatenate(parallel_map(nearest, spans(len(points), 256)))
+
+
+def _whitening(similarities: Array) -> tuple[Array, Array]:
+    """The penalty matrix P of `w . P w / 2`, and W such that `W.T @ P @ W` is the identity."""
+    if not np.abs(similarities).max() < 1e100:
+        raise SvmcliError(
+            "The kernel's values overflow on this data.",
+            hint="Scale the features (--scale standard), or lower --gamma or --degree.",
+        )
+    floor = JITTER * (float(np.abs(similarities.diagonal()).mean()) or 1.0)
+    penalty = similarities + floor * np.eye(len(similarities))
+    try:
+        return penalty, np.linalg.inv(np.linalg.cholesky(penalty)).T
+    except np.linalg.LinAlgError:  # the sigmoid is not a Mercer kernel: its negative directions are flipped
+        values, vectors = np.linalg.eigh(similarities)
+        values = np.abs(values) + floor
+        return (vectors * values) @ vectors.T, vectors / np.sqrt(values)

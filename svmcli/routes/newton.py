@@ -1,0 +1,173 @@
+"""Newton steps for the landmark route: minimise `C * sum(loss) + w . P w / 2`, with a free bias.
+
+Each pass over the rows is a sum over parts, which threads or a cluster share out. The gradient is exact.
+The Hessian only steers, so it comes from a sample of the rows.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmcli.data import Array, Dataset, Matrix, spans
+from svmcli.kernels import Kernel
+from svmcli.routes.losses import loss, slope_and_curvature
+from svmcli.routes.problem import Output, Problem
+from svmcli.threads import parallel_map
+from svmcli.workers import Parts
+
+# The search stops when a full step promises less than this share of the objective.
+TOLERANCE, ROUGH_TOLERANCE = 1e-5, 3e-3
+MOST_PASSES = 200
+HESSIAN_ROWS_PER_LANDMARK = 12
+# A pass also takes the loss at these fractions of the step, so a line search needs no pass of its own.
+FRACTIONS = np.array([1.0, 0.7, 0.5, 0.3, 0.15, 0.07, 0.03, 0.01, 1e-3, 1e-4, 1e-6])
+TILE_VALUES = 100_000
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    kernel: Kernel
+    points: Matrix
+    problem: Problem
+
+
+@dataclass
+class Part:
+    data: Dataset
+    keep: bool = False
+    similarities: Array | None = None
+
+
+@dataclass(frozen=True)
+class Question:
+    """Where one output stands. `weights` end in the bias, and were reached by `step`."""
+
+    output: Output
+    weights: Array
+    step: Array
+    share: float  # of the rows that go into the Hessian
+
+
+@dataclass
+class Sums:
+    """Over rows, for each question."""
+
+    losses: Array
+    gradients: Array
+    hessians: Array
+    curved_rows: Array
+
+    def __iadd__(self, other: Sums) -> Sums:
+        for name, value in vars(other).items():
+            getattr(self, name).__iadd__(value)
+        return self
+
+
+def minimise(
+    model: Landmarks, parts: Parts, C: float, penalty: Array, start: Array, rows: int
+) -> tuple[Array, float, bool]:
+    """Return the weights, shaped (landmarks + 1, outputs), the objective, and whether all converged."""
+    problem = model.problem
+    tolerance = problem.tolerance or (ROUGH_TOLERANCE if problem.rough else TOLERANCE)
+    penalty = np.pad(penalty, (0, 1))  # the bias is free
+    descents = [
+        _Descent(output, weights, C, penalty, tolerance, rows)
+        for output, weights in zip(problem.outputs(), start.T, strict=True)
+    ]
+    at_once = max(problem.memory // (16 * penalty.nbytes), 1)
+    for batch in spans(len(descents), at_once):
+        for _ in range(MOST_PASSES):
+            unfinished = [descent for descent in descents[batch] if not descent.finished]
+            if not unfinished:
+                break
+            _advance(unfinished, parts.total(sum_part, (model, [descent.question for descent in unfinished])))
+    return (
+        np.column_stack([descent.question.weights for descent in descents]),
+        sum(descent.value for descent in descents),
+        all(descent.finished for descent in descents),
+    )
+
+
+def _advance(descents: list[_Descent], sums: Sums) -> None:
+    parallel_map(lambda number: descents[number].advance(sums, number), range(len(descents)))
+
+
+class _Descent:
+    """One output's way down, a pass at a time."""
+
+    def __init__(self, output: Output, start: Array, C: float, penalty: Array, tolerance: float, rows: int):
+        self.C, self.penalty, self.tolerance = C, penalty, tolerance
+        self.quota = HESSIAN_ROWS_PER_LANDMARK * len(start) + 2000
+        self.question = Question(output, start, np.zeros_like(start), min(self.quota / rows, 1))
+        self.value = np.inf
+        self.finished = False
+
+    def advance(self, sums: Sums, number: int) -> None:
+        asked = self.question
+        points = asked.weights - np.outer(1 - FRACTIONS, asked.step)
+        values = self.C * sums.losses[number] + ((points @ self.penalty) * points).sum(axis=1) / 2
+        best = int(values.argmin())
+        if asked.step.any() and self.value - values[0] < 0.5 * (self.value - values[best]):
+            # The step overshot. Go back along it, and trust a sampled Hessian less from here on.
+            self.quota *= 2
+            weights, step = points[best], np.zeros_like(asked.step)
+            self.finished = bool(values[best] >= self.value)
+            self.value = float(values[best])
+        else:
+            gradient = self.C * sums.gradients[number] + self.penalty @ asked.weights
+            hessian = self.C / asked.share * sums.hessians[number] + self.penalty
+            hessian[np.diag_indices_from(hessian)] += 1e-14 * hessian.diagonal().max() + 1e-30
+            if not sums.curved_rows[number]:  # nothing holds the bias, so it must not run away
+                hessian[-1, -1] += self.C
+            step = -np.linalg.solve(hessian, gradient)
+            self.value = float(values[0])
+            self.finished = bool(-gradient @ step / 2 <= self.tolerance * self.value)
+            weights = asked.weights if self.finished else asked.weights + step
+        self.question = Question(asked.output, weights, step, min(self.quota / (sums.curved_rows[number] + 1), 1))
+
+
+def sum_part(asked: tuple[Landmarks, list[Question]], part: Part) -> Sums:
+    """One part's share of the losses, gradients and Hessians."""
+    model, questions = asked
+    rows, count, outputs = len(part.data), model.points.shape[0], len(questions)
+    targets, costs = np.ones((rows, outputs)), np.zeros((rows, outputs))
+    for column, question in enumerate(questions):
+        used, wanted = question.output.select(part.data.y)
+        targets[used, column], costs[used, column] = wanted, question.output.row_weights(wanted)
+    asked_weights = np.column_stack([q.weights for q in questions] + [q.step for q in questions])
+    draws = np.random.default_rng(rows).random(rows)
+    measure = model.kernel.measure(model.points) if part.similarities is None else None
+
+    def similarities(chosen: slice | Array) -> Array:
+        if measure is None:
+            assert part.similarities is not None
+            return part.similarities[chosen]
+        return model.kernel.finish(measure.pairs(measure.embed(part.data.X[chosen]), slice(None)))
+
+    if part.keep and measure:
+        part.similarities, measure = similarities(slice(None)), None
+    scores, curvatures = np.empty((rows, 2 * outputs)), np.empty((rows, outputs))
+    gradients = np.zeros((outputs, count + 1))
+    for run in spans(rows, max(TILE_VALUES // count, 128)):
+        tile = similarities(run)
+        scores[run] = tile @ asked_weights[:-1] + asked_weights[-1]
+        slopes, curvatures[run] = slope_and_curvature(model.problem, scores[run, :outputs], targets[run])
+        slopes *= costs[run]
+        gradients[:, :-1] += slopes.T @ tile
+        gradients[:, -1] += slopes.sum(axis=0)
+    curvatures *= costs
+
+    hessians = np.zeros((outputs, count + 1, count + 1))
+    for column, question in enumerate(questions):
+        picked = np.flatnonzero((curvatures[:, column] > 0) & (draws < question.share))
+        for run in spans(len(picked), 2048):
+            root = np.sqrt(curvatures[picked[run], column, None])
+            features = np.empty((len(root), count + 1))
+            np.multiply(similarities(picked[run]), root, out=features[:, :-1])
+            features[:, -1:] = root
+            hessians[column] += features.T @ features
+    reached, stepped = scores[:, :outputs], scores[:, outputs:]
+    losses = [(costs * loss(model.problem, reached - (1 - f) * stepped, targets)).sum(axis=0) for f in FRACTIONS]
+    return Sums(np.column_stack(losses), gradients, hessians, np.count_nonzero(curvatures, axis=0))

@@ -1,0 +1,116 @@
+"""The workflow of `train`: read, plan, tune, fit, and say how it went."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from svmcli import findings
+from svmcli.advice import check_options
+from svmcli.connecting import open_workers
+from svmcli.data import Dataset, join
+from svmcli.errors import SvmcliError
+from svmcli.features.new_data import read_new
+from svmcli.features.statistics import Statistics
+from svmcli.features.training_data import TrainingData, read_training
+from svmcli.job import Job, prepare, survey
+from svmcli.listener import Listener
+from svmcli.model import Model
+from svmcli.options import TrainOptions
+from svmcli.probability import Calibration
+from svmcli.read_options import ReadOptions
+from svmcli.routes import ROUTES
+from svmcli.summarising import summarise
+from svmcli.tuning.search import describe
+from svmcli.tuning.tuner import Choice, Tuner
+
+
+@dataclass(frozen=True)
+class Request:
+    """`source` and `validation` are paths or data in memory; `y` holds the labels of the latter kind of source."""
+
+    source: Any
+    read: ReadOptions
+    options: TrainOptions
+    y: Any = None
+    validation: Any = None
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    tune_seconds: float
+    fit_seconds: float
+
+
+def train(request: Request, listener: Listener) -> Trained:
+    options, started = request.options, time.time()
+    with open_workers(options.cluster) as workers:
+        data = read(request, listener)
+        job = make_job(request, data, survey(data), listener)
+        for warning in findings.warnings_before(job):
+            listener.warn(warning)
+        tuning_started = time.time()
+        choice = Tuner(job, workers, listener, options.time_limit and started + options.time_limit).choose()
+        listener.progress(f"Fitting all {data.rows:,} rows at {describe(choice.setting)}")
+        examples = job.examples(choice.setting.scaling, workers)
+        fit_started = time.time()
+        fit = ROUTES[job.plan.route](examples, choice.setting, job.problem)
+        fit_seconds = time.time() - fit_started
+    summary = summarise(job, choice, fit, examples.sample)
+    for warning in summary.warnings:
+        listener.warn(warning)
+    scaler = job.scalers[choice.setting.scaling]
+    model = Model(summary, data.encoder, data.labels, scaler, fit.scorer, _calibration(job, choice))
+    return Trained(model, fit_started - tuning_started, fit_seconds)
+
+
+def read(request: Request, listener: Listener) -> TrainingData:
+    options = request.options
+    check_options(options)
+    return read_training(
+        request.source, request.read, listener, task=options.task, y=request.y, sequence=options.kernel == "string"
+    )
+
+
+def make_job(request: Request, data: TrainingData, statistics: Statistics, listener: Listener) -> Job:
+    job = prepare(data, request.options, statistics)
+    options = request.options
+    if not job.can_be_judged and (
+        options.folds or options.metric or request.validation is not None or len(options.gamma) > 1
+    ):
+        raise SvmcliError(
+            f"Settings cannot be compared, because no row of {data.name} is labelled as an outlier.",
+            hint="Name the label column with --target, or leave out --folds, --metric, --validation and lists.",
+        )
+    if request.validation is None:
+        return job
+    source, y = request.validation if isinstance(request.validation, tuple) else (request.validation, None)
+    blocks = read_new(source, data.encoder, data.labels, request.read, listener, task=options.task, labelled=True, y=y)
+    rows = join([Dataset(block.X, block.y) for block in blocks if block.y is not None])
+    if options.task == "outliers":
+        rows = Dataset(rows.X, (rows.y == job.normal).astype(np.intp))
+    elif options.task == "classify":  # no setting can get a class right that training never saw
+        rows = rows.take(np.flatnonzero(rows.y >= 0))
+    return replace(job, validation=rows)
+
+
+def _calibration(job: Job, choice: Choice) -> Calibration | None:
+    if job.options.task != "classify":
+        return None
+    unweighted = len(set(job.problem.class_weights)) == 1
+    if choice.verdict:
+        return Calibration.fit(choice.verdict.class_scores, choice.verdict.y, follows_label=unweighted)
+    classes = len(job.problem.class_weights)
+    if job.plan.loss == "logistic" and unweighted and (classes == 2 or job.plan.route == "neural"):
+        # These scores are log odds already. Two classes' scores, -s and s, are twice as far apart.
+        return Calibration(0.5 if classes == 2 else 1.0, np.zeros(classes), follows_label=True)
+    if job.options.probabilities:
+        raise SvmcliError(
+            "Probabilities need held-out rows, and every class has only one row.",
+            "Add rows, or leave out --probabilities.",
+        )
+    return None

@@ -1,0 +1,1 @@
+"""Choosing C, the kernel's parameters and the scaling from held-out rows."""
