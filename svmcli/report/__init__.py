@@ -1,0 +1,1 @@
+"""The HTML report and the plots. Everything here needs the extra `plot`."""

@@ -1,0 +1,101 @@
+"""The look that all plots share, and turning a figure into repeatable bytes."""
+
+from __future__ import annotations
+
+import io
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib import style
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+# Okabe and Ito's palette for colour-blind readers, then three of Paul Tol's. Shapes and dashes repeat the message.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#882255", "#999933", "#332288")
+MARKERS = ("o", "^", "s", "D", "v", "P", "X", "<", ">", "p")
+DASHES = ("-", "--", "-.", ":")
+BLUE, ORANGE = COLOURS[:2]
+INK, GREY, PALE = "#1f2933", "#66717e", "#c3cad2"
+
+_STYLE: dict[str, Any] = {
+    "font.size": 9.5,
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    "text.parse_math": False,
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": PALE,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelsize": 8.5,
+    "ytick.labelsize": 8.5,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "figure.constrained_layout.use": True,
+    "savefig.dpi": 140,
+    "svg.fonttype": "none",  # text stays text, so the viewer's fonts supply every script
+    "svg.hashsalt": "svmcli",
+}
+# Control codes, marks that reverse the direction of text, and what XML cannot hold.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`caption` says how to read it."""
+
+    title: str
+    figure: Figure
+    caption: str
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Draw and save inside this. It also sets aside the user's matplotlibrc."""
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def figure_bytes(figure: Figure, kind: str) -> bytes:
+    """PNG or SVG, with no date inside."""
+    buffer = io.BytesIO()
+    blank = dict.fromkeys(("Creator", "Date", "Format", "Type") if kind == "svg" else ("Software",))
+    figure.savefig(buffer, format=kind, metadata=blank)
+    return buffer.getvalue()
+
+
+def shown(text: str, width: int = 60) -> str:
+    """A user's text, with control codes spelt out. Past `width` letters it loses its middle, as ends tend to differ."""
+    text = _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    if any(unicodedata.east_asian_width(letter) in "WF" for letter in text[:width]):
+        width = width * 3 // 5
+    tail = width // 3
+    return text if len(text) <= width else f"{text[: width - tail - 1]}…{text[-tail:]}"
+
+
+def legend(owner: Axes | Figure, entries: Sequence[tuple[Artist, str]], **placement: Any) -> None:
+    """The names go in afterwards, because matplotlib may hide one that starts with an underscore."""
+    box = owner.legend([handle for handle, _ in entries], ["-"] * len(entries), **placement)
+    for text, (_, name) in zip(box.get_texts(), entries, strict=True):
+        text.set_text(name)
+
+
+def plain_log_ticks(axis: Axis, values: Sequence[float]) -> None:
+    """Label a logarithmic axis 0.1, 0.3, 1, 3, as the course writes such values."""
+    span = max(values) / min(values)
+    steps = (1,) if span > 300 else (1, 3) if span > 12 else (1, 2, 5) if span > 3 else (1, 1.5, 2, 3, 5, 7)
+    axis.set_major_locator(LogLocator(subs=steps, numticks=7))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
