@@ -13,6 +13,9 @@ from svmcli.threads import interruptible, with_jobs
 
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A CSV or LIBSVM-format file, or - for stdin.")]
 ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A model file.")]
+Restore = Annotated[
+    str | None, typer.Option(metavar="RANGEFILE", help="For a LIBSVM or LIBLINEAR model: svm-scale's range file.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
 Jobs = Annotated[
     int | None, typer.Option("--jobs", "-j", min=1, max=4096, metavar="N", help="Threads in all. [default: every core]")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from svmcli.cli.command import Data, Jobs, Json, ModelPath, command
+from svmcli.cli.command import Data, Jobs, Json, ModelPath, Restore, command
 from svmcli.cli.console import Console, show, show_json, table
 from svmcli.cli.read_flags import read_flags
 from svmcli.errors import UsageError
@@ -34,6 +34,7 @@ def evaluate(
         list[str] | None,
         typer.Option(metavar="FIGURE=X", help=f"Exit 1 if a figure is worse than X. One of: {', '.join(FIGURES)}."),
     ] = None,
+    restore: Restore = None,
     json: Json = False,
     jobs: Jobs = None,
 ) -> None:
@@ -45,10 +46,10 @@ def evaluate(
       svmcli evaluate penguins.model sample_data/penguins_new.csv --require accuracy=0.9 --json
     """
     from svmcli import evaluating
-    from svmcli.modelfile import load_model
+    from svmcli.loading import load
 
     requirements = dict(map(_requirement, require or ()))
-    model = load_model(model_path)
+    model = load(model_path, restore)
     results = evaluating.collect(model, evaluating.labelled_blocks(model, data, read, console))
     figures = evaluating.evaluate(model, results)
     if json:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from svmcli.cli.command import Json, ModelPath, command
+from svmcli.cli.command import Json, ModelPath, Restore, command
 from svmcli.cli.console import Console, show, show_json, table
 from svmcli.cli.summary_text import column_lines, summary_lines
 
@@ -17,6 +17,7 @@ def inspect(
     model_path: ModelPath,
     console: Console,
     top: Annotated[int, typer.Option(metavar="N", min=1, help="How many weights of each sign to show.")] = 10,
+    restore: Restore = None,
     json: Json = False,
 ) -> None:
     """Show a model's columns, scaling, settings and tuning record, and a linear model's top weights.
@@ -27,9 +28,9 @@ def inspect(
       svmcli inspect penguins.model --json
     """
     from svmcli.inspecting import describe_model
-    from svmcli.modelfile import load_model
+    from svmcli.loading import load
 
-    model = load_model(model_path)
+    model = load(model_path, restore)
     described = describe_model(model, top)
     if json:
         show_json(described)

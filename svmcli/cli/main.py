@@ -18,6 +18,7 @@ COMMANDS = {
     "inspect": "Show what a model holds.",
     "scale": "Write the data with its features scaled.",
     "convert": "Turn CSV into LIBSVM format, or back.",
+    "export": "Write a model for LIBSVM, LIBLINEAR or ONNX.",
 }
 HELP = """From a raw CSV or LIBSVM file to a tuned support vector machine.
 

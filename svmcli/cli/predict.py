@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from svmcli.cli.command import Cluster, Data, Jobs, ModelPath, command
+from svmcli.cli.command import Cluster, Data, Jobs, ModelPath, Restore, command
 from svmcli.cli.console import Console
 from svmcli.cli.read_flags import read_flags
 from svmcli.errors import UsageError
 from svmcli.read_options import ReadOptions
 
 if TYPE_CHECKING:
+    from svmcli.data import Array
     from svmcli.model import Model
     from svmcli.predicting import Answers
 
@@ -32,6 +33,7 @@ def predict(
     scores: Annotated[bool, typer.Option("--scores", help="Add decision values.")] = False,
     plain: Annotated[bool, typer.Option("--plain", help="Write bare labels, one a line.")] = False,
     no_escape: Annotated[bool, typer.Option("--no-escape", help="Do not guard cells that look like formulas.")] = False,
+    restore: Restore = None,
     jobs: Jobs = None,
     cluster: Cluster = None,
 ) -> None:
@@ -47,15 +49,17 @@ def predict(
     from svmcli.features.new_data import read_new
     from svmcli.formats.csv_output import csv_lines
     from svmcli.formats.streams import atomic_output, check_output
-    from svmcli.modelfile import load_model
+    from svmcli.loading import is_stock, load, require_probabilities
 
     if plain and (keep or probabilities or scores):
         raise UsageError("--plain writes labels alone.", "Leave out --plain, or --keep, --probabilities and --scores.")
-    check_output(output, [model_path, data])
-    model = load_model(model_path)
+    check_output(output, [model_path, data, restore])
+    model = load(model_path, restore)
     if probabilities:
-        predicting.require_probabilities(model)
-        if model.calibration and not model.calibration.follows_label:
+        require_probabilities(model)
+        if is_stock(model) and model.summary.solver == "libsvm":
+            console.note("The labels are those of svm-predict without -b 1, so one may not be the likelier class.")
+        elif model.summary.class_weights and model.calibration and not model.calibration.follows_label:
             console.note(
                 "Class weights decide the label, while the probabilities describe the real frequencies, "
                 "so the predicted class may not be the likeliest."
@@ -84,7 +88,7 @@ def _columns(model: "Model", answers: "Answers", probabilities: bool, scores: bo
     from svmcli.predicting import shown_scores, texts_of
 
     columns: dict[str, Sequence[str]] = {"prediction": texts_of(model, answers.predicted)}
-    numbers = {}
+    numbers: dict[str, Array] = {}
     if probabilities and answers.probabilities is not None:
         names = (f"probability_{name}" for name in model.summary.classes or ())
         numbers |= dict(zip(names, answers.probabilities.T, strict=True))

@@ -1,0 +1,66 @@
+"""svmcli export"""
+
+import shlex
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from svmcli.cli.command import ModelPath, Restore, command
+from svmcli.cli.console import Console
+from svmcli.errors import require_extra
+
+if TYPE_CHECKING:
+    from svmcli.export.stock_files import Exported
+    from svmcli.model import Model
+
+
+@command()
+def export(
+    model_path: ModelPath,
+    to: Annotated[
+        Literal["libsvm", "onnx"],
+        typer.Option(help="libsvm is for svm-predict or liblinear-predict, with PATH.range for svm-scale."),
+    ],
+    output: Annotated[str, typer.Option("--output", "-o", metavar="PATH", help="The file to write.")],
+    console: Console,
+    restore: Restore = None,
+) -> None:
+    """Write a model for other programs, which then give the same labels.
+
+    \b
+    Examples:
+      svmcli export penguins.model --to libsvm -o penguins.svm
+      svmcli export penguins.model --to onnx -o penguins.onnx
+    """
+    from svmcli.formats.streams import check_output
+    from svmcli.loading import load
+
+    if to == "onnx":
+        require_extra("onnx", "Exporting to ONNX", "onnx")
+    check_output(output, [model_path, restore])
+    model = load(model_path, restore)
+    if to == "onnx":
+        from svmcli.export.onnx_file import export_onnx
+
+        export_onnx(model, output, console)
+    else:
+        from svmcli.export.stock_files import export_stock
+
+        _say_how_to_run(model, model_path, output, export_stock(model, output, [model_path], console), console)
+
+
+def _say_how_to_run(model: "Model", model_path: str, output: str, exported: "Exported", console: Console) -> None:
+    convert = f"svmcli convert DATA --model {shlex.quote(model_path)}"
+    steps, data = [], "DATA"
+    if exported.range_path is None:
+        steps, data = [f"{convert} --scaled -o DATA.scaled"], "DATA.scaled"
+    elif model.encoder.format == "csv":
+        steps, data = [f"{convert} -o DATA.libsvm"], "DATA.libsvm"
+    # svm-scale prints six digits, so it is left out where it has nothing else to do.
+    if exported.range_path and model.scaler.method != "none":
+        steps.append(f"svm-scale -r {shlex.quote(exported.range_path)} {data} > DATA.scaled")
+        data = "DATA.scaled"
+    steps.append(f"{exported.program} {data} {shlex.quote(output)} DATA.out")
+    written = " and ".join(filter(None, ["standard output" if output == "-" else output, exported.range_path]))
+    # Without a range file the stock programs would take raw data and be silently wrong, so -q keeps this.
+    (console.note if exported.range_path else console.warn)(f"Wrote {written}. To predict: {' && '.join(steps)}")

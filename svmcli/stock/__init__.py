@@ -1,0 +1,1 @@
+"""Reading the model files of LIBSVM and LIBLINEAR, whose own loaders crash on a damaged file."""
