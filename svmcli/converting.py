@@ -64,9 +64,7 @@ def encode(
             return key
         raise SvmcliError(
             f"{input_name(source)} has the label {quoted(label)}, for which the model has no number.",
-            hint=f"The classes are {listed(labels.names)}."
-            if labels.names
-            else "The model's labels are numbers.",
+            hint=f"The classes are {listed(labels.names)}." if labels.names else "The model's labels are numbers.",
         )
 
     def blocks() -> Iterator[str]:
@@ -74,9 +72,7 @@ def encode(
             texts = block.label_texts()
             spelled = {label: written(label) for label in dict.fromkeys(texts)}
             X = transform(block.X) if transform else block.X
-            yield _matrix_lines(
-                [spelled[label] for label in texts], X[:, : len(encoder.indices)], encoder.indices
-            )
+            yield _matrix_lines([spelled[label] for label in texts], X[:, : len(encoder.indices)], encoder.indices)
 
     _write(output, blocks())
 
@@ -90,9 +86,7 @@ def _write(output: PathLike, blocks: Iterator[str]) -> None:
 def _class_numbers(labels: Labels, listener: Listener) -> list[str]:
     numbers = [str(number) for number in labels.as_integers()]
     if not labels.are_integers:
-        listener.note(
-            f"LIBSVM format needs numbers as labels, so these count from 0: {listed(labels.names, 50)}."
-        )
+        listener.note(f"LIBSVM format needs numbers as labels, so these count from 0: {listed(labels.names, 50)}.")
     return numbers
 
 
@@ -134,8 +128,7 @@ def _to_csv(text: Text, options: ReadOptions, listener: Listener) -> Iterator[st
     kept = KeptRows.read(source, Reading(source.name, source.unit, ".", options, listener))
     if len(kept.indices) >= MAX_COLUMNS:
         raise SvmcliError(
-            f"{source.name} uses {len(kept.indices):,} indices, "
-            f"and the limit for CSV is {MAX_COLUMNS:,} columns.",
+            f"{source.name} uses {len(kept.indices):,} indices, and the limit for CSV is {MAX_COLUMNS:,} columns.",
             hint="Keep it in LIBSVM format, which every command reads.",
         )
     index_map = IndexMap(kept.indices, is_sparse=False)
@@ -144,8 +137,6 @@ def _to_csv(text: Text, options: ReadOptions, listener: Listener) -> Iterator[st
     yield ",".join(["label", *(f"index{index}" for index in index_map.indices)]) + "\n"
     for span in spans(len(kept.lines), _BLOCK_VALUES // index_map.width):
         rows = kept.rows(span)
-        values, codes = np.unique(
-            index_map.matrix(rows, index_map.columns_of(rows.indices)), return_inverse=True
-        )
+        values, codes = np.unique(index_map.matrix(rows, index_map.columns_of(rows.indices)), return_inverse=True)
         cells = np.array([number_text(value) for value in values.tolist()], dtype=object)[codes]
         yield csv_lines([rows.labels.as_list(), *cells.T.tolist()], escape=False)

@@ -49,14 +49,10 @@ class ScaleOptions:
         if self.method not in (None, *METHODS):
             raise UsageError(f"--method must be one of {', '.join(METHODS)}.")
         if self.restore and (self.method or self.bounds or self.save):
-            raise UsageError(
-                "--restore fixes the scaling, so it goes with none of --method, --range and --save."
-            )
+            raise UsageError("--restore fixes the scaling, so it goes with none of --method, --range and --save.")
         if self.bounds and self.method not in (None, "minmax"):
             raise UsageError("--range goes only with --method minmax.")
-        if self.bounds and not (
-            self.bounds[0] < self.bounds[1] and math.isfinite(self.bounds[1] - self.bounds[0])
-        ):
+        if self.bounds and not (self.bounds[0] < self.bounds[1] and math.isfinite(self.bounds[1] - self.bounds[0])):
             raise UsageError("--range needs a lower number, then a higher one.")
 
     def ends(self, statistics: Statistics, is_sparse: bool) -> tuple[Array, Array]:
@@ -74,9 +70,7 @@ class ScaleOptions:
         )
 
 
-def scale(
-    source: PathLike, output: PathLike, how: ScaleOptions, options: ReadOptions, listener: Listener
-) -> None:
+def scale(source: PathLike, output: PathLike, how: ScaleOptions, options: ReadOptions, listener: Listener) -> None:
     check_output(output, [source, how.restore])
     if how.save:
         check_output(how.save, [source])
@@ -105,9 +99,7 @@ def _scale_rows(
         return ranges, _scaled_rows(source.blocks, ranges, reading, is_restored=True)
     kept = KeptRows.read(source, reading)
     index_map = IndexMap(kept.indices, is_sparse=True)
-    statistics = Statistics.of(
-        index_map.matrix(rows, index_map.columns_of(rows.indices)) for rows in kept.blocks()
-    )
+    statistics = Statistics.of(index_map.matrix(rows, index_map.columns_of(rows.indices)) for rows in kept.blocks())
     low, high = how.ends(statistics, kept.is_sparse)
     varies = low != high
     ranges = Ranges(*(how.bounds or (-1.0, 1.0)), kept.indices[varies], low[varies], high[varies])
@@ -120,9 +112,7 @@ def _scale_rows(
     return ranges, _scaled_rows(kept.blocks(), ranges, reading, is_restored=False)
 
 
-def _scaled_rows(
-    blocks: Iterable[Rows], ranges: Ranges, reading: Reading, *, is_restored: bool
-) -> Iterator[str]:
+def _scaled_rows(blocks: Iterable[Rows], ranges: Ranges, reading: Reading, *, is_restored: bool) -> Iterator[str]:
     from scipy import sparse
 
     if not len(ranges.indices):
@@ -178,9 +168,7 @@ def _scaled_labels(rows: Rows, ranges: Ranges, reading: Reading) -> list[str]:
 
 def _check_finite(values: Array, reading: Reading) -> None:
     if not np.isfinite(values).all():
-        raise SvmcliError(
-            f"{reading.source}: a scaled value is too large to write.", hint="Check the scaling file."
-        )
+        raise SvmcliError(f"{reading.source}: a scaled value is too large to write.", hint="Check the scaling file.")
 
 
 def _scale_table(
@@ -196,9 +184,7 @@ def _scale_table(
     target = find_target(source.heading, options)
     if target is None:
         target = len(names) - 1
-        listener.warn(
-            f"The last column, {quoted(names[target])}, was taken as the label. --target names another."
-        )
+        listener.warn(f"The last column, {quoted(names[target])}, was taken as the label. --target names another.")
     kept = KeptTable(source, everything, everything, reading)
     columns = {}
     for position in everything:
@@ -224,9 +210,7 @@ def _scale_table(
     )
 
 
-def _scaled_tables(
-    source: CsvFile, tables: Iterable[Table], ranges: ColumnRanges, reading: Reading
-) -> Iterator[str]:
+def _scaled_tables(source: CsvFile, tables: Iterable[Table], ranges: ColumnRanges, reading: Reading) -> Iterator[str]:
     located, names = ranges.locate(source.heading), source.heading.names
     delimiter = source.dialect.delimiter.replace(NO_DELIMITER, ",")
     header = [[name] for name in names] if source.heading.header else []
@@ -235,9 +219,7 @@ def _scaled_tables(
         reading.lines = table.lines
         columns = [cells.as_list() for cells in table.columns]
         for position, column in located.items():
-            values = reading.numbers(
-                names[position], table.columns[position], column.unit, "held numbers in training"
-            )
+            values = reading.numbers(names[position], table.columns[position], column.unit, "held numbers in training")
             scaled = rescale(values, ranges.lower, ranges.upper, column.low, column.high)
             _check_finite(scaled[~np.isnan(values)], reading)
             columns[position] = [

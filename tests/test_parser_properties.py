@@ -46,9 +46,7 @@ def in_blocks(size):
 def read_cells(path, options, as_typed):
     with open_source(path, options, Listener()) as source:
         tables = list(source.tables(as_typed))
-    rows = [
-        row for table in tables for row in zip(*(cells.as_list() for cells in table.columns), strict=True)
-    ]
+    rows = [row for table in tables for row in zip(*(cells.as_list() for cells in table.columns), strict=True)]
     return rows, [line for table in tables for line in table.lines]
 
 
@@ -61,9 +59,7 @@ def outcome(function, *arguments):
 
 @seeded
 @given(
-    rows=st.lists(
-        st.tuples(*[st.text('ab1,;|"\n é漢', max_size=6).map(str.strip)] * 2), min_size=1, max_size=8
-    ),
+    rows=st.lists(st.tuples(*[st.text('ab1,;|"\n é漢', max_size=6).map(str.strip)] * 2), min_size=1, max_size=8),
     delimiter=st.sampled_from(",;|"),
     newline=st.sampled_from(["\n", "\r\n"]),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
@@ -92,9 +88,7 @@ def test_the_csv_module_reads_back_what_is_written(rows):
 
 @settings(seeded, max_examples=200)
 @given(
-    rows=st.lists(
-        st.lists(st.sampled_from(TRICKY), min_size=3, max_size=3) | st.just([]), min_size=1, max_size=8
-    ),
+    rows=st.lists(st.lists(st.sampled_from(TRICKY), min_size=3, max_size=3) | st.just([]), min_size=1, max_size=8),
     delimiter=st.sampled_from(",;\t "),
     decimal=st.sampled_from(".,"),
     size=block_sizes,
@@ -122,10 +116,7 @@ def test_csv_numbers_keep_every_digit(path, rows, size):
 @seeded
 @given(st.lists(st.dictionaries(st.integers(1, 30), finite), min_size=1, max_size=8), block_sizes)
 def test_libsvm_format_is_read_as_scikit_learn_reads_it(path, rows, size):
-    lines = [
-        f"{i % 2} " + " ".join(f"{k}:{row[k]!r}" for k in sorted(row))
-        for i, row in enumerate([{1: 1.0}, *rows])
-    ]
+    lines = [f"{i % 2} " + " ".join(f"{k}:{row[k]!r}" for k in sorted(row)) for i, row in enumerate([{1: 1.0}, *rows])]
     path.write_text("\n".join(lines))
     X, y = load_svmlight_file(str(path), zero_based=False)
 
@@ -145,9 +136,7 @@ def test_the_fast_libsvm_parser_declines_or_agrees_with_the_plain_one(fragments,
     block = "1 1:1" + "".join(fragments) + "\n"
 
     def content(rows):
-        return rows.labels.as_list(), *(
-            part.tolist() for part in (rows.starts, rows.indices, rows.values, rows.lines)
-        )
+        return rows.labels.as_list(), *(part.tolist() for part in (rows.starts, rows.indices, rows.values, rows.lines))
 
     if fast := libsvm.parse_regular(block, 1, use_pandas):
         assert content(fast) == content(libsvm.parse_plain(block, 1, "data"))
@@ -170,7 +159,5 @@ def test_any_bytes_give_finite_numbers_or_a_clear_error(path, content, start, ta
     assert math.isfinite(data.load().X.sum())
     encoder = Encoder.from_json(*data.encoder.to_json())
     path.write_bytes(content)
-    X = outcome(
-        lambda: stack([block.X for block in read_new(path, encoder, data.labels, ReadOptions(), Listener())])
-    )
+    X = outcome(lambda: stack([block.X for block in read_new(path, encoder, data.labels, ReadOptions(), Listener())]))
     assert str(path) in X if isinstance(X, str) else math.isfinite(X.sum())

@@ -13,7 +13,8 @@ def _columns(text: str) -> Any:
 
 def read_flags(
     target: Annotated[
-        str | None, _columns("The label column, by name or 1-based number. [default: label, class, target, or the last]")
+        str | None,
+        _columns("The label column, by name or 1-based number. [default: label, class, target, or the last]"),
     ] = None,
     ignore: Annotated[list[str] | None, _columns("Leave a column out. Repeat it, or use commas.")] = None,
     numeric: Annotated[list[str] | None, _columns("Read a column as numbers.")] = None,

@@ -62,9 +62,7 @@ class ColumnRanges:
                 f"but the scaling file is for {self.width - 1:,} and a label.",
                 hint="Give it the same columns, in the same order.",
             )
-        return {
-            c.position - (lacks_label and c.position > self.label_position): c for c in self.columns.values()
-        }
+        return {c.position - (lacks_label and c.position > self.label_position): c for c in self.columns.values()}
 
 
 def read_column_ranges(path: PathLike) -> ColumnRanges:
@@ -88,14 +86,10 @@ def read_column_ranges(path: PathLike) -> ColumnRanges:
             "width": "int",
             "label_position": "int",
         }
-        ranges = ColumnRanges(
-            columns=columns, **{name: checked(obj[name], kind, name) for name, kind in kinds.items()}
-        )
+        ranges = ColumnRanges(columns=columns, **{name: checked(obj[name], kind, name) for name, kind in kinds.items()})
         require(ranges.lower < ranges.upper and ranges.decimal in (".", ","), "settings")
         for column in columns.values():
-            require(
-                column.low < column.high and ranges.label_position != column.position < ranges.width, "range"
-            )
+            require(column.low < column.high and ranges.label_position != column.position < ranges.width, "range")
         return ranges
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         raise SvmcliError(

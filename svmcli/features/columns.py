@@ -137,9 +137,9 @@ class Boolean(Column):
     def read(self, cells: Cells, reading: Reading) -> Array:
         codes, texts = cells.spelled()
         keys = reading.keys(texts)
-        values = np.array(
-            [self.WORDS.get(loose_key(key), -1 if is_missing(key) else -2) for key in keys], np.int8
-        )[codes]
+        values = np.array([self.WORDS.get(loose_key(key), -1 if is_missing(key) else -2) for key in keys], np.int8)[
+            codes
+        ]
         commonest = f"the commoner value, {'yes' if self.fill else 'no'}"
         self._tally_missing(values == -1, reading, f"filled with {commonest}")
         self._tally_unseen(values == -2, cells, reading, commonest)
@@ -246,6 +246,4 @@ class Date(Column):
 
     def features(self, values: Array) -> Array:
         angles = [2 * np.pi * (values / self.PERIODS[cycle] % 1) for cycle in self.cycles]
-        return np.column_stack(
-            [values / DAY, *(wave(angle) for angle in angles for wave in (np.sin, np.cos))]
-        )
+        return np.column_stack([values / DAY, *(wave(angle) for angle in angles for wave in (np.sin, np.cos))])

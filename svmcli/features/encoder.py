@@ -99,9 +99,7 @@ class Encoder:
         """Which features are on a good scale already: one-hot, boolean and TF-IDF ones."""
         if self.index_map:
             return np.zeros(self.width, bool)
-        return np.repeat(
-            [not column.is_scaled for column in self.used], [column.width for column in self.used]
-        )
+        return np.repeat([not column.is_scaled for column in self.used], [column.width for column in self.used])
 
     def groups(self) -> list[tuple[str, slice]]:
         """The features that each source column gives."""
@@ -114,13 +112,10 @@ class Encoder:
         if self.index_map:
             span = f"{self.indices[0]} to {self.indices[-1]}" if len(self.indices) else "none"
             detail = (
-                f"{counted(len(self.indices), 'index', 'indices')} in use, "
-                f"{'sparse' if self.is_sparse else 'dense'}"
+                f"{counted(len(self.indices), 'index', 'indices')} in use, {'sparse' if self.is_sparse else 'dense'}"
             )
             return [{"name": f"indices {span}", "kind": Number.kind, "detail": detail}]
-        return [
-            {"name": column.name, "kind": column.kind, "detail": column.detail()} for column in self.columns
-        ]
+        return [{"name": column.name, "kind": column.kind, "detail": column.detail()} for column in self.columns]
 
     def assemble(self, values: Sequence[Matrix]) -> Matrix:
         """X, from what each used column read."""
@@ -134,16 +129,12 @@ class Encoder:
         # A strip at a time, so that turning columns into rows stays in the cache.
         strip = max(len(X) // (1 + X.nbytes // (1 << 21)), 2048)
         for start in range(0, len(X), strip):
-            X[start : start + strip] = np.concatenate(
-                [part[:, start : start + strip] for part in by_feature]
-            ).T
+            X[start : start + strip] = np.concatenate([part[:, start : start + strip] for part in by_feature]).T
         return X
 
     def to_json(self) -> tuple[dict[str, Any], dict[str, Array]]:
         if index_map := self.index_map:
-            arrays = {"indices": index_map.indices} | (
-                {} if index_map.ranges is None else {"ranges": index_map.ranges}
-            )
+            arrays = {"indices": index_map.indices} | ({} if index_map.ranges is None else {"ranges": index_map.ranges})
             flags = {"sparse": index_map.is_sparse, "lump_unseen": index_map.lump_unseen}
             return {"format": "libsvm", **flags, "missing": list(self.missing)}, arrays
         settings = {name: value for name, value in to_fields(self).items() if name in _SETTINGS}
@@ -156,17 +147,11 @@ class Encoder:
         if obj["format"] == "libsvm":
             is_sparse, lump_unseen = (checked(obj[flag], "bool", flag) for flag in ("sparse", "lump_unseen"))
             require(is_sparse or not lump_unseen, "lump_unseen")
-            index_map = IndexMap(
-                arrays["indices"], is_sparse, lump_unseen, None if is_sparse else arrays["ranges"]
-            )
-            return Encoder(
-                index_map=index_map, missing=checked(obj["missing"], _SETTINGS["missing"], "missing")
-            )
+            index_map = IndexMap(arrays["indices"], is_sparse, lump_unseen, None if is_sparse else arrays["ranges"])
+            return Encoder(index_map=index_map, missing=checked(obj["missing"], _SETTINGS["missing"], "missing"))
         require(type(obj["columns"]) is list and len(obj["columns"]) <= MAX_COLUMNS + 1, "list of columns")
         columns = tuple(from_fields(KINDS[column["kind"]], column) for column in obj["columns"])
-        encoder = Encoder(
-            columns, None, **{name: checked(obj[name], kind, name) for name, kind in _SETTINGS.items()}
-        )
+        encoder = Encoder(columns, None, **{name: checked(obj[name], kind, name) for name, kind in _SETTINGS.items()})
         positions = [column.position for column in columns]
         positions += [] if encoder.target_position is None else [encoder.target_position]
         require(sorted(positions) == list(range(len(positions))), "column positions")

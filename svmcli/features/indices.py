@@ -80,9 +80,7 @@ class IndexMap:
             reading.tally(
                 ("unseen", ""),
                 int(is_unseen.sum()),
-                lambda count: (
-                    f"Ignored {counted(count, 'value')} at indices unseen in training, such as {first}."
-                ),
+                lambda count: f"Ignored {counted(count, 'value')} at indices unseen in training, such as {first}.",
             )
         X = self.matrix(rows, columns)
         if self.ranges is not None and not self.is_sparse:

@@ -40,9 +40,7 @@ class Labels:
     def index(self, text: str) -> int:
         found = self.known.find(value_key(text, self.decimal))
         if found < 0:
-            raise SvmcliError(
-                f"There is no class {quoted(text)}.", hint=f"The classes are {listed(self.names, 30)}."
-            )
+            raise SvmcliError(f"There is no class {quoted(text)}.", hint=f"The classes are {listed(self.names, 30)}.")
         return found
 
     @cached_property
@@ -81,16 +79,13 @@ def learn_labels(
         _check_some_labelled(has_label, reading)
         if np.nanmin(values) == np.nanmax(values):
             message = (
-                f"{reading.source}: the label is {np.nanmin(values):g} in every row, "
-                "so there is nothing to learn."
+                f"{reading.source}: the label is {np.nanmin(values):g} in every row, so there is nothing to learn."
             )
             raise SvmcliError(message, hint="Name the label column with --target.")
         return Labels(), values, has_label
     codes, texts = cells.spelled()
     keys = reading.keys(texts)
-    groups = Groups.of(
-        codes, texts, [key.casefold() for key in keys] if reading.options.ignore_case else keys
-    )
+    groups = Groups.of(codes, texts, [key.casefold() for key in keys] if reading.options.ignore_case else keys)
     classes = [i for i, key in enumerate(groups.keys) if key]
     numbers = [plain_number(groups.keys[i]) for i in classes]
     is_numeric = all(map(math.isfinite, numbers))
@@ -103,9 +98,7 @@ def learn_labels(
     names = tuple(groups.spellings[i][0].strip() for i in classes)
     subject = f"{reading.source}: the label" + (f" column {quoted(name)}" if name else "")
     is_vouched_for = is_vouched_for or task != "classify"
-    _check_classes(
-        subject, names, numbers if is_numeric else [], int((y >= 0).sum()), is_vouched_for, reading
-    )
+    _check_classes(subject, names, numbers if is_numeric else [], int((y >= 0).sum()), is_vouched_for, reading)
     if len(names) == 1 and task == "classify":
         raise SvmcliError(
             f"{subject} has only one class, {quoted(names[0])}.",
@@ -113,9 +106,7 @@ def learn_labels(
         )
     labels = Labels(names, reading.decimal if any("," in name for name in names) else ".")
     for spellings in [groups.spellings[i] for i in classes if len(groups.spellings[i]) > 1][:5]:
-        reading.listener.note(
-            f"The labels {listed(spellings)} were read as one class, {quoted(spellings[0].strip())}."
-        )
+        reading.listener.note(f"The labels {listed(spellings)} were read as one class, {quoted(spellings[0].strip())}.")
     if alike := labels.known.lookalikes():
         reading.listener.warn(
             f"The labels {listed(alike)} were read as different classes. If they are one, correct them; "
@@ -123,8 +114,7 @@ def learn_labels(
         )
     for word in (name for name in names if name.lower() in _MISSING_LOOKING):
         reading.listener.warn(
-            f"The label {quoted(word)} was read as a class. If it means no label, "
-            f"pass --missing {quoted(word)}."
+            f"The label {quoted(word)} was read as a class. If it means no label, pass --missing {quoted(word)}."
         )
     return labels, y, y >= 0
 
@@ -133,9 +123,7 @@ def label_values(name: str | None, cells: Cells, reading: Reading) -> Array:
     """Labels for regression, with NaN where a row has none."""
     parsed = reading.parse_texts(cells.texts)
     unit = next((unit for unit in parsed.units.values() if not any(map(str.isalpha, unit))), "")
-    values = reading.numbers(
-        name or "label", cells, unit, "must hold numbers for training a regression", parsed
-    )
+    values = reading.numbers(name or "label", cells, unit, "must hold numbers for training a regression", parsed)
     return values.astype(np.float64)
 
 
@@ -150,9 +138,7 @@ def tally_unlabelled(has_label: Array, reading: Reading) -> None:
 
 def _check_some_labelled(has_label: Array, reading: Reading) -> None:
     if not has_label.any():
-        raise SvmcliError(
-            f"{reading.source}: no row has a label.", hint="Training needs labelled rows; see --target."
-        )
+        raise SvmcliError(f"{reading.source}: no row has a label.", hint="Training needs labelled rows; see --target.")
     tally_unlabelled(has_label, reading)
 
 
@@ -176,9 +162,7 @@ def _check_classes(
                 f"If they are classes (at most {MAX_CLASSES:,}), name the column with --categorical too.",
             )
     elif count > MAX_CLASSES or (is_mostly_distinct and not is_vouched_for):
-        reason = (
-            f"the limit is {MAX_CLASSES:,} classes" if count > MAX_CLASSES else "too few repeat to be classes"
-        )
+        reason = f"the limit is {MAX_CLASSES:,} classes" if count > MAX_CLASSES else "too few repeat to be classes"
         raise SvmcliError(f"{found}: {reason}.", hint="Name the label column with --target.")
     elif numbers and count > 30 and not is_vouched_for:
         reading.listener.warn(f"{found}. If they are amounts, this is regression: pass --task regress.")

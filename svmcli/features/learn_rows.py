@@ -51,9 +51,7 @@ class KeptRows:
             pieces.append((spool.put(rows.indices), spool.put(rows.values)))
             sizes.append(len(rows.values))
             is_compact = rows.indices.max(initial=0) < 4 * len(rows.indices)
-            occurring.append(
-                np.flatnonzero(np.bincount(rows.indices)) if is_compact else _distinct(rows.indices)
-            )
+            occurring.append(np.flatnonzero(np.bincount(rows.indices)) if is_compact else _distinct(rows.indices))
             if len(occurring) == 64:
                 occurring = [_distinct(np.concatenate(occurring))]
             nonzeros += int(np.count_nonzero(rows.values))
@@ -67,9 +65,7 @@ class KeptRows:
         reading.lines = np.concatenate(lines)
         starts = np.append(0, np.cumsum(np.concatenate(counts)))
         indices = _distinct(np.concatenate(occurring)).astype(np.int64)
-        return KeptRows(
-            Cells.join(labels), reading.lines, starts, pieces, np.cumsum(sizes), indices, nonzeros
-        )
+        return KeptRows(Cells.join(labels), reading.lines, starts, pieces, np.cumsum(sizes), indices, nonzeros)
 
     @property
     def is_sparse(self) -> bool:
@@ -88,9 +84,7 @@ class KeptRows:
             indices.append(self.pieces[piece][0][part])
             values.append(self.pieces[piece][1][part])
         labels = self.labels.take(span)
-        return Rows(
-            labels, starts - starts[0], np.concatenate(indices), np.concatenate(values), self.lines[span]
-        )
+        return Rows(labels, starts - starts[0], np.concatenate(indices), np.concatenate(values), self.lines[span])
 
     def ranges(self) -> Array:
         """The least and greatest value at each index that occurs. An absent value counts as 0."""

@@ -33,9 +33,7 @@ _NOT_THE_SEQUENCE = "not read by the string kernel; --text chooses its column"
 class KeptTable:
     """All the rows of a table, to be taken out a column at a time."""
 
-    def __init__(
-        self, source: TableSource, as_typed: Collection[int], wanted: Collection[int], reading: Reading
-    ):
+    def __init__(self, source: TableSource, as_typed: Collection[int], wanted: Collection[int], reading: Reading):
         self.spool = Spool()
         self._pieces: dict[int, list[Callable[[], Cells]]] = {position: [] for position in wanted}
         self._lines: list[Array] = []
@@ -66,8 +64,7 @@ def named_kinds(heading: Heading, options: ReadOptions) -> dict[int, str]:
         for position in heading.resolve_all(f"--{kind}", getattr(options, kind)):
             if kinds.setdefault(position, kind) != kind:
                 raise UsageError(
-                    f"Column {quoted(heading.names[position])} is named by both "
-                    f"--{kinds[position]} and --{kind}."
+                    f"Column {quoted(heading.names[position])} is named by both --{kinds[position]} and --{kind}."
                 )
     return kinds
 
@@ -118,15 +115,11 @@ def learn_table(
         labels, y, has_label = Labels(), np.zeros(count, np.int64), np.ones(count, bool)
     else:
         cells = kept.column(target) if given_y is None and target is not None else labels_of(given_y, count)
-        labels, y, has_label = learn_labels(
-            name, cells, reading, task, target is not None and target in kinds
-        )
+        labels, y, has_label = learn_labels(name, cells, reading, task, target is not None and target in kinds)
     if name is not None and options.target is None:
         classes = f", with the classes {listed(labels.names)}" if labels.names else ""
         if is_guessed:
-            listener.warn(
-                f"The last column, {quoted(name)}, was taken as the label{classes}. --target names another."
-            )
+            listener.warn(f"The last column, {quoted(name)}, was taken as the label{classes}. --target names another.")
         else:
             listener.note(f"Column {quoted(name)} was taken as the label (--target).")
     labelled = None if has_label.all() else np.flatnonzero(has_label)
@@ -135,13 +128,9 @@ def learn_table(
 
     def survey(position: int) -> Survey:
         cells = kept.column(position)
-        return Survey(
-            heading.names[position], position, cells if labelled is None else cells.take(labelled), reading
-        )
+        return Survey(heading.names[position], position, cells if labelled is None else cells.take(labelled), reading)
 
-    columns: dict[int, Column | LeftOut] = {
-        i: LeftOut(heading.names[i], i, IGNORED) for i in kinds if i not in usable
-    }
+    columns: dict[int, Column | LeftOut] = {i: LeftOut(heading.names[i], i, IGNORED) for i in kinds if i not in usable}
     values: dict[int, Any] = {}
 
     def adopt(learnt: Learnt) -> None:
@@ -171,9 +160,7 @@ def learn_table(
             hint="There is nothing to learn from.",
         )
 
-    encoder = Encoder(
-        tuple(columns[i] for i in sorted(columns)), None, name, target, heading.header, source.decimal
-    )
+    encoder = Encoder(tuple(columns[i] for i in sorted(columns)), None, name, target, heading.header, source.decimal)
     _report_columns(encoder, kinds, listener)
     reading.report()
     return encoder, labels, y, lambda span: encoder.assemble([values[c.position][span] for c in encoder.used])
@@ -189,9 +176,7 @@ def _last_resorts(
     if used:
         return []
     for reason in (FREE_TEXT, IDENTIFIER, CONSTANT):
-        if found := [
-            i for i, column in columns.items() if isinstance(column, LeftOut) and column.reason == reason
-        ]:
+        if found := [i for i, column in columns.items() if isinstance(column, LeftOut) and column.reason == reason]:
             return found
     return []
 
@@ -223,6 +208,4 @@ def _report_columns(encoder: Encoder, kinds: dict[int, str], listener: Listener)
     for column in encoder.used:
         if isinstance(column, FreeText) and column.position not in kinds:
             other = " For sequences, try --kernel string." if column.by_letters else ""
-            listener.note(
-                f"Column {quoted(column.name)} was read as text, since there is no other feature.{other}"
-            )
+            listener.note(f"Column {quoted(column.name)} was read as text, since there is no other feature.{other}")

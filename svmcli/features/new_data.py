@@ -91,9 +91,7 @@ def _expected(encoder: Encoder) -> Expected:
     return replace(expected, names=frozenset(map(name_key, names)), required=required)
 
 
-def _row_blocks(
-    source: RowSource, encoder: Encoder, keep: Sequence[str], reading: Reading
-) -> Iterator[Block]:
+def _row_blocks(source: RowSource, encoder: Encoder, keep: Sequence[str], reading: Reading) -> Iterator[Block]:
     assert encoder.index_map
     if unknown := [name for name in keep if name not in _KEPT_LABEL]:
         raise SvmcliError(
@@ -113,9 +111,7 @@ def _table_blocks(
 ) -> Iterator[Block]:
     heading = source.heading
     locate, target = (
-        _by_name(heading, encoder)
-        if heading.header and encoder.header
-        else _by_position(heading, encoder, reading)
+        _by_name(heading, encoder) if heading.header and encoder.header else _by_position(heading, encoder, reading)
     )
     positions = [locate(column) for column in encoder.used]
     if labelled and reading.options.target is not None and heading.header and encoder.header:
@@ -127,16 +123,11 @@ def _table_blocks(
             hint="Scoring needs the true labels. If they have another name, pass --target.",
         )
     kept_at = heading.resolve_all("--keep", keep)
-    as_typed = {
-        at for column, at in zip(encoder.used, positions, strict=True) if not isinstance(column, Number)
-    }
+    as_typed = {at for column, at in zip(encoder.used, positions, strict=True) if not isinstance(column, Number)}
     as_typed |= {*kept_at, *([] if target is None else [target])}
     for table in source.tables(as_typed):
         reading.lines = table.lines
-        values = [
-            column.read(table.columns[at], reading)
-            for column, at in zip(encoder.used, positions, strict=True)
-        ]
+        values = [column.read(table.columns[at], reading) for column, at in zip(encoder.used, positions, strict=True)]
         kept = {heading.names[at]: table.columns[at].as_list() for at in kept_at}
         label_cells = None if target is None else table.columns[target]
         label_cells = label_cells if given is None else given.take(table.lines - 1)
@@ -165,17 +156,14 @@ def _by_name(heading: Heading, encoder: Encoder) -> tuple[Callable[[Column], int
     ]
     if absent:
         raise SvmcliError(
-            f"{heading.source} lacks the column{'s' * (len(absent) > 1)} {listed(absent)}, "
-            "which the model needs.",
+            f"{heading.source} lacks the column{'s' * (len(absent) > 1)} {listed(absent)}, which the model needs.",
             hint=heading.suggest(absent[0]),
         )
     target = heading.find(encoder.target) if encoder.target else None
     return lambda column: found[column.position], None if target in found.values() else target
 
 
-def _by_position(
-    heading: Heading, encoder: Encoder, reading: Reading
-) -> tuple[Callable[[Column], int], int | None]:
+def _by_position(heading: Heading, encoder: Encoder, reading: Reading) -> tuple[Callable[[Column], int], int | None]:
     count, wanted, target = len(heading.names), len(encoder.columns), encoder.target_position
     if count not in (wanted, wanted + (target is not None)):
         names = f" ({listed([column.name for column in encoder.columns])})" if encoder.header else ""
@@ -187,9 +175,7 @@ def _by_position(
             else "Give it the same columns, in the same order.",
         )
     if encoder.header and reading.unit == "line":
-        reading.listener.warn(
-            f"{heading.source} has no header, so its columns were taken in the order of training."
-        )
+        reading.listener.warn(f"{heading.source} has no header, so its columns were taken in the order of training.")
     if target is None or count > wanted:
         return lambda column: column.position, target
     return lambda column: column.position - (column.position > target), None
@@ -228,9 +214,7 @@ def _with_labels(
         spellings = f"it has {listed(list(unseen))}, and the model has {listed(labels.names)}"
         if not matched and task != "outliers":
             message = f"No label in {reading.source} is a class of the model: {spellings}."
-            raise SvmcliError(
-                message, hint="Spell the labels as in training, or name the right column with --target."
-            )
+            raise SvmcliError(message, hint="Spell the labels as in training, or name the right column with --target.")
         if task != "outliers":
             reading.listener.warn(
                 f"{reading.source} has a label unseen in training in {counted(labelled - matched, 'row')}, "

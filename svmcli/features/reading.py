@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -59,9 +60,7 @@ class Reading:
         row = int(np.argmax(is_odd))
         return self.where(row), quoted(cells.text_at(row))
 
-    def tally(
-        self, key: tuple[str, str], count: int, sentence: Callable[[int], str], *, warn: bool = True
-    ) -> None:
+    def tally(self, key: tuple[str, str], count: int, sentence: Callable[[int], str], *, warn: bool = True) -> None:
         """Add to a count that is reported once, at the end, in the words that came with its first rows."""
         if count:
             before, sentence, warn = self._tallies.get(key, (0, sentence, warn))
@@ -95,11 +94,7 @@ class Reading:
             if self.is_blank(texts[i]):
                 continue
             found = typed_number(texts[i], self.decimal)
-            if (
-                not found
-                and not self.options.decimal
-                and (found := typed_number(texts[i], OTHER_MARK[self.decimal]))
-            ):
+            if not found and not self.options.decimal and (found := typed_number(texts[i], OTHER_MARK[self.decimal])):
                 parsed.other_mark.append(i)
             if not found:
                 parsed.is_bad[i] = True
@@ -109,26 +104,22 @@ class Reading:
                 parsed.units[i] = found[1]
         return parsed
 
-    def numbers(
-        self, name: str, cells: Cells, unit: str, held: str, parsed: ParsedTexts | None = None
-    ) -> Array:
+    def numbers(self, name: str, cells: Cells, unit: str, held: str, parsed: ParsedTexts | None = None) -> Array:
         """A column's numbers, with NaN for missing ones. `held` tells the user why numbers are expected."""
         values = np.full(len(cells), np.nan) if cells.numbers is None else cells.numbers
         if cells.codes is not None:
             parsed = parsed or self.parse_texts(cells.texts)
             is_bad = np.append(parsed.is_bad, False)
+            # Where training had bare numbers, a currency sign or the unit in the column's name changes nothing.
+            allowed = {unit} if unit else {*CURRENCY_SIGNS, re.split(r"[\s_(\[]", name.rstrip(")]"))[-1]}
             for i, found in parsed.units.items():
-                is_bad[i] = found != unit and bool(unit or found not in CURRENCY_SIGNS)
+                is_bad[i] = found not in allowed
             if is_bad.any():
                 place, cell = self.first(is_bad[cells.codes], cells)
                 raise SvmcliError(
                     f"{place}: column {quoted(name)} {held}, but here it holds {cell}.",
                     hint=f"Correct the cell, or pass --missing {cell} to treat it as empty."
-                    + (
-                        ""
-                        if "training" in held
-                        else " If the column is not numeric, name it with --categorical."
-                    ),
+                    + ("" if "training" in held else " If the column is not numeric, name it with --categorical."),
                 )
             values = np.where(cells.codes >= 0, np.append(parsed.values, np.nan)[cells.codes], values)
             if parsed.other_mark:
@@ -140,8 +131,7 @@ class Reading:
             if (is_huge := np.abs(values) > MAX_MAGNITUDE).any():
                 place, cell = self.first(is_huge, cells)
                 raise SvmcliError(
-                    f"{place}: column {quoted(name)} holds {cell}, "
-                    f"which is infinite or beyond {MAX_MAGNITUDE:g}.",
+                    f"{place}: column {quoted(name)} holds {cell}, which is infinite or beyond {MAX_MAGNITUDE:g}.",
                     hint=f"Correct the cell, or pass --missing {cell} to treat it as empty.",
                 )
         return values
@@ -182,8 +172,7 @@ class Reading:
                 f"{place}: column {quoted(name)} holds "
                 f"dates{f' with the {DATE_ORDERS[order]}' if order else ''}, "
                 f"but here it holds {cell}.",
-                hint="Write it as 2024-01-31, pass --date-order, "
-                f"or pass --missing {cell} to treat it as empty.",
+                hint=f"Write it as 2024-01-31, pass --date-order, or pass --missing {cell} to treat it as empty.",
             )
         return seconds[codes]
 

@@ -88,8 +88,6 @@ class Groups:
         ordered = sorted(members)
         number = {key: i for i, key in enumerate(ordered)}
         of_text = np.array([number.get(key, 0) for key in keys], dtype=np.int32)
-        spellings = [
-            [texts[i] for i in sorted(members[k], key=lambda i: (-text_counts[i], texts[i]))] for k in ordered
-        ]
+        spellings = [[texts[i] for i in sorted(members[k], key=lambda i: (-text_counts[i], texts[i]))] for k in ordered]
         counts = np.bincount(of_text, weights=text_counts, minlength=len(ordered)).astype(np.int64)
         return Groups(ordered, spellings, counts, of_text)

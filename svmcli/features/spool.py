@@ -41,9 +41,7 @@ class Spool:
     def put(self, array: Array) -> Array | Spilled:
         """Keep a flat array. Memory counts as free again once the caller drops the result."""
         if array.dtype.kind == "i" and len(array) > 1000:
-            array = array.astype(
-                np.min_scalar_type(-max(int(array.max()) + 2, 1 - int(array.min()))), copy=False
-            )
+            array = array.astype(np.min_scalar_type(-max(int(array.max()) + 2, 1 - int(array.min()))), copy=False)
         if self._held + array.nbytes <= MEMORY_BUDGET:
             self._held += array.nbytes
             array = array.view()

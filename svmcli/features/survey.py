@@ -32,9 +32,7 @@ MOST_NAMED_CATEGORIES = 10_000  # of a column named by --categorical
 _ID_NAME = re.compile(
     r"(?:^|[\W_])(?i:id|uid|uuid|guid)$|[a-z](?:Id|ID)$|^(?i:id)[\W_]|^(?i:unnamed: 0|#|rowid|index)$"
 )
-_COUNTER_NAME = re.compile(
-    r"(?i)(?:^|[\W_])(?:no|nr|num|number|row|index|idx|key|serial|case|obs|record)\.?$"
-)
+_COUNTER_NAME = re.compile(r"(?i)(?:^|[\W_])(?:no|nr|num|number|row|index|idx|key|serial|case|obs|record)\.?$")
 
 Learnt = tuple[Column, Matrix] | LeftOut  # a column with its values, ready for `features`
 
@@ -58,9 +56,7 @@ class Survey:
             return self._left_out(CONSTANT if distinct else EMPTY)
         if distinct == 2 and {BOOLEANS.get(key) for key in self._groups.keys if key} == {0.0, 1.0}:
             return self._boolean()
-        if self._words_per_cell >= 3 and distinct > max(
-            0.5 * present, 2 if distinct == present else FEW_CATEGORIES
-        ):
+        if self._words_per_cell >= 3 and distinct > max(0.5 * present, 2 if distinct == present else FEW_CATEGORIES):
             return self._left_out(FREE_TEXT)
         if distinct > 2 and distinct >= 0.95 * present:
             return self._left_out(IDENTIFIER)
@@ -77,9 +73,7 @@ class Survey:
 
     def is_prose(self) -> bool:
         distinct, present = self._distinct_and_present()
-        return (
-            self._words_per_cell >= 2 and distinct > min(10, present / 2)
-        ) or self._words_per_cell >= 3 < distinct
+        return (self._words_per_cell >= 2 and distinct > min(10, present / 2)) or self._words_per_cell >= 3 < distinct
 
     def learn_as_sequence(self) -> Learnt:
         column = Characters(self.name, self.position, 0)
@@ -89,7 +83,8 @@ class Survey:
 
     def measurements(self, is_named: bool) -> tuple[Array, str] | None:
         """The values, unfilled, and their unit, if this column is one that training would read as numbers."""
-        if not (is_named or self._looks_numeric()) or isinstance(self._number(is_named=is_named), LeftOut):
+        learnt = self._number(is_named=is_named) if is_named or self._looks_numeric() else None
+        if not isinstance(learnt, tuple) or not isinstance(learnt[0], Number):
             return None
         return self._values.astype(np.float64), self._unit
 
@@ -109,9 +104,7 @@ class Survey:
     def _groups(self) -> Groups:
         codes, texts = self._spelled
         keys = self.reading.keys(texts)
-        return Groups.of(
-            codes, texts, [key.casefold() for key in keys] if self.reading.options.ignore_case else keys
-        )
+        return Groups.of(codes, texts, [key.casefold() for key in keys] if self.reading.options.ignore_case else keys)
 
     def _distinct_and_present(self) -> tuple[int, int]:
         counts = self._groups.counts[0 if self._groups.keys[0] else 1 :]
@@ -155,19 +148,13 @@ class Survey:
         """True also of numbers with a few bad cells, which are then reported and not made categories."""
         if self.cells.codes is None:
             return True
-        if (
-            self.cells.numbers is None
-            and self._some_texts
-            and self.reading.parse_texts(self._some_texts).is_bad.all()
-        ):
+        if self.cells.numbers is None and self._some_texts and self.reading.parse_texts(self._some_texts).is_bad.all():
             return False
         is_bad = self._parsed.is_bad.copy()
         is_bad[[i for i, unit in self._parsed.units.items() if unit != self._unit]] = True
         if not is_bad.any():
             return True
-        plain = (
-            np.zeros(0) if self.cells.numbers is None else self.cells.numbers[~np.isnan(self.cells.numbers)]
-        )
+        plain = np.zeros(0) if self.cells.numbers is None else self.cells.numbers[~np.isnan(self.cells.numbers)]
         is_good = ~is_bad & ~np.isnan(self._parsed.values)
         good, bad = len(plain) + self._text_counts[is_good].sum(), self._text_counts[is_bad].sum()
         distinct = np.unique(np.append(plain, self._parsed.values[is_good]))
@@ -191,7 +178,8 @@ class Survey:
             return self._left_out(EMPTY)
         low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
         if not is_named and low == high:
-            return self._left_out(CONSTANT)
+            # A column of 1s and blanks says something, though its numbers do not vary.
+            return self._category(MOST_CATEGORIES, rare_below=1) if np.isnan(values).any() else self._left_out(CONSTANT)
         if not is_named and self._is_numeric_identifier(values, sample):
             return self._left_out(IDENTIFIER)
         check_extremes(f"column {quoted(self.name)}", values, self.reading, sample)
@@ -255,10 +243,7 @@ class Survey:
         return column, column.filled(seconds, self.reading)
 
     def _boolean(self) -> Learnt:
-        counts = {
-            BOOLEANS.get(key): count
-            for key, count in zip(self._groups.keys, self._groups.counts, strict=True)
-        }
+        counts = {BOOLEANS.get(key): count for key, count in zip(self._groups.keys, self._groups.counts, strict=True)}
         column = Boolean(self.name, self.position, bool(counts[1.0] > counts[0.0]))
         return column, column.read(self.cells, self.reading)
 
@@ -269,9 +254,7 @@ class Survey:
         if not any(groups.keys):
             return self._left_out(EMPTY)
         repeating = sum(
-            count
-            for key, count in zip(groups.keys, groups.counts, strict=True)
-            if key and count >= rare_below
+            count for key, count in zip(groups.keys, groups.counts, strict=True) if key and count >= rare_below
         )
         if repeating < self._distinct_and_present()[1] / 10:
             return self._left_out(IDENTIFIER)
@@ -287,9 +270,7 @@ class Survey:
                 f"kept {len(values):,}{'' if rare_below == 1 else ' (--categorical keeps all)'}."
             )
         if not groups.keys[0]:
-            sentence = (
-                f"Column {name} has {counted(groups.counts[0], 'missing cell')}, read as one more category."
-            )
+            sentence = f"Column {name} has {counted(groups.counts[0], 'missing cell')}, read as one more category."
             self.reading.tally(("missing", self.name), 1, lambda _: sentence, warn=False)
         if alike := KnownValues(values).lookalikes():
             listener.warn(
@@ -301,9 +282,7 @@ class Survey:
         return column, feature[groups.of_text][self._spelled[0]]
 
     def _text(self) -> Learnt:
-        column = FreeText.learn(
-            self.name, self.position, self.cells, self.reading, self._words_per_cell < 1.5
-        )
+        column = FreeText.learn(self.name, self.position, self.cells, self.reading, self._words_per_cell < 1.5)
         return (column, column.read(self.cells, self.reading)) if column else self._left_out(EMPTY)
 
 

@@ -23,9 +23,7 @@ from svmcli.formats.wording import counted, quoted
 
 MAX_TERMS = 200_000
 # Thai, Lao, Myanmar, Khmer, kana, Chinese and emoji have no spaces, so each character is a word.
-_UNSPACED = (
-    r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u2600-\u27bf\U0001f300-\U0003ffff"
-)
+_UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u2600-\u27bf\U0001f300-\U0003ffff"
 # Accents and Indic vowel signs belong to their word, though \w leaves them out.
 _LETTER = rf"(?:[^\W{_UNSPACED}]++|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
 _WORD = re.compile(rf"[{_UNSPACED}]|{_LETTER}++(?:'{_LETTER}++)?")
@@ -92,9 +90,7 @@ class FreeText(Column):
         return [f"{self.name}: {term}" for term in self.terms]
 
     def detail(self) -> str:
-        return f"TF-IDF of {len(self.terms):,} " + (
-            "runs of letters" if self.by_letters else "words and word pairs"
-        )
+        return f"TF-IDF of {len(self.terms):,} " + ("runs of letters" if self.by_letters else "words and word pairs")
 
     def read(self, cells: Cells, reading: Reading) -> Matrix:
         from scipy import sparse
@@ -102,8 +98,7 @@ class FreeText(Column):
         codes, texts = _texts(cells, reading)
         numbers = self._numbers
         rows = [
-            np.array([numbers[t] for t in _terms(text, self.by_letters) if t in numbers], np.int32)
-            for text in texts
+            np.array([numbers[t] for t in _terms(text, self.by_letters) if t in numbers], np.int32) for text in texts
         ]
         X = _ragged(rows, self.width, as_indices=True)
         X.sum_duplicates()
@@ -113,9 +108,7 @@ class FreeText(Column):
         reading.tally(
             ("no terms", self.name),
             int(np.count_nonzero(np.diff(X.indptr) == 0)),
-            lambda count: (
-                f"Column {quoted(self.name)} has no word known from training in {counted(count, 'row')}."
-            ),
+            lambda count: f"Column {quoted(self.name)} has no word known from training in {counted(count, 'row')}.",
             warn=False,
         )
         return X
@@ -141,15 +134,10 @@ class Characters(Column):
 
     def read(self, cells: Cells, reading: Reading) -> Matrix:
         codes, texts = _texts(cells, reading)
-        points = [
-            unicodedata.normalize("NFC", text).replace("\0", "").encode("utf-32-le", "replace")
-            for text in texts
-        ]
+        points = [unicodedata.normalize("NFC", text).replace("\0", "").encode("utf-32-le", "replace") for text in texts]
         rows = [np.frombuffer(text, "<u4") for text in points]
         if max(map(len, rows)) > MAX_CELL:
-            raise SvmcliError(
-                f"A cell of column {quoted(self.name)} is above the limit of {MAX_CELL:,} characters."
-            )
+            raise SvmcliError(f"A cell of column {quoted(self.name)} is above the limit of {MAX_CELL:,} characters.")
         return _ragged(rows, self.width, as_indices=False)[codes]
 
 

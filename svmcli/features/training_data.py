@@ -37,9 +37,7 @@ class TrainingData:
         return len(self.y)
 
     def blocks(self) -> Iterator[Dataset]:
-        return (
-            Dataset(self.matrix(span), self.y[span]) for span in spans(self.rows, self.encoder.block_rows)
-        )
+        return (Dataset(self.matrix(span), self.y[span]) for span in spans(self.rows, self.encoder.block_rows))
 
     def load(self) -> Dataset:
         parts = list(spans(self.rows, self.encoder.block_rows))

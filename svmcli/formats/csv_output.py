@@ -29,9 +29,7 @@ def csv_lines(columns: Sequence[Sequence[str]], *, escape: bool, delimiter: str 
 
 def _safe_column(cells: Sequence[str], escape: bool, delimiter: str) -> Sequence[str]:
     joined = "\n" + "\n".join(cells) + "\n"
-    needs_quotes = joined.count("\n") > len(cells) + 1 or any(
-        mark in joined for mark in (delimiter, '"', "\r")
-    )
+    needs_quotes = joined.count("\n") > len(cells) + 1 or any(mark in joined for mark in (delimiter, '"', "\r"))
     if not needs_quotes and not (escape and _ANY_FORMULA.search(joined)):
         return cells
     written = {cell: _safe_cell(cell, escape, delimiter) for cell in set(cells)}

@@ -20,9 +20,7 @@ _TIME = re.compile(
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?")
 # A short year needs slashes or padding, or the version 1.2.10 would be a date.
 _YEAR_LAST = re.compile(r"(?=.*\d{4}$|\d+/|\d\d.\d\d.)(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
-_DAY_MONTH = re.compile(
-    r"(?:[a-z]{3,9},? )?(\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?([a-z]{3,9})\.?[-/, ]*(\d{4}|\d\d)"
-)
+_DAY_MONTH = re.compile(r"(?:[a-z]{3,9},? )?(\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?([a-z]{3,9})\.?[-/, ]*(\d{4}|\d\d)")
 _MONTH_DAY = re.compile(r"(?:[a-z]{3,9},? )?([a-z]{3,9})\.?[-/ ](\d\d?)(?:st|nd|rd|th)?[-/, ]+(\d{4}|\d\d)")
 _LONGEST = 60
 

@@ -131,9 +131,7 @@ class CsvFile:
             return None
         if frame.shape[1] != width:
             return None
-        columns = [
-            cells_of(values, i in as_typed, dialect.decimal) for i, (_, values) in enumerate(frame.items())
-        ]
+        columns = [cells_of(values, i in as_typed, dialect.decimal) for i, (_, values) in enumerate(frame.items())]
         if any(not _empty_rows(cells).all() for cells in columns[self._width :]):
             return None
         if _empty_rows(columns[-1]).any():
@@ -185,9 +183,7 @@ class CsvFile:
                         "They were read as one row; if the quote is a stray one, remove it."
                     )
         columns = [Cells.of(cells) for cells in zip(*rows, strict=True)]
-        columns = [
-            cells if i in as_typed else cells.with_numbers(self.decimal) for i, cells in enumerate(columns)
-        ]
+        columns = [cells if i in as_typed else cells.with_numbers(self.decimal) for i, cells in enumerate(columns)]
         return Table(columns, np.array(lines, dtype=np.int64)), skipped
 
     def _is_comment(self, raw: str, fits: bool) -> bool:
@@ -212,9 +208,7 @@ class CsvFile:
         others = [cells.text_at(last) for cells in table.columns[1:]]
         if not all(is_number(cell) or not cell.strip() for cell in others):
             return table
-        self._listener.warn(
-            f"{self._text.name}, line {table.lines[last]}: skipped what looks like a row of totals."
-        )
+        self._listener.warn(f"{self._text.name}, line {table.lines[last]}: skipped what looks like a row of totals.")
         return table.take(slice(last))
 
 

@@ -13,7 +13,7 @@ from svmcli.formats.header import Expected, has_header, header_votes, is_units_r
 from svmcli.formats.limits import MAX_COLUMNS
 from svmcli.formats.numerals import decimal_shown, is_number
 from svmcli.formats.records import NO_DELIMITER, SPACES, Record, Splitter
-from svmcli.formats.table import unnamed
+from svmcli.formats.table import name_key, unnamed
 from svmcli.formats.text import Text
 from svmcli.formats.wording import counted, quoted
 from svmcli.listener import Listener
@@ -48,9 +48,7 @@ def read_dialect(text: Text, options: ReadOptions, expected: Expected, listener:
     delimiter = _given_delimiter(options.delimiter) or (hint[1] if hint else _vote(head, expected))
     rows = [row for row in islice(Splitter(delimiter).records(head), 5000) if _filled(row.cells)]
     if not rows:
-        raise SvmcliError(
-            f"{text.name} is empty: it has only blank lines.", hint="Check the step that wrote it."
-        )
+        raise SvmcliError(f"{text.name} is empty: it has only blank lines.", hint="Check the step that wrote it.")
     if (most := max(len(row.cells) for row in rows)) > MAX_COLUMNS:
         raise SvmcliError(
             f"{text.name} has {most:,} columns, and the limit is {MAX_COLUMNS:,}.",
@@ -76,10 +74,10 @@ def read_dialect(text: Text, options: ReadOptions, expected: Expected, listener:
             "(--skip-lines)."
         )
     skipped = first.line + (1 + "".join(first.cells).count("\n") if header else 0)
+    if header and len(names) > len(first.cells) and not first.raw.startswith('"'):
+        listener.warn(f"{text.name}: the header is one cell short, so each row's first cell was taken as its name.")
     if header and len(body) > 1 and is_units_row(body[0].cells, sample[1:]):
-        listener.warn(
-            f"{text.name}, line {text.line + body[0].line}: skipped what looks like a row of units."
-        )
+        listener.warn(f"{text.name}, line {text.line + body[0].line}: skipped what looks like a row of units.")
         skipped = body[0].line + 1
     text.skip(skipped)
 
@@ -123,9 +121,7 @@ def _vote(head: str, expected: Expected) -> str:
     }
     shares = {mark: _share_of_one_width(rows) for mark, rows in splits.items()}
     if expected.required:
-        matches = {
-            mark: max(map(expected.matches, rows[:_MOST_TITLES]), default=0) for mark, rows in splits.items()
-        }
+        matches = {mark: max(map(expected.matches, rows[:_MOST_TITLES]), default=0) for mark, rows in splits.items()}
         best = max(matches.values())
         if best and matches[NO_DELIMITER] == best and len(expected.required) == 1:
             return NO_DELIMITER
@@ -185,6 +181,10 @@ def _first_row(rows: Sequence[Record], delimiter: str, options: ReadOptions, exp
     matches = [expected.matches(row.cells) for row in top]
     if max(matches) >= max(len(expected.required), 1):
         return start + matches.index(max(matches))
+    if options.target and not options.target.isdigit():
+        for at, row in enumerate(top):
+            if len(row.cells) >= max(width - 1, 2) and name_key(options.target) in map(name_key, row.cells):
+                return start + at
 
     def is_header(at: int) -> bool:
         below = [row.cells for row in rows[at + 1 : at + _VOTING_ROWS] if len(row.cells) >= width - 1]
@@ -196,16 +196,12 @@ def _first_row(rows: Sequence[Record], delimiter: str, options: ReadOptions, exp
         filled, is_narrow = _filled(row.cells), len(row.cells) < width
         if row.raw.startswith("#"):
             cells = _header_names(row, [following], delimiter)
-            is_title = len(cells) != width or (
-                row.raw.startswith("# ") and (is_header(at + 1) or ":" in row.raw)
-            )
+            is_title = len(cells) != width or (row.raw.startswith("# ") and (is_header(at + 1) or ":" in row.raw))
         elif mostly_numbers(row.cells) and filled > 1 and not is_header(at + 1):
             is_title = False
         elif filled == 1 < width and row.cells[0].strip() and not is_number(row.cells[0]):
             is_apart = following.line > row.line + 1
-            is_title = (
-                is_apart or is_header(at + 1) or (is_narrow and not _has_row_names(row, rows[at + 1 :]))
-            )
+            is_title = is_apart or is_header(at + 1) or (is_narrow and not _has_row_names(row, rows[at + 1 :]))
             is_title = is_title or (width > 2 and options.header is not False and not expected.widths)
         elif len(row.cells) != width or filled < _filled(following.cells):
             # Export details or group names count as titles only if a real header follows them.
@@ -234,11 +230,7 @@ def _header_names(first: Record, body: Sequence[Record], delimiter: str) -> list
 def _has_row_names(header: Record, body: Sequence[Record]) -> bool:
     """R writes a name before each row, and none above them in the header."""
     body = body[:_VOTING_ROWS]
-    if (
-        not body
-        or mostly_numbers(header.cells)
-        or any(len(row.cells) != len(header.cells) + 1 for row in body)
-    ):
+    if not body or mostly_numbers(header.cells) or any(len(row.cells) != len(header.cells) + 1 for row in body):
         return False
     names = [row.cells[0] for row in body]
     if len(set(names)) < len(names) or (header.cells[-1] and not any(row.cells[-1] for row in body)):

@@ -61,17 +61,11 @@ class Rows:
 
 def looks_like_libsvm(head: str) -> bool:
     """Whether the lines with more than a label are mostly index:value pairs."""
-    lines = [
-        line
-        for line in _COMMENT.sub("", head).split("\n", 2000)[:2000]
-        if re.search(r"[^\s\d.+-]|\S\s+\S", line)
-    ]
+    lines = [line for line in _COMMENT.sub("", head).split("\n", 2000)[:2000] if re.search(r"[^\s\d.+-]|\S\s+\S", line)]
     starts = [line if len(line) < 300 else line[:300].rsplit(None, 1)[0] for line in lines[:50]]
     paired = [line for line in starts if _LINE.fullmatch(line)]
     # A damaged line still starts as the format does, and is then reported by the parser.
-    return 2 * len(paired) > len(starts) or bool(
-        starts and re.match(r"\s*[-+.\d]+ +[01]:\S+( |$)", starts[0])
-    )
+    return 2 * len(paired) > len(starts) or bool(starts and re.match(r"\s*[-+.\d]+ +[01]:\S+( |$)", starts[0]))
 
 
 def read_rows(text: Text) -> Iterator[Rows]:
@@ -134,9 +128,7 @@ def parse_regular(block: str, first_line: int, use_pandas: bool) -> Rows | None:
     if not is_rising.all() or (whole != indices).any():
         return None
     spans = zip(before[label_at].tolist(), last[label_at].tolist(), strict=True)
-    return Rows(
-        Cells.of([block[start:stop] for start, stop in spans]), starts, whole, values, lines + first_line
-    )
+    return Rows(Cells.of([block[start:stop] for start, stop in spans]), starts, whole, values, lines + first_line)
 
 
 def _numbers(data: bytes, use_pandas: bool) -> Array | None:
@@ -163,17 +155,14 @@ def parse_plain(block: str, first_line: int, name: str) -> Rows:
         label = "" if ":" in tokens[0] else tokens.pop(0)
         if "," in label or ";" in label:
             raise SvmcliError(
-                f"{place}: {quoted(label)} is not one label, "
-                "so this is not LIBSVM format with one label a row.",
+                f"{place}: {quoted(label)} is not one label, so this is not LIBSVM format with one label a row.",
                 hint=f"{_FORM}. `svmcli convert` writes that from CSV.",
             )
         row: dict[int, float] = {}
         for token in tokens:
             index, value = _pair(token, place)
             if index in row:
-                raise SvmcliError(
-                    f"{place}: index {index} is repeated.", hint="Give each index once in a row."
-                )
+                raise SvmcliError(f"{place}: index {index} is repeated.", hint="Give each index once in a row.")
             row[index] = value
         ordered = sorted(row)
         indices += ordered
@@ -181,9 +170,7 @@ def parse_plain(block: str, first_line: int, name: str) -> Rows:
         labels.append(label)
         lines.append(line)
         starts.append(len(indices))
-    return Rows(
-        Cells.of(labels), np.array(starts), np.array(indices, np.int32), np.array(values), np.array(lines)
-    )
+    return Rows(Cells.of(labels), np.array(starts), np.array(indices, np.int32), np.array(values), np.array(lines))
 
 
 def _pair(token: str, place: str) -> tuple[int, float]:
@@ -216,8 +203,5 @@ def libsvm_lines(
     bounds = np.searchsorted(kept, starts).tolist()
     pairs = [f"{i}:{spell(v)}" for i, v in zip(indices[kept].tolist(), values[kept].tolist(), strict=True)]
     # A row with no label and no values still needs a line that is not blank.
-    rows = (
-        " ".join([label, *pairs[bounds[i] : bounds[i + 1]]]).lstrip() or "1:0"
-        for i, label in enumerate(labels)
-    )
+    rows = (" ".join([label, *pairs[bounds[i] : bounds[i + 1]]]).lstrip() or "1:0" for i, label in enumerate(labels))
     return "".join(row + "\n" for row in rows)

@@ -35,9 +35,7 @@ def cells_of(values: Any, as_typed: bool, decimal: str = ".") -> Cells:
 
 def labels_of(y: Any, rows: int) -> Cells:
     if np.ndim(y) != 1 or len(y) != rows:
-        raise SvmcliError(
-            f"y must hold one label for each of the {rows:,} rows, but its shape is {np.shape(y)}."
-        )
+        raise SvmcliError(f"y must hold one label for each of the {rows:,} rows, but its shape is {np.shape(y)}.")
     return cells_of(y, as_typed=True)
 
 
@@ -90,9 +88,7 @@ def matrix_rows(source: Any, y: Any, first_index: int) -> Iterator[Rows]:
     count = matrix.shape[0]
     if not np.isfinite(matrix.data).all():
         row = np.searchsorted(matrix.indptr, np.argmin(np.isfinite(matrix.data)), side="right")
-        raise SvmcliError(
-            f"{NAME}, row {row}: a value is NaN or infinite.", hint="Correct it, or set it to 0."
-        )
+        raise SvmcliError(f"{NAME}, row {row}: a value is NaN or infinite.", hint="Correct it, or set it to 0.")
     labels = Cells(None, np.zeros(count, np.int32), [""]) if y is None else labels_of(y, count)
     for span in spans(count, _BLOCK_VALUES * count // max(matrix.nnz, 1)):
         part = matrix[span]

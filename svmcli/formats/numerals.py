@@ -24,9 +24,7 @@ _DRESSED = re.compile(
 )
 # Groups of three, or India's groups of two before the last three.
 _DIGITS = {
-    mark: re.compile(
-        rf"(?:\d*|[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}(?!,))(?:[{mark}]\d*)?"
-    )
+    mark: re.compile(rf"(?:\d*|[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}(?!,))(?:[{mark}]\d*)?")
     for mark, other in OTHER_MARK.items()
 }
 _LONGEST = 400

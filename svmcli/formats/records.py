@@ -85,12 +85,7 @@ class Splitter:
 
     def _closing_quote(self, start: int, across_lines: bool) -> int | None:
         close = self._reach(_QUOTED_BODY, start)
-        while (
-            across_lines
-            and close == len(self._text)
-            and close - start <= MAX_CELL
-            and (lines := self._more())
-        ):
+        while across_lines and close == len(self._text) and close - start <= MAX_CELL and (lines := self._more()):
             self._text += lines
             close = self._reach(_QUOTED_BODY, close)
         if self._text.find("\n", start, close) >= 0 and (not across_lines or close - start > MAX_CELL):

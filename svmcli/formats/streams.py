@@ -168,9 +168,7 @@ def _is_same_file(name: str, source: PathLike) -> bool:
 
 
 def _unwritable(name: str, reason: str) -> SvmcliError:
-    return SvmcliError(
-        f"Cannot write {name}: {reason}.", hint="Choose a place that can be written and has room."
-    )
+    return SvmcliError(f"Cannot write {name}: {reason}.", hint="Choose a place that can be written and has room.")
 
 
 def remove_partial_outputs() -> None:

@@ -149,23 +149,16 @@ class Heading:
             return position
         if re.fullmatch(r"[0-9]{1,9}", column) and 1 <= int(column) <= len(self.names):
             return int(column) - 1
-        raise SvmcliError(
-            f"{self.source} has no column {quoted(column)} ({option}).", hint=self.suggest(column)
-        )
+        raise SvmcliError(f"{self.source} has no column {quoted(column)} ({option}).", hint=self.suggest(column))
 
     def resolve_all(self, option: str, columns: Iterable[str]) -> list[int]:
         """As `resolve`, where each entry may also be a comma-separated list."""
-        parts = [
-            part for text in columns for part in ([text] if self.find(text) is not None else text.split(","))
-        ]
+        parts = [part for text in columns for part in ([text] if self.find(text) is not None else text.split(","))]
         return [self.resolve(option, part.strip()) for part in parts]
 
     def suggest(self, name: str) -> str:
         if not self.header:
-            return (
-                f"It has no header, so its columns are numbered 1 to {len(self.names)}. If it has, "
-                "pass --header."
-            )
+            return f"It has no header, so its columns are numbered 1 to {len(self.names)}. If it has, pass --header."
         close = difflib.get_close_matches(name_key(name), self._positions, n=1)
         guess = f"Did you mean {quoted(self.names[self._positions[close[0]][0]])}? " if close else ""
         return f"{guess}Its columns are {listed(self.names, 20)}."

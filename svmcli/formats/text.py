@@ -78,8 +78,7 @@ class Text:
         end = self._buffer.find("\n") + 1
         if (end or len(self._buffer)) > MAX_LINE:
             raise SvmcliError(
-                f"{self.name}, line {self.line}: the line is longer than "
-                f"the limit of {MAX_LINE:,} characters.",
+                f"{self.name}, line {self.line}: the line is longer than the limit of {MAX_LINE:,} characters.",
                 hint="Check that the file has one example on each line.",
             )
         return end
@@ -130,7 +129,5 @@ def _guess_encoding(head: bytes, name: str) -> str:
 
     encoding = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
-        raise SvmcliError(
-            f"{name} holds binary data, such as NUL bytes, and not plain text.", hint=_ENCODING_HINT
-        )
+        raise SvmcliError(f"{name} holds binary data, such as NUL bytes, and not plain text.", hint=_ENCODING_HINT)
     return "utf-8" if encoding == "ascii" else encoding
