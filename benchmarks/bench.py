@@ -42,9 +42,7 @@ class Bench:
     def file(self, dataset: str, part: str) -> Path:
         path = self.work / "data" / dataset.replace(".", f".{part}.")
         if not path.exists():
-            subprocess.run(
-                [sys.executable, HERE / "prepare.py", self.data, path.parent, path.name], check=True
-            )
+            subprocess.run([sys.executable, HERE / "prepare.py", self.data, path.parent, path.name], check=True)
         return path
 
     def output(self, name: str) -> Path:

@@ -71,9 +71,7 @@ def run_once(command: Command) -> Measurement:
             raise RunError(f"exit {process.returncode} from {' '.join(words)}\n{err.read()[-1500:]}")
         text = "\n" + out.read()
     start_of_json = text.find("\n{") + 1
-    printed = (
-        json.JSONDecoder().raw_decode(text, start_of_json)[0] if start_of_json else {"text": text[-200:]}
-    )
+    printed = json.JSONDecoder().raw_decode(text, start_of_json)[0] if start_of_json else {"text": text[-200:]}
     return Measurement(
         seconds=printed.pop("stopped_at", end) - start,
         peak_bytes=printed.pop("peak_bytes_at_stop", usage.ru_maxrss * 1024),

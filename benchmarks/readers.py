@@ -22,8 +22,8 @@ def reader(name: str) -> Callable[[str], object]:
     import chardet  # noqa: F401
     import pandas  # noqa: F401
     import scipy.sparse  # noqa: F401
-    from svmcli.features.training_data import read_training
 
+    from svmcli.features.training_data import read_training
     from svmcli.listener import Listener
     from svmcli.read_options import ReadOptions
 

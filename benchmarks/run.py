@@ -22,8 +22,7 @@ from measure import DISTURBED_CORES, SHORT_SECONDS, THREADS
 from tuning_jobs import grid, linear, tuned, untuned
 
 JOBS = {
-    job.__name__: job
-    for job in (tuned, grid, untuned, exact, fit, landmarks, routes, linear, predict, read, startup)
+    job.__name__: job for job in (tuned, grid, untuned, exact, fit, landmarks, routes, linear, predict, read, startup)
 }
 PEER_PACKAGES = ("liquidSVM", "scikit-learn", "scikit-learn-intelex", "libsvm-official", "pandas")
 

@@ -90,9 +90,7 @@ class Section:
         return Pair(speedup, None)
 
     def at_least(self, what: str, value: float | None, bound: float, form: str = "{:.2f}x") -> None:
-        self._target(
-            what, value, f"at least {form.format(bound)}", form, value is not None and value >= bound
-        )
+        self._target(what, value, f"at least {form.format(bound)}", form, value is not None and value >= bound)
 
     def at_most(self, what: str, value: float | None, bound: float, form: str = "{:.2f}x") -> None:
         self._target(what, value, f"at most {form.format(bound)}", form, value is not None and value <= bound)

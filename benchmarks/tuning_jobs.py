@@ -51,9 +51,7 @@ def estimates(bench: Bench, datasets: list[str]) -> Section:
         if advice is None or run is None:
             continue
         time, memory = advice.printed["estimated_seconds"], advice.printed["estimated_memory_bytes"]
-        section.rows.append(
-            [set_name(dataset), f"{time:.1f} s", seconds(run), megabytes(memory), cells(run)[1]]
-        )
+        section.rows.append([set_name(dataset), f"{time:.1f} s", seconds(run), megabytes(memory), cells(run)[1]])
         errors["time"].append(max(time / run.seconds, run.seconds / time))
         errors["memory"].append(max(memory / run.peak_bytes, run.peak_bytes / memory))
     for resource, factors in errors.items():

@@ -8,11 +8,24 @@ import numpy as np
 
 from svmcli import findings
 from svmcli.advice import make_plan
+from svmcli.errors import UsageError
 from svmcli.estimates import estimate
 from svmcli.features.statistics import Statistics
 from svmcli.features.training_data import TrainingData
 from svmcli.job import bytes_for_rows
 from svmcli.options import TrainOptions
+
+MOST_SIZE = 10**15
+
+
+def sizes_suffice(data: Any, examples: int | None, features: int | None) -> bool:
+    """Whether advice was asked for on sizes alone, in place of data."""
+    sizes = [size for size in (examples, features) if size is not None]
+    if len(sizes) != (2 if data is None else 0):
+        raise UsageError("advise needs either DATA, or both --examples and --features.", "See svmcli advise --help.")
+    if not all(1 <= size <= MOST_SIZE for size in sizes):
+        raise UsageError(f"--examples and --features must be from 1 to {MOST_SIZE:.0e}.")
+    return data is None
 
 
 def advise_on_sizes(m: int, n: int, options: TrainOptions) -> dict[str, Any]:

@@ -43,6 +43,9 @@ class Job:
     def can_be_judged(self) -> bool:
         return self.options.task != "outliers" or (self.normal is not None and not self.sample.y.all())
 
+    def rows_with_validation(self) -> Dataset:
+        return join([self.sample, self.validation]) if self.validation else self.sample
+
     def examples(self, scaling: str, workers: Workers) -> Examples:
         scaler = self.scalers[scaling]
 
@@ -57,12 +60,15 @@ def survey(data: TrainingData) -> Statistics:
     return Statistics.of(block.X for block in data.blocks())
 
 
-def prepare(data: TrainingData, options: TrainOptions, statistics: Statistics) -> Job:
+def prepare(data: TrainingData, options: TrainOptions, statistics: Statistics, most_rows: int | None = None) -> Job:
+    """With `most_rows`, the job is for a study of a sample, and no model of all the rows will be fitted."""
     plan = make_plan(data.rows, data.encoder.n, options)
     if plan.route == "neural":
         require_extra("neural", "--route neural", "sklearn")
-    _check_memory(data, plan, statistics, options)
-    sample = _sample(data, options) if plan.route == "landmarks" and data.rows > SAMPLE_ROWS else data.load()
+    if most_rows is None:
+        _check_memory(data, plan, statistics, options)
+        most_rows = SAMPLE_ROWS if plan.route == "landmarks" else data.rows
+    sample = _sample(data, options, most_rows) if data.rows > most_rows else data.load()
     names = data.labels.names
     positive = data.labels.index(options.positive) if options.positive is not None else None
     normal = None
@@ -110,9 +116,9 @@ def _check_memory(data: TrainingData, plan: Plan, statistics: Statistics, option
         )
 
 
-def _sample(data: TrainingData, options: TrainOptions) -> Dataset:
+def _sample(data: TrainingData, options: TrainOptions, size: int) -> Dataset:
     chosen = np.zeros(data.rows, bool)
-    chosen[stratified_order(strata_of(data.y, options.task), options.seed, head_start=True)[:SAMPLE_ROWS]] = True
+    chosen[stratified_order(strata_of(data.y, options.task), options.seed, head_start=True)[:size]] = True
     parts, start = [], 0
     for block in data.blocks():
         parts.append(block.take(np.flatnonzero(chosen[start : start + len(block)])))

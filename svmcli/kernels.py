@@ -55,7 +55,7 @@ class Gaussian(Kernel):
     """exp(-|x - l|^2 / (2 sigma^2)), where gamma = 1 / (2 sigma^2)"""
 
     name = "gaussian"
-    stock_type = 2
+    stock_type: ClassVar[int | None] = 2
     gamma: float = 1.0
 
     def measure(self, centres: Matrix, dtype: type[Any] = np.float64) -> measures.Products:

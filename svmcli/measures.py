@@ -93,7 +93,7 @@ class Overlaps(Products):
             return total
         # A term is zero unless both sides hold the feature, so only shared features are visited.
         left, right = embedded.tocsc(), centres.tocsc()
-        for feature in np.flatnonzero((np.diff(left.indptr) > 0) & (np.diff(right.indptr) > 0)):
+        for feature in np.flatnonzero((np.diff(left.indptr) > 0) & (np.diff(right.indptr) > 0)).tolist():
             a, b = (slice(*side.indptr[feature : feature + 2]) for side in (left, right))
             total[left.indices[a, None], right.indices[b]] += self._term(left.data[a, None], right.data[b])
         return total

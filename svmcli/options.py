@@ -93,14 +93,14 @@ class TrainOptions:
         self._check_task()
 
     def _check_task(self) -> None:
-        for_classes = {
+        for_classes: dict[str, object] = {
             "--class-weight": self.class_weight,
             "--multiclass": self.multiclass,
             "--probabilities": self.probabilities,
             "--loss logistic": self.loss == "logistic",
             "--penalty l1": self.penalty == "l1",
         }
-        misfits = {
+        misfits: dict[str, dict[str, object]] = {
             "classify": {"--epsilon": self.epsilon is not None, "--metric r2": self.metric == "r2"},
             "regress": for_classes
             | {"--positive": self.positive, f"--metric {self.metric}": self.metric not in (None, "r2")},
@@ -112,8 +112,8 @@ class TrainOptions:
                 "--route neural": self.route == "neural",
                 "--metric r2": self.metric == "r2",
             },
-        }[self.task]
-        for flag, given in misfits.items():
+        }
+        for flag, given in misfits[self.task].items():
             if given:
                 raise UsageError(f"{flag} does not apply to --task {self.task}.", "Leave one of them out.")
 

@@ -14,7 +14,6 @@ from svmcli.connecting import open_workers
 from svmcli.data import Dataset, join
 from svmcli.errors import SvmcliError
 from svmcli.features.new_data import read_new
-from svmcli.features.statistics import Statistics
 from svmcli.features.training_data import TrainingData, read_training
 from svmcli.job import Job, prepare, survey
 from svmcli.listener import Listener
@@ -50,7 +49,7 @@ def train(request: Request, listener: Listener) -> Trained:
     options, started = request.options, time.time()
     with open_workers(options.cluster) as workers:
         data = read(request, listener)
-        job = make_job(request, data, survey(data), listener)
+        job = with_validation(prepare(data, options, survey(data)), request, listener)
         for warning in findings.warnings_before(job):
             listener.warn(warning)
         tuning_started = time.time()
@@ -76,9 +75,8 @@ def read(request: Request, listener: Listener) -> TrainingData:
     )
 
 
-def make_job(request: Request, data: TrainingData, statistics: Statistics, listener: Listener) -> Job:
-    job = prepare(data, request.options, statistics)
-    options = request.options
+def with_validation(job: Job, request: Request, listener: Listener) -> Job:
+    data, options = job.data, job.options
     if not job.can_be_judged and (
         options.folds or options.metric or request.validation is not None or len(options.gamma) > 1
     ):

@@ -2,21 +2,20 @@
 
 import inspect
 import shlex
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from svmcli.cli.command import Json, command
-from svmcli.cli.console import Console, show, show_json, table
+from svmcli.cli.console import Console, show, show_json
 from svmcli.cli.read_flags import read_flags
-from svmcli.cli.summary_text import column_lines
 from svmcli.cli.train_flags import Validation, train_flags
-from svmcli.errors import UsageError
-from svmcli.machine import size_in_words
+from svmcli.errors import UsageError, require_extra
 from svmcli.options import TrainOptions
 from svmcli.read_options import ReadOptions
 
-MOST_SIZE = 10**15
+if TYPE_CHECKING:
+    from svmcli.training import Request
 
 
 @command(read=read_flags, options=train_flags)
@@ -26,40 +25,71 @@ def advise(
     options: TrainOptions,
     console: Console,
     data: Annotated[str | None, typer.Argument(metavar="[DATA]", help="A CSV or LIBSVM-format file, or -.")] = None,
-    examples: Annotated[
-        int | None, typer.Option(metavar="M", min=1, max=MOST_SIZE, help="m, in place of DATA.")
-    ] = None,
-    features: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=MOST_SIZE, help="n, in place of DATA.")
-    ] = None,
+    examples: Annotated[int | None, typer.Option(metavar="M", help="m, in place of DATA.")] = None,
+    features: Annotated[int | None, typer.Option(metavar="N", help="n, in place of DATA.")] = None,
+    compare: Annotated[bool, typer.Option("--compare", help="Try the routes against each other.")] = False,
+    diagnose: Annotated[bool, typer.Option("--diagnose", help="Tell bias from variance, by curves.")] = False,
+    plot: Annotated[str | None, typer.Option(metavar="FILE", help="Draw those curves, as .png or .svg.")] = None,
     validation: Validation = None,
     json: Json = False,
 ) -> None:
     """Say which case of the course's rule applies, what the data holds, and the `train` command to paste.
 
-    It takes the options of `train`, and by default trains nothing.
+    It takes the options of `train`, and trains nothing unless --compare or --diagnose is given.
 
     \b
     Examples:
       svmcli advise sample_data/penguins.csv --target species
       svmcli advise --examples 100000 --features 20
+      svmcli advise sample_data/rings.libsvm --compare --time-limit 5
+      svmcli advise sample_data/rings.libsvm --kernel linear --diagnose --plot curves.png
     """
-    from svmcli import advising, training
-    from svmcli.job import survey
+    from svmcli import advising
+    from svmcli.cli.advice_text import advice_lines
+    from svmcli.formats.streams import check_output
+    from svmcli.training import Request
 
-    if data is None and examples and features:
-        advice = advising.advise_on_sizes(examples, features, options)
-    elif data is not None and not (examples or features):
-        request = training.Request(data, read, options, validation=validation)
-        table_ = training.read(request, console)
-        advice = advising.advise_on_data(table_, survey(table_), options)
+    if plot is not None:
+        if not diagnose or not plot.lower().endswith((".png", ".svg")):
+            raise UsageError("--plot needs --diagnose, and a file name that ends in .png or .svg.")
+        require_extra("plot", "--plot", "matplotlib")
+        check_output(plot, [path for path in (data, validation) if path])
+    if not advising.sizes_suffice(data, examples, features):
+        advice = _study(Request(data, read, options, validation=validation), compare, diagnose, console)
+    elif compare or diagnose:
+        raise UsageError("--compare and --diagnose need DATA.", "Give a file in place of --examples and --features.")
     else:
-        raise UsageError("advise needs either DATA, or both --examples and --features.", "See svmcli advise --help.")
-    advice["command"] = shlex.join(_train_command(context, data or "DATA"))
+        advice = advising.advise_on_sizes(examples or 0, features or 0, options)
+    winner = [word for name, value in advice.pop("winner_options", {}).items() for word in (f"--{name}", value)]
+    advice["command"] = " ".join(map(_quoted, _train_command(context, data or "DATA") + winner))
+    if plot is not None:
+        from svmcli.report.curves import write_curves
+
+        write_curves(advice, plot)
     if json:
         show_json(advice)
     else:
-        show([*_advice_lines(advice), "", "To train:", f"  {advice['command']}"])
+        show(advice_lines(advice))
+
+
+def _study(request: "Request", compare: bool, diagnose: bool, console: Console) -> dict[str, Any]:
+    from svmcli import advising, comparing, diagnosing, training
+    from svmcli.connecting import open_workers
+    from svmcli.job import survey
+    from svmcli.study import Study
+
+    if compare:
+        comparing.check_comparable(request.options)
+    data = training.read(request, console)
+    statistics = survey(data)
+    advice = advising.advise_on_data(data, statistics, request.options)
+    if compare or diagnose:
+        most_rows = Study.MOST_KERNEL_ROWS if compare or advice["solver"] == "libsvm" else Study.MOST_ROWS
+        with open_workers(request.options.cluster) as workers:
+            study = Study(request, data, statistics, most_rows, workers, console)
+            advice |= comparing.compare(study) if compare else {}
+            advice |= diagnosing.diagnose(study) if diagnose else {}
+    return advice
 
 
 def _train_command(context: typer.Context, data: str) -> list[str]:
@@ -78,30 +108,9 @@ def _train_command(context: typer.Context, data: str) -> list[str]:
     return words
 
 
-def _advice_lines(advice: dict[str, Any]) -> list[str]:
-    from svmcli.wording import SOLVERS
-
-    kernel = "no kernel" if advice["kernel"] in (None, "linear") else f"{advice['kernel']} kernel"
-    rows = [
-        ("Data", f"m = {advice['examples']:,} examples, n = {advice['features']:,} features"),
-        ("Route", f"{advice['route']}. {advice['reason']}"),
-        ("Model", f"{kernel}, solved by {SOLVERS.get(advice['solver'], advice['solver'])}"),
-        (
-            "Cost",
-            f"roughly {_duration(advice['estimated_seconds'])} and {size_in_words(advice['estimated_memory_bytes'])}",
-        ),
-    ]
-    if advice.get("classes"):
-        counts = [f"{name} ({rows:,})" for name, rows in zip(advice["classes"], advice["class_counts"], strict=True)]
-        rows.insert(1, ("Classes", ", ".join(counts[:10]) + (f" and {len(counts) - 10} more" if counts[10:] else "")))
-    lines = table(rows) + (column_lines(advice["columns"]) if advice.get("columns") else [])
-    if advice.get("findings"):
-        lines += ["", "Found", *(f"  - {finding}" for finding in advice["findings"])]
-    return lines
-
-
-def _duration(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:,.0f} {unit}"
-    return "a second" if seconds < 1.5 else f"{seconds:.0f} seconds"
+def _quoted(word: str) -> str:
+    """For the shell. A tab or other control character is spelt out, since it would not survive the terminal."""
+    if word.isprintable():
+        return shlex.quote(word)
+    octal = "".join(f"\\{byte:03o}" for byte in word.encode(errors="surrogateescape"))
+    return f"\"$(printf '{octal}')\""

@@ -16,6 +16,7 @@ COMMANDS = {
     "predict": "Write an answer for every row of new data.",
     "evaluate": "Score a model on labelled data.",
     "inspect": "Show what a model holds.",
+    "report": "Write one HTML page with scores and plots.",
     "scale": "Write the data with its features scaled.",
     "convert": "Turn CSV into LIBSVM format, or back.",
     "export": "Write a model for LIBSVM, LIBLINEAR or ONNX.",

@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from svmcli.data import Array, dense, spans
+from svmcli.data import Array, Matrix, dense, spans
 from svmcli.formats.libsvm import libsvm_lines
 from svmcli.model import Model
 from svmcli.scorer import Scorer
@@ -34,7 +34,8 @@ def numbers_line(values: Array) -> str:
 def libsvm_text(model: Model, labels: list[int]) -> Iterator[str]:
     scorer, task = model.scorer, model.summary.task
     if scorer.centres is None:  # each output's weights become one support vector of the linear kernel
-        scorer = replace(scorer, centres=scorer.weights.T, weights=sparse.eye_array(len(scorer.bias), format="csc"))
+        identity: Matrix = sparse.eye_array(len(scorer.bias), format="csc")
+        scorer = replace(scorer, centres=scorer.weights.T, weights=identity)
     assert scorer.centres is not None
     order, groups, bias = _many_classes(scorer) if len(labels) > 2 else _one_score(scorer, task)
     kernel_type = next(name for name, kind in KERNEL_TYPES.items() if kind is type(scorer.kernel))

@@ -92,10 +92,10 @@ def legend(owner: Axes | Figure, entries: Sequence[tuple[Artist, str]], **placem
         text.set_text(name)
 
 
-def plain_log_ticks(axis: Axis, values: Sequence[float]) -> None:
+def plain_log_ticks(axis: Axis, values: Sequence[float], most: int = 7) -> None:
     """Label a logarithmic axis 0.1, 0.3, 1, 3, as the course writes such values."""
-    span = max(values) / min(values)
+    span = (max(values) / min(values)) ** (7 / most)
     steps = (1,) if span > 300 else (1, 3) if span > 12 else (1, 2, 5) if span > 3 else (1, 1.5, 2, 3, 5, 7)
-    axis.set_major_locator(LogLocator(subs=steps, numticks=7))
+    axis.set_major_locator(LogLocator(subs=steps, numticks=most if span > 300 else 20))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))

@@ -95,9 +95,7 @@ def solve(
     one_class = solver_type == ONE_CLASS
     targets = np.ascontiguousarray(y, np.float64)
     weights, labels = np.array(class_weights, np.float64), np.array([-1, 1], np.intc)
-    problem = _Problem(
-        len(y), nodes.features, targets.ctypes.data, nodes.addresses.ctypes.data, -1 if one_class else 1
-    )
+    problem = _Problem(len(y), nodes.features, targets.ctypes.data, nodes.addresses.ctypes.data, -1 if one_class else 1)
     parameter = _Parameter(
         solver_type=solver_type,
         eps=tolerance,

@@ -33,7 +33,7 @@ class Round:
 
     def training_rows(self, part: int) -> Array:
         held = self.held_out[part]
-        return np.r_[0 : min(held.start, self.fitted), min(held.stop, self.fitted) : self.fitted]
+        return np.delete(np.arange(self.fitted), held)
 
     @property
     def size(self) -> int:

@@ -6,7 +6,6 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from svmcli.data import join
 from svmcli.job import Job
 from svmcli.kernels import sigma_of
 from svmcli.listener import Listener
@@ -55,7 +54,7 @@ class Tuner:
         self.ladder = [round_ for round_ in ladder if round_.held_out and job.can_be_judged]
         if only_lists:
             self.ladder = self.ladder[-1:]
-        self._rows = join([job.sample, job.validation]) if job.validation else job.sample
+        self._rows = job.rows_with_validation()
         self._contests: list[Contest] = []
 
     def choose(self) -> Choice:

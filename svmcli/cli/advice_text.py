@@ -1,0 +1,78 @@
+"""The findings of `advise` in words."""
+
+from typing import Any
+
+from svmcli.cli.console import table
+from svmcli.cli.summary_text import column_lines
+from svmcli.machine import size_in_words
+from svmcli.wording import SOLVERS, figure
+
+
+def advice_lines(advice: dict[str, Any]) -> list[str]:
+    kernel = {None: "no", "linear": "no", "gaussian": "Gaussian"}.get(advice["kernel"], advice["kernel"])
+    memory = size_in_words(advice["estimated_memory_bytes"])
+    rows = [
+        ("Data", f"m = {advice['examples']:,} examples, n = {advice['features']:,} features"),
+        ("Route", f"{advice['route']}. {advice['reason']}"),
+        ("Model", f"{kernel} kernel, solved by {SOLVERS.get(advice['solver'], advice['solver'])}"),
+        ("Cost", f"roughly {_duration(advice['estimated_seconds'])} and {memory}"),
+    ]
+    if advice.get("classes"):
+        counts = [f"{name} ({rows:,})" for name, rows in zip(advice["classes"], advice["class_counts"], strict=True)]
+        rows.insert(1, ("Classes", ", ".join(counts[:10]) + (f" and {len(counts) - 10} more" if counts[10:] else "")))
+    lines = table(rows) + (column_lines(advice["columns"]) if advice.get("columns") else [])
+    if advice.get("findings"):
+        lines += ["", "Found", *(f"  - {finding}" for finding in advice["findings"])]
+    if "comparison" in advice:
+        lines += _comparison_lines(advice)
+    if "diagnosis" in advice:
+        lines += _diagnosis_lines(advice)
+    return [*lines, "", "To train:", f"  {advice['command']}"]
+
+
+def _comparison_lines(advice: dict[str, Any]) -> list[str]:
+    metric = advice["metric"]
+    rows = [
+        [row["model"], "out of time", "", "", ""]
+        if row["score"] is None
+        else [
+            row["model"],
+            figure(metric, row["score"]),
+            figure(metric, row["uncertainty"]),
+            f"{row['seconds']:.1f} s",
+            "the rule's choice" * row["by_rule"],
+        ]
+        for row in advice["comparison"]
+    ]
+    lines = table([["Model", metric, "Standard error", "Time", ""], *rows], right=(1, 2, 3), indent="  ")
+    return ["", f"Each model tuned, then scored on the same folds{_sample(advice)}", *lines, "", advice["conclusion"]]
+
+
+def _diagnosis_lines(advice: dict[str, Any]) -> list[str]:
+    metric, lines = advice["metric"], []
+    curves = [("Learning curve", "rows", "rows", advice["learning_curve"])]
+    curves += [("Validation curve", name, "value", curve) for name, curve in advice["validation_curves"].items()]
+    for title, name, key, curve in curves:
+        rows = [
+            [
+                f"{point[key]:,.6g}",
+                *(figure(metric, point[score]) for score in ("train_score", "cv_score")),
+                "<- in use" * (point[key] == advice["setting"].get(name)),
+            ]
+            for point in curve
+        ]
+        lines += ["", f"{title}: {metric}{_sample(advice)}"]
+        lines += table([[name, "training", "held out", ""], *rows], right=range(3), indent="  ")
+    lines += ["", f"Diagnosis: {advice['diagnosis'].replace('-', ' ')}. {advice['explanation']}"]
+    return lines + [f"  - {remedy}" for remedy in advice["remedies"]]
+
+
+def _sample(advice: dict[str, Any]) -> str:
+    return f", on a sample of {advice['rows_used']:,} rows" if advice["rows_used"] < advice["examples"] else ""
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return "a second" if seconds < 1.5 else f"{seconds:.0f} seconds"

@@ -1,0 +1,42 @@
+"""svmcli report"""
+
+from typing import Annotated
+
+import typer
+
+from svmcli.cli.command import Data, Jobs, ModelPath, Restore, command
+from svmcli.cli.console import Console
+from svmcli.cli.read_flags import read_flags
+from svmcli.errors import require_extra
+from svmcli.read_options import ReadOptions
+
+
+@command(read=read_flags)
+def report(
+    model_path: ModelPath,
+    data: Data,
+    read: ReadOptions,
+    console: Console,
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="FILE", help="The page to write, or - for stdout.")
+    ] = "report.html",
+    restore: Restore = None,
+    jobs: Jobs = None,
+) -> None:
+    """Write one self-contained HTML page about a model: its scores on labelled data, curves and decision boundary.
+
+    \b
+    Examples:
+      svmcli report penguins.model sample_data/penguins_new.csv -o report.html
+    """
+    require_extra("plot", "svmcli report", "matplotlib", "jinja2")
+    from svmcli.formats.streams import atomic_output, check_output
+    from svmcli.loading import load
+    from svmcli.report.page import make_page
+
+    check_output(output, [model_path, data, restore])
+    page = make_page(load(model_path, restore), model_path, data, read, console)
+    with atomic_output(output) as stream:
+        stream.write(page.encode())
+    if output != "-":
+        console.note(f"Wrote {output}")

@@ -1,0 +1,81 @@
+"""The workflow of `report`: a model and its data to one self-contained page."""
+
+from __future__ import annotations
+
+import os
+import re
+from importlib import resources
+from zlib import crc32
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from svmcli import __version__
+from svmcli.evaluating import labelled_blocks
+from svmcli.formats.streams import input_name
+from svmcli.listener import Listener
+from svmcli.model import Model
+from svmcli.read_options import ReadOptions
+from svmcli.report import tables
+from svmcli.report.boundary import boundary_picture
+from svmcli.report.drawing import figure_bytes, house_style, shown
+from svmcli.report.evidence import gather
+from svmcli.report.importance import importance
+from svmcli.report.score_plots import score_pictures
+from svmcli.report.search_plot import search_picture
+
+
+class _Minutes(Listener):
+    """Passes everything on, and keeps the warnings: the page's reader never saw the terminal."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener, self.warnings = listener, dict[str, None]()
+
+    def note(self, text: str) -> None:
+        self._listener.note(text)
+
+    def warn(self, text: str) -> None:
+        self.warnings[text] = None
+        self._listener.warn(text)
+
+
+def make_page(model: Model, model_path: str, data_path: str, read: ReadOptions, listener: Listener) -> str:
+    minutes, data_name = _Minutes(listener), os.path.basename(input_name(data_path))
+    listener.progress("Scoring the rows")
+    evidence = gather(model, labelled_blocks(model, data_path, read, minutes))
+    listener.progress("Weighing the features")
+    features = importance(evidence)
+    listener.progress("Drawing")
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"shown": shown, "svg": _inline_svg}
+    template = environment.from_string(resources.files("svmcli.report").joinpath("page.html").read_text("utf-8"))
+    with house_style():
+        return template.render(
+            version=__version__,
+            # Folders say nothing to the reader, and may say too much about the sender.
+            model_name=os.path.basename(input_name(model_path)),
+            data_name=data_name,
+            data_warnings=[text.replace(input_name(data_path), data_name) for text in minutes.warnings],
+            target=model.encoder.target if model.encoder.header else None,
+            summary=model.summary,
+            rows=evidence.figures["rows"],
+            has_probabilities=model.calibration is not None,
+            headline=tables.headline(evidence),
+            tiles=tables.tiles(evidence),
+            choice=tables.choice(model.summary),
+            classes=tables.classes(evidence),
+            scores=score_pictures(evidence),
+            boundary=boundary_picture(evidence),
+            search=search_picture(model.summary),
+            features=features,
+        )
+
+
+def _inline_svg(figure: Figure) -> Markup:
+    """matplotlib has escaped all text. Its ids repeat from figure to figure, which one page does not allow."""
+    svg = figure_bytes(figure, "svg").decode()
+    svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+    prefix = f"f{crc32(svg.encode()):x}"
+    # Only inside tags: a user's text may look like an id too.
+    return Markup(re.sub(r"<[^>]*>", lambda tag: re.sub(r'( id="|href="#|url\(#)', rf"\1{prefix}", tag[0]), svg))

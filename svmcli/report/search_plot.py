@@ -1,0 +1,123 @@
+"""The record of tuning. The search is sparse and adaptive, so only settings that were tried are drawn."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from svmcli.model import Summary
+from svmcli.report.drawing import COLOURS, DASHES, INK, MARKERS, ORANGE, Picture, plain_log_ticks, shown
+from svmcli.wording import figure as written
+
+Trial: TypeAlias = dict[str, Any]
+Rounds: TypeAlias = dict[str, list[Trial]]
+
+PARAMETERS = ("C", "sigma", "gamma", "degree", "coef0", "positional")
+MOST_ROUNDS = 4
+MOST_VECTOR_MARKS = 200
+
+
+def search_picture(summary: Summary) -> Picture | None:
+    # A width means another thing under another scaling, so those trials cannot share the axes.
+    trials = [trial for trial in summary.trials if trial.get("scaling") == summary.scaling]
+    varied = [name for name in PARAMETERS if len({trial.get(name) for trial in trials}) > 1]
+    varied = [name for name in varied if getattr(summary, name) is not None and not (name == "gamma" and summary.sigma)]
+    if not varied:
+        return None
+    rounds = _rounds(trials)
+    if varied[:2] == ["C", "sigma"]:
+        title, figure = "C by sigma", _map(summary, rounds)
+        caption = (
+            "Each square is a setting that was tried; the lighter, the better it scored on held-out rows. Blank places "
+            "were never tried. Towards the lower right (large C, small sigma) lies high variance, and towards the "
+            "upper left, high bias."
+        )
+    else:
+        title, figure = f"Score by {varied[0]}", _curve(summary, rounds, varied[0])
+        caption = "Each mark is a setting that was tried, scored on held-out rows."
+        caption += " Small C leans to high bias, and large C to high variance." * (varied[0] == "C")
+        caption += f" Lines join the best over {' and '.join(varied[1:])}." * (len(varied) > 1)
+    if len(rounds) > 1:
+        caption += " The search starts wide on few rows and narrows on more, so compare scores within one sample size."
+    return Picture(title, figure, caption + _left_out(summary, sum(map(len, rounds.values()))))
+
+
+def _rounds(trials: list[Trial]) -> Rounds:
+    """By title: the first round, which is the widest, and the last ones."""
+    rounds: Rounds = {}
+    for trial in trials:
+        landmarks = f", {trial['landmarks']:,} landmarks" if trial.get("landmarks") else ""
+        rounds.setdefault(f"{trial['rows']:,} rows{landmarks}", []).append(trial)
+    first, *later = rounds
+    return {title: rounds[title] for title in [first, *later[1 - MOST_ROUNDS :]]}
+
+
+def _left_out(summary: Summary, drawn: int) -> str:
+    if drawn == len(summary.trials):
+        return ""
+    others = sorted({shown(str(trial.get("scaling"))) for trial in summary.trials} - {summary.scaling})[:8]
+    scalings = f", all with the chosen scaling, “{summary.scaling}”; “{'” and “'.join(others)}” did no better"
+    return f" Shown: {drawn} of {len(summary.trials)} trials{scalings if others else ''}."
+
+
+def _is_chosen(summary: Summary, trial: Trial) -> bool:
+    return all(getattr(summary, name) in (None, trial.get(name)) for name in PARAMETERS)
+
+
+def _map(summary: Summary, rounds: Rounds) -> Figure:
+    metric, every = summary.metric or "score", [trial for trials in rounds.values() for trial in trials]
+    figure = Figure(figsize=(9.6 if len(rounds) > 1 else 6.2, 3.9))
+    panels = figure.subplots(1, len(rounds), sharex=True, sharey=True, squeeze=False)[0]
+    scores = sorted(trial["score"] for trial in every)
+    # Hopeless settings would use up the colours, and leave the good ones all alike.
+    shades = Normalize(min(scores[len(scores) // 5], scores[-1] - 1e-3), scores[-1])
+    for axes, (title, trials) in zip(panels, rounds.items(), strict=True):
+        C, sigma, score = ([trial[key] for trial in trials] for key in ("C", "sigma", "score"))
+        size = 260 if len(rounds) < 3 else 150
+        squares = axes.scatter(C, sigma, size, score, marker="s", cmap="viridis", norm=shades, edgecolors="white")
+        squares.set_rasterized(len(trials) > MOST_VECTOR_MARKS)
+        axes.set(xscale="log", yscale="log", xlabel="C", facecolor="#f5f7f9")
+        axes.set_title(f"{title.replace(', ', chr(10))}\nbest {written(metric, max(score))}", fontsize=9)
+        axes.margins(0.12)
+        for trial in trials:
+            if _is_chosen(summary, trial):
+                _ring(axes, trial["C"], trial["sigma"], 2.6 * size)
+    panels[0].set_ylabel("sigma")
+    plain_log_ticks(panels[0].xaxis, [trial["C"] for trial in every], most=7 if len(rounds) < 3 else 4)
+    plain_log_ticks(panels[0].yaxis, [trial["sigma"] for trial in every])
+    bar = figure.colorbar(squares, ax=panels, label=shown(metric), extend="min", pad=0.02)
+    if "accuracy" in metric:
+        bar.ax.yaxis.set_major_formatter(PercentFormatter(1))
+    chosen = _ring(panels[-1], [], [], 110)
+    figure.legend([chosen], [f"chosen: C = {summary.C:g}, sigma = {summary.sigma:g}"], loc="outside lower center")
+    return figure
+
+
+def _curve(summary: Summary, rounds: Rounds, name: str) -> Figure:
+    metric, chosen = summary.metric or "score", getattr(summary, name)
+    figure = Figure(figsize=(7.2, 3.4))
+    axes = figure.subplots()
+    for number, (title, trials) in enumerate(rounds.items()):
+        points = sorted((float(trial[name]), trial["score"]) for trial in trials)
+        best = dict(points)  # the highest score of each value comes last
+        look: dict[str, Any] = {"color": COLOURS[number], "marker": MARKERS[number]}
+        look["rasterized"] = len(points) > MOST_VECTOR_MARKS
+        axes.plot(*zip(*points, strict=True), linestyle="", markersize=4, alpha=0.4, **look)
+        axes.plot(list(best), list(best.values()), linestyle=DASHES[number], markersize=5, label=title, **look)
+    axes.axvline(chosen, color=INK, linewidth=1, zorder=0, label=f"chosen: {name} = {chosen:g}")
+    axes.set(xlabel=name, ylabel=f"held-out {shown(metric)}")
+    if name in ("C", "sigma", "gamma"):
+        axes.set_xscale("log")
+        plain_log_ticks(axes.xaxis, [trial[name] for trials in rounds.values() for trial in trials])
+    if "accuracy" in metric:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def _ring(axes: Axes, x: Any, y: Any, size: float) -> Any:
+    return axes.scatter(x, y, size, facecolors="none", edgecolors=ORANGE, linewidths=2, zorder=3, clip_on=False)

@@ -1,0 +1,89 @@
+"""Several models on the same rows and the same folds, as --diagnose and --compare need."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from svmcli import metrics, training
+from svmcli.errors import SvmcliError
+from svmcli.features.statistics import Statistics
+from svmcli.features.training_data import TrainingData
+from svmcli.job import Job, prepare
+from svmcli.listener import Listener
+from svmcli.options import TrainOptions
+from svmcli.routes.problem import Setting
+from svmcli.sampling import strata_of
+from svmcli.tuning.judge import Judge, Verdict
+from svmcli.tuning.ladder import make_ladder
+from svmcli.tuning.trials import Task, Trials, trials_for
+from svmcli.tuning.tuner import Choice, Tuner
+from svmcli.workers import Workers
+
+RESAMPLES = 200
+# What the user said about the question, as against what they said about the model.
+_KEPT = ("task", "folds", "metric", "class_weight", "positive", "time_limit", "memory", "jobs", "cluster", "seed")
+
+
+class Study:
+    MOST_KERNEL_ROWS, MOST_ROWS = 6000, 20_000
+
+    def __init__(
+        self,
+        request: training.Request,
+        data: TrainingData,
+        statistics: Statistics,
+        most_rows: int,
+        workers: Workers,
+        listener: Listener,
+    ) -> None:
+        options = request.options
+        self.workers, self.listener, self._statistics, self._most_rows = workers, listener, statistics, most_rows
+        self._deadline = options.time_limit and time.time() + options.time_limit
+        self.job = training.with_validation(prepare(data, options, statistics, most_rows), request, listener)
+        strata, held = strata_of(self.job.sample.y, options.task), len(self.job.validation or ())
+        self.round = make_ladder(strata, "linear", options.folds, held, options.seed)[-1]
+        if not self.round.held_out or not self.job.can_be_judged:
+            raise SvmcliError(f"{data.name} has too few labelled rows to hold any out.", "Add rows, or name --target.")
+
+    def variant(self, **model_options: Any) -> Job:
+        """The same data and question, for another model."""
+        options = TrainOptions(**{name: getattr(self.job.options, name) for name in _KEPT}, **model_options)
+        job = prepare(self.job.data, options, self._statistics, self._most_rows)
+        return replace(job, validation=self.job.validation)
+
+    def has_time(self) -> bool:
+        return not self._deadline or time.time() < self._deadline
+
+    def tune(self, job: Job, share_of_time: float) -> Choice:
+        """`share_of_time` is of what is left before --time-limit."""
+        deadline = self._deadline and time.time() + share_of_time * (self._deadline - time.time())
+        return Tuner(job, self.workers, self.listener, deadline).choose()
+
+    def cross_validate(self, job: Job, setting: Setting) -> Verdict:
+        pool = job.rows_with_validation().take(self.round.rows)
+        trials = trials_for(pool, self.round, job.scalers, job.plan.route, job.problem, self.workers.width())
+        outcomes = self.workers.map(
+            Trials.run, trials, [Task(setting, part) for part in range(len(self.round.held_out))]
+        )
+        for outcome in outcomes:
+            if isinstance(outcome, SvmcliError):
+                raise outcome
+        return Judge(job.metric, job.positive).weigh([pool.y[held] for held in self.round.held_out], outcomes)
+
+    def uncertainty(self, verdict: Verdict, against: Verdict | None = None) -> float:
+        """The standard error of a score, or of its lead over another, by resampling the held-out rows."""
+
+        def score(of: Verdict | None, rows: Any) -> float:
+            if of is None:
+                return 0.0
+            return metrics.score(
+                self.job.metric, of.y[rows], of.predicted[rows], of.class_scores[rows], self.job.positive
+            )
+
+        generator, count = np.random.default_rng(self.job.options.seed), len(verdict.y)
+        draws = (generator.integers(count, size=count) for _ in range(RESAMPLES))
+        return float(np.std([score(verdict, rows) - score(against, rows) for rows in draws]))
