@@ -41,13 +41,11 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     pending = iter(range(len(tasks)))
     width = max(min(job_count(), len(tasks)), 1)
     inner_jobs = job_count() // width
-    cancelled = _cancelled.get()
 
     def drain() -> None:
         for index in pending:
             try:
-                if cancelled and cancelled.is_set():
-                    raise CancelledError
+                stop_if_cancelled()
                 results[index] = function(tasks[index])
             except BaseException as failure:
                 failures[index] = failure
@@ -61,6 +59,12 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     if failures:
         raise failures[min(failures)]
     return results
+
+
+def stop_if_cancelled() -> None:
+    """End work that `interruptible` is no longer waiting for."""
+    if (cancelled := _cancelled.get()) and cancelled.is_set():
+        raise CancelledError
 
 
 def interruptible(work: Callable[[], Result]) -> Result:
