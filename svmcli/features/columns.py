@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import ClassVar
 
@@ -17,7 +16,7 @@ from svmcli.data import Array, Matrix
 from svmcli.features.reading import Reading
 from svmcli.features.spelling import BOOLEANS, KnownValues, loose_key
 from svmcli.features.stored import require
-from svmcli.formats.dates import DATE_ORDERS, DAY
+from svmcli.formats.dates import DATE_ORDERS, DAY, date_text
 from svmcli.formats.limits import MAX_MAGNITUDE
 from svmcli.formats.numerals import is_missing
 from svmcli.formats.table import Cells
@@ -122,14 +121,7 @@ class Boolean(Column):
     fill: bool
 
     kind = "boolean"
-    WORDS: ClassVar[dict[str, float]] = BOOLEANS | {
-        "1": 1.0,
-        "y": 1.0,
-        "t": 1.0,
-        "0": 0.0,
-        "n": 0.0,
-        "f": 0.0,
-    }
+    WORDS: ClassVar[dict[str, float]] = BOOLEANS | dict.fromkeys("1yt", 1.0) | dict.fromkeys("0nf", 0.0)
 
     def detail(self) -> str:
         return "yes or true is 1, no or false is 0"
@@ -137,9 +129,8 @@ class Boolean(Column):
     def read(self, cells: Cells, reading: Reading) -> Array:
         codes, texts = cells.spelled()
         keys = reading.keys(texts)
-        values = np.array([self.WORDS.get(loose_key(key), -1 if is_missing(key) else -2) for key in keys], np.int8)[
-            codes
-        ]
+        meanings = [self.WORDS.get(loose_key(key), -1 if is_missing(key) else -2) for key in keys]
+        values = np.array(meanings, np.int8)[codes]
         commonest = f"the commoner value, {'yes' if self.fill else 'no'}"
         self._tally_missing(values == -1, reading, f"filled with {commonest}")
         self._tally_unseen(values == -2, cells, reading, commonest)
@@ -180,6 +171,9 @@ class Category(Column):
     def read(self, cells: Cells, reading: Reading) -> Array:
         codes, texts = cells.spelled()
         keys = reading.keys(texts)
+        # pandas and spreadsheets turn NA into an empty cell and back, so either stands for the other.
+        if len(gaps := [key for key in self.known.exact if is_missing(key)]) == 1:
+            keys = [gaps[0] if is_missing(key) and "" in (key, gaps[0]) else key for key in keys]
         found = np.array([self.known.find(key) for key in keys], dtype=np.int32)[codes]
         is_unknown = found < 0
         if is_unknown.any():
@@ -229,10 +223,7 @@ class Date(Column):
         return [f"{self.name} ({part})" for part in ("days", *waves)]
 
     def detail(self) -> str:
-        form = "%H:%M" if 0 <= self.low <= self.high <= DAY else "%Y-%m-%d"
-        ends = [min(max(end, -6e10), 2.5e11) for end in (self.low, self.high)]  # what datetime can show
-        first, last = (f"{datetime.fromtimestamp(0, UTC) + timedelta(seconds=end):{form}}" for end in ends)
-        return f"{first} to {last}, as " + ", ".join(["elapsed time", *self.cycles])
+        return f"{date_text(self.low)} to {date_text(self.high)}, as " + ", ".join(["elapsed time", *self.cycles])
 
     def read(self, cells: Cells, reading: Reading) -> Array:
         seconds = reading.dates(self.name, cells, self.order)
