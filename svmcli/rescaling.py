@@ -65,9 +65,8 @@ class ScaleOptions:
             return -size, size
         spread = np.where(statistics.high > statistics.low, np.sqrt(statistics.variance), 0)
         is_left_alone = statistics.binary & (method == "auto")
-        return np.where(is_left_alone, -1, statistics.mean - spread), np.where(
-            is_left_alone, 1, statistics.mean + spread
-        )
+        centre, spread = np.where(is_left_alone, 0, statistics.mean), np.where(is_left_alone, 1, spread)
+        return centre - spread, centre + spread
 
 
 def scale(source: PathLike, output: PathLike, how: ScaleOptions, options: ReadOptions, listener: Listener) -> None:
@@ -192,7 +191,7 @@ def _scale_table(
             continue
         source.heading.find(names[position])  # refuses a repeated name
         cells = kept.column(position).with_numbers(source.decimal)
-        if found := Survey(names[position], position, cells, reading).measurements(position in kinds):
+        if found := Survey(source.heading, position, cells, reading).measurements(position in kinds):
             values, unit = found
             low, high = how.ends(Statistics.of([values[~np.isnan(values), None]]), is_sparse=False)
             if low[0] < high[0]:
@@ -213,7 +212,9 @@ def _scale_table(
 def _scaled_tables(source: CsvFile, tables: Iterable[Table], ranges: ColumnRanges, reading: Reading) -> Iterator[str]:
     located, names = ranges.locate(source.heading), source.heading.names
     delimiter = source.dialect.delimiter.replace(NO_DELIMITER, ",")
-    header = [[name] for name in names] if source.heading.header else []
+    typed_names = source.dialect.header.cells if source.dialect.header else []
+    # Blank names stay blank. R's header, which is one cell short, gets its first.
+    header = [[name] for name in ([""] * (len(names) - len(typed_names)) + typed_names)[: len(names)] if typed_names]
     is_empty = True
     for table in tables:
         reading.lines = table.lines

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import normalize
 
 from svmcli.data import dense, stack
 from svmcli.errors import SvmcliError
@@ -80,6 +81,11 @@ FORMS = {
     "other minus signs": respelled(CLEAN, ("-2.25", "(2.25)"), ("-8", "−8")),
     "currency": respelled(CLEAN, ("1234", "$1234"), ("20.5", "$20.5")),
     "missing word": CLEAN.replace(",,", ",n/a,"),
+    "spreadsheet error": CLEAN.replace(",,", ",#DIV/0!,"),
+    "totals and average": CLEAN + "Total,-7.25,,\nAverage,-2.4,,\n",
+    "pandas' index": saved([["", *HEADER], *([i * 7 % 5, *row] for i, row in enumerate(ROWS))]),
+    "markdown": "".join(f"| {' | '.join(row)} |\n" for row in [HEADER, ["---"] * 4, *ROWS]),
+    "unseen characters": CLEAN.replace("York", "York\u200b", 1).replace("mass", "\u200emass"),
 }
 
 
@@ -143,12 +149,9 @@ def test_a_unit_in_new_cells_must_be_the_one_in_the_columns_name(learn, file):
 
 
 def test_stray_quotes_do_not_swallow_rows(learn):
-    assert learn('text\tlabel\n"Design flaw\t0\nIt is 5" wide\t1\n"Good" buy\t1\nbad one"\t0\n').y.tolist() == [
-        0,
-        1,
-        1,
-        0,
-    ]
+    data = learn('text\tlabel\n"Design flaw\t0\nIt is 5" wide\t1\n"Good" buy\t1\nbad one"\t0\n')
+
+    assert data.y.tolist() == [0, 1, 1, 0]
 
 
 @pytest.mark.parametrize("header", ["2019,2020,2021,kind", "0,1,2,kind"])
@@ -184,6 +187,84 @@ def test_a_different_unit_is_not_read_as_the_usual_one(column):
         column(["1 kg", "2.5 kg", "7 kg", "3 kg", "500 g"])
 
 
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ([" $ 1,200.50 ", " $ (5.25)", " $ -   ", "($3.00)"], [1200.5, -5.25, 0, -3]),
+        (["1.200,50 €", "-5,25 €", " -   € "], [1200.5, -5.25, 0]),
+        (["R$ 1.200,50", "-R$ 5,25", "R$ 3"], [1200.5, -5.25, 3]),
+        (["CHF 1'200.50", "CHF -5.25", "CHF 3"], [1200.5, -5.25, 3]),
+        (["12.5%", "-3%", "100 %"], [12.5, -3, 100]),
+    ],
+)
+def test_money_and_per_cent_are_numbers(column, cells, values):
+    assert column(cells)[1].ravel().tolist() == values
+
+
+class Warnings(Listener, list):
+    warn = list.append
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "expected"),
+    [
+        ("c", ["02134", "10001", "94105", "02134"], "'02134' looks like a code"),
+        ("Post code", ["10115", "80331", "20095", "10115"], "'10115' looks like a code"),
+        ("c", ["35%", "0.4", "20%", "55%"], "line 3: column 'c' is in per cent"),
+        ("c", [f"{'$€'[i % 2]}{i * i}" for i in range(30)], "its units differ"),
+        ("c", ["3", "9", "4", "7", "5", "28"], "line 7: column 'c' holds the sum"),
+        ("c", ["2024-01-05", "9999-12-31", "2024-01-09", "2024-02-01", "2024-03-01"], "holds 9999-12-31"),
+        ("c", ["3", "9", "4", "7", "5", "27"], None),
+        ("month", ["01", "12", "07", "01"], None),
+        ("c", ["35%", "0", "20%", "55%"], None),
+    ],
+)
+def test_a_doubtful_column_gets_one_warning_and_a_plain_one_none(file, name, cells, expected):
+    heard = Warnings()
+    rows = [(cell, i * i % 7, "ab"[i % 2]) for i, cell in enumerate(cells)]
+
+    read_training(file(saved([(name, "x", "label"), *rows])), ReadOptions(), heard)
+
+    assert [expected in warning for warning in heard] == [True] if expected else not heard
+
+
+def test_labels_that_are_one_number_are_merged_with_a_warning_if_they_may_be_codes(file):
+    for labels, count in ((["1.1", "1.10", "2", "2"], 1), (["1", "1.0", "2", "+2"], 0)):
+        heard = Warnings()
+        data = read_training(file(saved([("x", "label"), *enumerate(labels)])), ReadOptions(), heard)
+        assert (data.y.tolist(), len(heard)) == ([0, 0, 1, 1], count)
+
+
+def test_a_row_of_hashes_is_no_comment(column):
+    with pytest.raises(SvmcliError, match=r"line 3.*'#####'"):
+        column(["1.5", "#####", "2.5", "4"])
+
+
+def test_one_column_with_decimal_commas(file):
+    data = read_training(file("v\n1,5\n2,25\n"), ReadOptions(), Listener(), task="outliers")
+
+    assert data.load().X.tolist() == [[1.5], [2.25]]
+
+
+def test_bare_sentences_are_rows_for_a_model_of_text(learn, file):
+    data = learn("text,label\ngood phone here,a\nbad phone there,b\nvery good one,a\n")
+
+    for sentences in (["good phone"], ["good, very good"], ["good, very good", "bad, so bad"]):
+        expected = encoded(pd.DataFrame({"text": sentences}), data)
+        assert encoded(file("\n".join(sentences)), data).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("cell", ["2024-02", "Feb-24", "February 2024", "2024年2月", "2024年2月1日", "20240201"])
+def test_months_and_other_spellings_of_a_day(column, cell):
+    first = "20240101" if cell.isdigit() else "2024-01-01"
+
+    assert column([first, cell], "date")[1][:, 0].tolist() == [19723, 19754]
+
+
+def test_durations_may_pass_a_day(column):
+    assert column(["6:00:00", "36:00:00"])[1][:, 0].tolist() == [0.25, 1.5]
+
+
 def test_rare_categories_are_pooled(column):
     _, X = column(["a"] * 30 + ["b"] * 20 + [f"t{i}" for i in range(50)])
 
@@ -205,6 +286,8 @@ def test_a_very_wide_one_hot_column_is_sparse(learn):
         ["1/31/24 6:00 PM", "2/1/24 6:00 AM"],
         ["31.01.2024 18:00", "01.02.2024 06:00"],
         ["31 Jan 2024 18:00", "February 1, 2024 06:00"],
+        ["2024/01/31 7:00:00 PM GMT+1", "2024/02/01 6:00:00\u202fAM EST"],
+        ["Wed Jan 31 18:00:00 2024", "Thu Feb  1 06:00:00 UTC 2024"],
     ],
 )
 def test_dates_become_days_and_the_time_of_day(column, cells):
@@ -218,10 +301,17 @@ def test_text_is_weighted_as_scikit_learn_weights_it(learn):
     texts = ["Good phone, good price", "bad phone and bad case", "a good phone case", "the price is bad"]
     data = learn(saved([("text", "label"), *zip(texts, "abab", strict=True)]))
     terms = [name.removeprefix("text: ") for name in data.encoder.feature_names()]
-    oracle = TfidfVectorizer(vocabulary=terms, ngram_range=(1, 2), token_pattern=r"\w+", sublinear_tf=True)
+    wholes = [term for term in terms if "*" not in term]
+    parts = [term for term in terms if "*" in term]
+    runs = [f" {part} ".replace(" *", "").replace("* ", "") for part in parts]
+    settings = {"sublinear_tf": True, "norm": None}
+    of_words = TfidfVectorizer(vocabulary=wholes, ngram_range=(1, 2), token_pattern=r"\w+", **settings)
+    of_runs = TfidfVectorizer(vocabulary=runs, ngram_range=(4, 4), analyzer="char_wb", **settings)
+    bare = [text.replace(",", "") for text in texts]
+    expected = normalize(sparse.hstack([of_words.fit_transform(bare), 0.7 * of_runs.fit_transform(bare)]))
 
-    assert {"good phone", "price", "a"} < set(terms)
-    np.testing.assert_allclose(data.load().X.toarray(), oracle.fit_transform(texts).toarray())
+    assert {"good phone", "price", "a", "pho*", "*hone*", "*one"} < set(terms) and "bad case" not in terms
+    np.testing.assert_allclose(data.load().X.toarray()[:, list(map(terms.index, wholes + parts))], expected.toarray())
 
 
 def test_text_without_spaces_shares_terms(learn):

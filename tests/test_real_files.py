@@ -2,7 +2,7 @@
 
 import pytest
 
-# name: (label column, examples, features)
+# name: (label column, examples, features). svmguide3.t has one class, so nothing can be trained on it.
 FILES = {
     "csv/Skin_NonSkin.txt": ("SKIN", 245_057, 3),
     "csv/Telco-Customer-Churn.csv": ("Churn", 7043, 41),
@@ -38,7 +38,6 @@ FILES = {
     "guide/svmguide1.t": (None, 4000, 4),
     "guide/svmguide2": (None, 391, 20),
     "guide/svmguide3": (None, 1243, 22),
-    "guide/svmguide3.t": (None, 41, 22),
     "guide/svmguide4": (None, 300, 10),
     "guide/svmguide4.t": (None, 312, 10),
     "libsvm/a9a": (None, 32_561, 123),
@@ -73,7 +72,8 @@ def test_advise_reads_the_file(svmcli, real_data, name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", FILES)
 def test_a_model_of_the_file_scores_all_its_rows(svmcli, real_data, name):
-    svmcli("train", *arguments(real_data, name), "-o", "m.model")
+    kernel = ["--kernel", "string"] if name == "csv/splice.data" else []
+    svmcli("train", *arguments(real_data, name), *kernel, "-o", "m.model")
 
     scores = svmcli("evaluate", "m.model", real_data / name, "--json").json
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
 from svmcli.data import Array
@@ -18,24 +21,34 @@ def spread_sample(values: Array) -> Array:
     return np.sort(present[:: -(-len(present) // _SAMPLE) or 1]).astype(np.float64)
 
 
-def check_extremes(subject: str, values: Array, reading: Reading, sample: Array | None = None) -> None:
+def check_extremes(
+    subject: str, values: Array, sample: Array, reading: Reading, spell: Callable[[float], str] = number_text
+) -> None:
     """One value far from the rest, such as -9999 for "unknown", leaves the rest alike after scaling."""
-    sample = spread_sample(values) if sample is None else sample
     edge = max(len(sample) // 100, 1)
     if len(sample) < 4 or sample[edge] == sample[-1 - edge]:
         return
-    low, high = sample[edge], sample[-1 - edge]
+    low, high = float(sample[edge]), float(sample[-1 - edge])
     reach = _EXTREME * (high - low)
     if np.fmax.reduce(values) > high + reach or np.fmin.reduce(values) < low - reach:
         row = int(np.argmax((values > high + reach) | (values < low - reach)))
-        value = number_text(float(values[row]))
-        sentence = (
-            f"{reading.where(row)}: {subject} holds {value}, far from its usual {low:g} to {high:g}. "
-            "Scaling will "
-            "squeeze the other values. Correct it or, if it stands for no value in a table, "
-            f"pass --missing={value}."
+        value = spell(float(values[row]))
+        reading.remark(
+            ("extreme", subject),
+            f"{reading.where(row)}: {subject} holds {value}, far from its usual {spell(low)} to {spell(high)}. "
+            "Scaling will squeeze the other values. Correct it or, if it stands for no value, name it with --missing.",
         )
-        reading.tally(("extreme", subject), 1, lambda _: sentence)
+
+
+def check_total(subject: str, values: Array, reading: Reading) -> None:
+    """A row of totals that is not marked as one shows in its numbers."""
+    last, above = float(values[-1]), values[:-1]
+    is_largest = len(above) >= 4 and last > np.fmax.reduce(above)
+    if is_largest and np.count_nonzero(above > 0) >= 4 and math.isclose(np.nansum(above), last, rel_tol=1e-6):
+        reading.remark(
+            ("total", ""),
+            f"{reading.where(-1)}: {subject} holds the sum of the rows above. If this is a row of totals, remove it.",
+        )
 
 
 def check_leak(subject: str, values: Array, y: Array, classes: int, reading: Reading) -> None:
@@ -47,7 +60,7 @@ def check_leak(subject: str, values: Array, y: Array, classes: int, reading: Rea
             "Unless it is known before the label is, leave it out (--ignore)."
         )
         if not classes or len(np.unique(values)) == classes:
-            reading.tally(("leak", subject), 1, lambda _: sentence)
+            reading.remark(("leak", subject), sentence)
 
 
 def _copies(values: Array, y: Array, classes: int) -> bool:

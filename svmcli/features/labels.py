@@ -11,6 +11,7 @@ import numpy as np
 
 from svmcli.data import Array
 from svmcli.errors import SvmcliError
+from svmcli.features.checks import check_total
 from svmcli.features.reading import Reading
 from svmcli.features.spelling import Groups, KnownValues, value_key
 from svmcli.features.stored import from_fields, require, to_fields
@@ -82,6 +83,7 @@ def learn_labels(
                 f"{reading.source}: the label is {np.nanmin(values):g} in every row, so there is nothing to learn."
             )
             raise SvmcliError(message, hint="Name the label column with --target.")
+        check_total("the label", values, reading)
         return Labels(), values, has_label
     codes, texts = cells.spelled()
     keys = reading.keys(texts)
@@ -107,6 +109,8 @@ def learn_labels(
     labels = Labels(names, reading.decimal if any("," in name for name in names) else ".")
     for spellings in [groups.spellings[i] for i in classes if len(groups.spellings[i]) > 1][:5]:
         reading.listener.note(f"The labels {listed(spellings)} were read as one class, {quoted(spellings[0].strip())}.")
+    if merged := groups.merged_codes():
+        reading.listener.warn(f"The labels {listed(merged)} are one number, so one class. If they differ, rename one.")
     if alike := labels.known.lookalikes():
         reading.listener.warn(
             f"The labels {listed(alike)} were read as different classes. If they are one, correct them; "

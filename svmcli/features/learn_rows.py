@@ -9,7 +9,7 @@ import numpy as np
 
 from svmcli.data import Array, Matrix, spans
 from svmcli.errors import SvmcliError
-from svmcli.features.checks import check_extremes, check_leak
+from svmcli.features.checks import check_extremes, check_leak, spread_sample
 from svmcli.features.encoder import Encoder
 from svmcli.features.indices import IndexMap, check_magnitudes
 from svmcli.features.labels import Labels, learn_labels
@@ -140,7 +140,7 @@ def learn_rows(
     if not is_sparse and count * index_map.width <= _BLOCK_VALUES:
         reading.lines = kept.lines[labelled]
         for index, values in zip(kept.indices, matrix(slice(len(y))).T, strict=True):
-            check_extremes(f"index {index}", values, reading)
+            check_extremes(f"index {index}", values, spread_sample(values), reading)
             check_leak(f"Index {index}", values, y, len(labels.names), reading)
     reading.report()
     return Encoder(index_map=index_map), labels, y, matrix

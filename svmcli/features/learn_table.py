@@ -128,7 +128,7 @@ def learn_table(
 
     def survey(position: int) -> Survey:
         cells = kept.column(position)
-        return Survey(heading.names[position], position, cells if labelled is None else cells.take(labelled), reading)
+        return Survey(heading, position, cells if labelled is None else cells.take(labelled), reading)
 
     columns: dict[int, Column | LeftOut] = {i: LeftOut(heading.names[i], i, IGNORED) for i in kinds if i not in usable}
     values: dict[int, Any] = {}

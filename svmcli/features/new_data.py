@@ -14,6 +14,7 @@ from svmcli.features.columns import Column, Number
 from svmcli.features.encoder import Encoder
 from svmcli.features.labels import Labels, label_values, tally_unlabelled
 from svmcli.features.reading import Reading
+from svmcli.features.text_columns import FreeText
 from svmcli.formats.header import Expected
 from svmcli.formats.memory import MemoryTable, labels_of
 from svmcli.formats.sources import RowSource, no_rows, open_source
@@ -83,7 +84,8 @@ def read_new(
 
 def _expected(encoder: Encoder) -> Expected:
     count = len(encoder.columns)
-    expected = Expected(widths=(count, count + (encoder.target is not None)), decimal=encoder.decimal)
+    is_text = count == 1 and isinstance(encoder.columns[0], FreeText)
+    expected = Expected(widths=(count, count + (encoder.target is not None)), decimal=encoder.decimal, is_text=is_text)
     if not encoder.header:
         return expected
     names = [column.name for column in encoder.columns] + ([encoder.target] if encoder.target else [])
@@ -201,7 +203,8 @@ def _with_labels(
                 if key and number < 0 and len(unseen) < 9:
                     unseen[text.strip()] = None
                 elif number >= 0 and key not in labels.known.exact:
-                    _tally_loose_match(text.strip(), labels.names[number], reading)
+                    sentence = f"The label {quoted(text.strip())} was read as the class {quoted(labels.names[number])}."
+                    reading.remark(("loose label", key), sentence, warn=False)
         rows, labelled = rows + len(y), labelled + int(has_label.sum())
         matched += int(has_label.sum() if task == "regress" else (y >= 0).sum())
         tally_unlabelled(has_label, reading)
@@ -220,8 +223,3 @@ def _with_labels(
                 f"{reading.source} has a label unseen in training in {counted(labelled - matched, 'row')}, "
                 f"which can only count as wrong: {spellings}."
             )
-
-
-def _tally_loose_match(text: str, name: str, reading: Reading) -> None:
-    sentence = f"The label {quoted(text)} was read as the class {quoted(name)}."
-    reading.tally(("loose label", text), 1, lambda _: sentence, warn=False)

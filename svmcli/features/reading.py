@@ -66,6 +66,10 @@ class Reading:
             before, sentence, warn = self._tallies.get(key, (0, sentence, warn))
             self._tallies[key] = before + count, sentence, warn
 
+    def remark(self, key: tuple[str, str], sentence: str, *, warn: bool = True) -> None:
+        """As `tally`, for what needs no count."""
+        self.tally(key, 1, lambda _: sentence, warn=warn)
+
     def report(self) -> None:
         """Say what was counted. Many columns with one fault get a few sentences, not one each."""
         by_kind: dict[str, list[tuple[int, Callable[[int], str], bool]]] = {}
@@ -126,6 +130,9 @@ class Reading:
                 self._tally_other_mark(name, cells, np.isin(cells.codes, parsed.other_mark))
         if self._missing_numbers:
             values = np.where(np.isin(values, self._missing_numbers), np.nan, values)
+        if unit == "%":
+            has_sign = np.isin(cells.codes, list(parsed.units)) if parsed and cells.codes is not None else np.False_
+            self._tally_bare_shares(name, cells, ~has_sign & (np.abs(values) > 0) & (np.abs(values) <= 1))
         if values.dtype.kind == "f":
             values = values.astype(np.float64, copy=False)
             if (is_huge := np.abs(values) > MAX_MAGNITUDE).any():
@@ -135,6 +142,19 @@ class Reading:
                     hint=f"Correct the cell, or pass --missing {cell} to treat it as empty.",
                 )
         return values
+
+    def _tally_bare_shares(self, name: str, cells: Cells, rows: Array) -> None:
+        """A spreadsheet saves 35% as 0.35 once the cell has lost its format."""
+        if rows.any():
+            place, cell = self.first(rows, cells)
+            self.tally(
+                ("share", name),
+                int(rows.sum()),
+                lambda count: (
+                    f"{place}: column {quoted(name)} is in per cent, so {cell} was read as {cell[1:-1]}% "
+                    f"({count:,} in all). If such cells are shares of 1, write them with a % sign."
+                ),
+            )
 
     def _tally_other_mark(self, name: str, cells: Cells, rows: Array) -> None:
         place, cell = self.first(rows, cells)
@@ -157,8 +177,7 @@ class Reading:
             order = shown or stored_order
             if doubtful and not order:
                 raise SvmcliError(
-                    f"{self.where(int(np.argmax(codes == texts.index(doubtful))))}: "
-                    f"the date {quoted(doubtful)} "
+                    f"{self.where(int(np.argmax(codes == texts.index(doubtful))))}: the date {quoted(doubtful)} "
                     f"in column {quoted(name)} is ambiguous: its day or its month may come first.",
                     hint="Pass --date-order dmy or --date-order mdy.",
                 )
@@ -169,8 +188,7 @@ class Reading:
         if bad:
             place, cell = self.first(np.isin(codes, bad), cells)
             raise SvmcliError(
-                f"{place}: column {quoted(name)} holds "
-                f"dates{f' with the {DATE_ORDERS[order]}' if order else ''}, "
+                f"{place}: column {quoted(name)} holds dates{f' with the {DATE_ORDERS[order]}' if order else ''}, "
                 f"but here it holds {cell}.",
                 hint=f"Write it as 2024-01-31, pass --date-order, or pass --missing {cell} to treat it as empty.",
             )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ import numpy as np
 
 from svmcli.data import Array
 from svmcli.formats.numerals import number_text, plain_number
+from svmcli.formats.table import visible
 
 BOOLEANS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _TYPOGRAPHY = str.maketrans("‘’“”–−", "''\"\"--")
@@ -23,8 +23,8 @@ def value_key(text: str, decimal: str = ".") -> str:
     >>> value_key(" Yes "), value_key("+1.0"), value_key("Spam")
     ('yes', '1', 'Spam')
     """
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    if not text.isascii() or "\0" in text:
+        text = visible(text).translate(_TYPOGRAPHY)
     text = " ".join(text.split())
     if text.lower() in BOOLEANS:
         return text.lower()
@@ -91,3 +91,11 @@ class Groups:
         spellings = [[texts[i] for i in sorted(members[k], key=lambda i: (-text_counts[i], texts[i]))] for k in ordered]
         counts = np.bincount(of_text, weights=text_counts, minlength=len(ordered)).astype(np.int64)
         return Groups(ordered, spellings, counts, of_text)
+
+    def merged_codes(self) -> list[str]:
+        """The first spellings that are one number but may be different codes, as 01 and 1 or 1.1 and 1.10 are."""
+        for key, spellings in zip(self.keys, self.spellings, strict=True):
+            codes = {text.strip() for text in spellings if re.fullmatch(r"\s*(\d+|\d+\.\d*[1-9]\d*)\s*", text)}
+            if key and len(codes) > 1:
+                return sorted(codes)
+        return []

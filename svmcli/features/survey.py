@@ -9,14 +9,15 @@ from functools import cached_property
 import numpy as np
 
 from svmcli.data import Array, Matrix
-from svmcli.features.checks import check_extremes, spread_sample
+from svmcli.features.checks import check_extremes, check_total, spread_sample
 from svmcli.features.columns import Boolean, Category, Column, Date, LeftOut, Number
 from svmcli.features.reading import ParsedTexts, Reading
 from svmcli.features.spelling import BOOLEANS, Groups, KnownValues
 from svmcli.features.text_columns import Characters, FreeText, words
-from svmcli.formats.dates import DATE_ORDERS, DAY, is_date, order_shown
+from svmcli.formats.dates import DATE_ORDERS, DAY, date_text, is_date, order_shown, parse_date
 from svmcli.formats.dialect import ROW_NAMES
-from svmcli.formats.table import Cells, unnamed
+from svmcli.formats.numerals import number_text
+from svmcli.formats.table import Cells, Heading, unnamed
 from svmcli.formats.wording import counted, listed, quoted
 
 IDENTIFIER = "an identifier"
@@ -33,16 +34,20 @@ _ID_NAME = re.compile(
     r"(?:^|[\W_])(?i:id|uid|uuid|guid)$|[a-z](?:Id|ID)$|^(?i:id)[\W_]|^(?i:unnamed: 0|#|rowid|index)$"
 )
 _COUNTER_NAME = re.compile(r"(?i)(?:^|[\W_])(?:no|nr|num|number|row|index|idx|key|serial|case|obs|record)\.?$")
+_CODE_NAME = re.compile(r"(?i)(?:^|[\W_])(?:zip|plz|(?:zip|post|postal)[\W_]?code|(?:tele)?phone(?:[\W_]?number)?)$")
 
 Learnt = tuple[Column, Matrix] | LeftOut  # a column with its values, ready for `features`
 
 
 class Survey:
-    def __init__(self, name: str, position: int, cells: Cells, reading: Reading) -> None:
-        self.name, self.position, self.cells, self.reading = name, position, cells, reading
+    def __init__(self, heading: Heading, position: int, cells: Cells, reading: Reading) -> None:
+        self.name, self.position, self.cells, self.reading = heading.names[position], position, cells, reading
+        self._zero_padded = heading.zero_padded.get(position)
 
     def learn(self, kind: str | None, *, keep_numbers: bool = False) -> Learnt:
         """Learn the column as the `kind` that the user named, or as what it looks like."""
+        if kind is None and not keep_numbers and self._has_compact_dates():
+            return self._date()
         if kind == "numeric" or (kind is None and self._looks_numeric()):
             return self._number(is_named=keep_numbers or kind is not None)
         if kind == "date" or (kind is None and self._looks_like_dates()):
@@ -56,6 +61,8 @@ class Survey:
             return self._left_out(CONSTANT if distinct else EMPTY)
         if distinct == 2 and {BOOLEANS.get(key) for key in self._groups.keys if key} == {0.0, 1.0}:
             return self._boolean()
+        if distinct > FEW_CATEGORIES:
+            self._warn_of_mixed_units()
         if self._words_per_cell >= 3 and distinct > max(0.5 * present, 2 if distinct == present else FEW_CATEGORIES):
             return self._left_out(FREE_TEXT)
         if distinct > 2 and distinct >= 0.95 * present:
@@ -171,6 +178,24 @@ class Survey:
             )
         return False
 
+    def _warn_of_mixed_units(self) -> None:
+        parsed = self.reading.parse_texts(self._some_texts)
+        examples = {unit: self._some_texts[i] for i, unit in parsed.units.items()}
+        if len(examples) > 1 and not parsed.is_bad.any():
+            self.reading.listener.warn(
+                f"Column {quoted(self.name)} was not read as numbers, since its units differ: "
+                f"{listed(list(examples.values()), 3)}. If these are amounts, write them all in one unit."
+            )
+
+    def _warn_of_codes(self, sample: Array) -> None:
+        if (self._zero_padded or _CODE_NAME.search(self.name)) and not (sample % 1).any():
+            example = quoted(self._zero_padded or number_text(float(sample[0])))
+            self.reading.remark(
+                ("code", self.name),
+                f"Column {quoted(self.name)} was read as amounts, but {example} looks like a code. "
+                "If it is one, pass --categorical or --ignore; --numeric confirms the amounts.",
+            )
+
     def _number(self, *, is_named: bool) -> Learnt:
         values = self._values
         sample = spread_sample(values)
@@ -182,7 +207,10 @@ class Survey:
             return self._category(MOST_CATEGORIES, rare_below=1) if np.isnan(values).any() else self._left_out(CONSTANT)
         if not is_named and self._is_numeric_identifier(values, sample):
             return self._left_out(IDENTIFIER)
-        check_extremes(f"column {quoted(self.name)}", values, self.reading, sample)
+        if not is_named:
+            self._warn_of_codes(sample)
+        check_extremes(f"column {quoted(self.name)}", values, sample, self.reading)
+        check_total(f"column {quoted(self.name)}", values, self.reading)
         # Adding zero makes -0.0 and 0.0 the same in the model file.
         column = Number(self.name, self.position, _median(sample) + 0.0, low + 0.0, high + 0.0, self._unit)
         return column, column.filled(values, self.reading)
@@ -198,11 +226,17 @@ class Survey:
         spaced_name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name)
         if counts_rows and (is_nameless or _COUNTER_NAME.search(spaced_name)):
             return True
-        if counts_rows and len(values) >= 50:
-            self.reading.listener.note(
-                f"Column {quoted(self.name)} rises by 1 on every row. If it only numbers them, pass --ignore."
-            )
+        if (counts_rows and len(values) >= 50) or (len(values) >= 20 and _COUNTER_NAME.search(spaced_name)):
+            habit = "rises by 1 on every row" if counts_rows else "hardly ever repeats a number"
+            self.reading.listener.note(f"Column {quoted(self.name)} {habit}. If it only names the rows, pass --ignore.")
         return False
+
+    def _has_compact_dates(self) -> bool:
+        """20240131 is a date only in a column that says so."""
+        if self.cells.numbers is None or not re.search(r"(?i)date|day|datum", self.name):
+            return False
+        sample = spread_sample(self.cells.numbers).tolist()
+        return bool(sample) and all(19e6 < day < 22e6 and parse_date(number_text(day), None) for day in sample)
 
     def _looks_like_dates(self) -> bool:
         texts = self._some_texts
@@ -222,8 +256,7 @@ class Survey:
                 order = "mdy" if "/" in doubtful and self.reading.decimal == "." else "dmy"
                 self.reading.listener.warn(
                     f"Column {quoted(self.name)} has ambiguous dates, such as {quoted(doubtful)}. "
-                    "They were read with "
-                    f"the {DATE_ORDERS[order]}; if that is wrong, "
+                    f"They were read with the {DATE_ORDERS[order]}; if that is wrong, "
                     f"pass --date-order {'dmy' if order == 'mdy' else 'mdy'}."
                 )
         seconds = self.reading.dates(self.name, self.cells, order)
@@ -233,6 +266,7 @@ class Survey:
         low, high = float(np.nanmin(seconds)), float(np.nanmax(seconds))
         if low == high:
             return self._left_out(CONSTANT)
+        check_extremes(f"column {quoted(self.name)}", seconds, sample, self.reading, date_text)
         # A cycle needs values at several points of it, and enough of a span to be told from the trend.
         cycles = tuple(
             cycle
@@ -271,7 +305,9 @@ class Survey:
             )
         if not groups.keys[0]:
             sentence = f"Column {name} has {counted(groups.counts[0], 'missing cell')}, read as one more category."
-            self.reading.tally(("missing", self.name), 1, lambda _: sentence, warn=False)
+            self.reading.remark(("missing", self.name), sentence, warn=False)
+        if merged := groups.merged_codes():
+            listener.warn(f"Column {name} has {listed(merged)}, which are one number, and so one category.")
         if alike := KnownValues(values).lookalikes():
             listener.warn(
                 f"Column {name} has the categories {listed(alike)}, which were kept apart. "

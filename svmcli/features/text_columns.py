@@ -7,8 +7,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, lru_cache
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from svmcli.formats.table import Cells
 from svmcli.formats.wording import counted, quoted
 
 MAX_TERMS = 200_000
+PART_WEIGHT = 0.7  # below 1, so that among a model's top weights a word comes before its own parts
 # Thai, Lao, Myanmar, Khmer, kana, Chinese and emoji have no spaces, so each character is a word.
 _UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u2600-\u27bf\U0001f300-\U0003ffff"
 # Accents and Indic vowel signs belong to their word, though \w leaves them out.
@@ -37,13 +38,25 @@ def words(text: str) -> list[str]:
     return _WORD.findall(_folded(text))
 
 
+@lru_cache(maxsize=1 << 15)
+def _parts(word: str) -> tuple[str, ...]:
+    """What a word shares with its other forms and its misspellings, in any language.
+
+    >>> _parts("great")
+    ('gre*', '*grea*', '*reat*', '*eat')
+    """
+    if not 3 <= len(word) <= 40:
+        return ()
+    return f"{word[:3]}*", *(f"*{word[i : i + 4]}*" for i in range(len(word) - 3)), f"*{word[-3:]}"
+
+
 def _terms(text: str, by_letters: bool) -> list[str]:
-    """Words and pairs of words or, for names and codes, runs of one to three letters."""
+    """Words, their parts and their pairs or, for names and codes, runs of one to three letters."""
     if by_letters:
         text = _folded(text).strip()
         return [text[i : i + size] for size in (1, 2, 3) for i in range(len(text) - size + 1)]
     found = words(text)
-    return found + [f"{first} {second}" for first, second in pairwise(found)]
+    return [*found, *chain.from_iterable(map(_parts, found)), *map(" ".join, pairwise(found))]
 
 
 def _texts(cells: Cells, reading: Reading) -> tuple[Array, list[str]]:
@@ -63,7 +76,7 @@ class FreeText(Column):
 
     def __post_init__(self) -> None:
         require(0 < len(self.terms) == len(set(self.terms)) == len(self.weights), "vocabulary")
-        require(all(1 <= weight < 100 for weight in self.weights), "term weights")
+        require(all(0 < weight < 100 for weight in self.weights), "term weights")
 
     @staticmethod
     def learn(name: str, position: int, cells: Cells, reading: Reading, by_letters: bool) -> FreeText | None:
@@ -72,10 +85,11 @@ class FreeText(Column):
         for text, count in zip(texts, np.bincount(codes, minlength=len(texts)).tolist(), strict=True):
             found = set(_terms(text, by_letters))
             rows_with.update(found if count == 1 else dict.fromkeys(found, count))
-        # A pair of words that occurs once says nothing that its words do not.
-        useful = [term for term, count in rows_with.items() if count > (" " in term)]
+        # A pair or a part that occurs once says nothing that the words do not.
+        useful = [term for term, count in rows_with.items() if count > (" " in term or "*" in term)]
         terms = sorted(sorted(useful, key=lambda term: (-rows_with[term], term))[:MAX_TERMS])
         weights = 1 + np.log((1 + len(codes)) / (1 + np.array([rows_with[term] for term in terms])))
+        weights *= [PART_WEIGHT if "*" in term and not by_letters else 1.0 for term in terms]
         return FreeText(name, position, by_letters, tuple(terms), tuple(weights.tolist())) if terms else None
 
     @cached_property
@@ -90,16 +104,15 @@ class FreeText(Column):
         return [f"{self.name}: {term}" for term in self.terms]
 
     def detail(self) -> str:
-        return f"TF-IDF of {len(self.terms):,} " + ("runs of letters" if self.by_letters else "words and word pairs")
+        return f"TF-IDF of {len(self.terms):,} " + ("runs of letters" if self.by_letters else "words, parts and pairs")
 
     def read(self, cells: Cells, reading: Reading) -> Matrix:
         from scipy import sparse
 
         codes, texts = _texts(cells, reading)
         numbers = self._numbers
-        rows = [
-            np.array([numbers[t] for t in _terms(text, self.by_letters) if t in numbers], np.int32) for text in texts
-        ]
+        found = (map(numbers.get, _terms(text, self.by_letters)) for text in texts)
+        rows = [np.array([number for number in row if number is not None], np.int32) for row in found]
         X = _ragged(rows, self.width, as_indices=True)
         X.sum_duplicates()
         X.data = (1 + np.log(X.data)) * np.array(self.weights)[X.indices]
@@ -150,8 +163,5 @@ def _ragged(rows: Sequence[Array], width: int, *, as_indices: bool) -> Matrix:
     if as_indices:
         values, indices = np.ones(len(entries)), entries
     else:
-        values, indices = (
-            entries.astype(np.float64),
-            np.arange(len(entries)) - np.repeat(starts[:-1], np.diff(starts)),
-        )
+        values, indices = entries.astype(np.float64), np.arange(len(entries)) - np.repeat(starts[:-1], np.diff(starts))
     return sparse.csr_array((values, indices, starts), shape=(len(rows), width))

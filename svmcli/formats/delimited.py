@@ -29,7 +29,8 @@ BLOCK_CHARACTERS = 1 << 22
 # Below this, the plain parser is done before pandas would have been imported.
 PANDAS_CHARACTERS = 1 << 19
 _BLOCKS_AT_ONCE = 4
-_TOTALS = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
+_TOTALS = re.compile(r"(?i)\s*(grand )?(totals?|sum|summe|gesamt|totale|totaal|suma|итого|合计|总计|合計):?\s*")
+_SUMMARIES = re.compile(r"(?i)\s*(average|mean|median|count|min|max):?\s*")  # ordinary words, unless beside totals
 
 Parsed = tuple[Table, Counter[str]]  # the rows, and counts of the lines that were none
 
@@ -40,7 +41,7 @@ class CsvFile:
     def __init__(self, text: Text, options: ReadOptions, expected: Expected, listener: Listener) -> None:
         self._text, self._listener = text, listener
         self.dialect = read_dialect(text, options, expected, listener)
-        self.heading = Heading(text.name, self.dialect.names, self.dialect.header is not None)
+        self.heading = Heading(text.name, self.dialect.names, self.dialect.header is not None, self.dialect.zero_padded)
         self.decimal = self.dialect.decimal
         self._width = len(self.dialect.names)
         self._has_warned_of_quote = False
@@ -188,7 +189,7 @@ class CsvFile:
 
     def _is_comment(self, raw: str, fits: bool) -> bool:
         """A line that starts with # is data if it has the table's width and could be: a colour, a hashtag."""
-        return not fits or (not self.dialect.text_first and raw.startswith(("# ", "##", "```")))
+        return not fits or (not self.dialect.text_first and bool(re.match(r"#+ |```", raw)))
 
     def _check_cell_lengths(self, table: Table) -> None:
         for name, cells in zip(self.heading.names, table.columns, strict=True):
@@ -201,15 +202,20 @@ class CsvFile:
                 )
 
     def _without_totals(self, table: Table) -> Table:
-        last = len(table) - 1
-        first = table.columns[0].text_at(last)
-        if self._width == 1 or not _TOTALS.fullmatch(first) or table.columns[0].as_list().count(first) > 1:
+        """Drop the last rows if they are a spreadsheet's totals, with any averages and the like beside them."""
+        if self._width == 1 or not any(map(_TOTALS.fullmatch, table.columns[0].texts)):
             return table
-        others = [cells.text_at(last) for cells in table.columns[1:]]
-        if not all(is_number(cell) or not cell.strip() for cell in others):
+        titles, end = table.columns[0].as_list(), len(table)
+        while end and (_TOTALS.fullmatch(title := titles[end - 1]) or _SUMMARIES.fullmatch(title)):
+            others = [cells.text_at(end - 1) for cells in table.columns[1:]]
+            if titles.count(title) > 1 or not all(is_number(cell) or not cell.strip() for cell in others):
+                break
+            end -= 1
+        if not any(map(_TOTALS.fullmatch, titles[end:])):
             return table
-        self._listener.warn(f"{self._text.name}, line {table.lines[last]}: skipped what looks like a row of totals.")
-        return table.take(slice(last))
+        rows = counted(len(table) - end, "row")
+        self._listener.warn(f"{self._text.name}, line {table.lines[end]}: skipped what looks like {rows} of totals.")
+        return table.take(slice(end))
 
 
 def _empty_rows(cells: Cells) -> Array:

@@ -25,6 +25,7 @@ HEAD_CHARACTERS = 1 << 18
 _DELIMITERS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", SPACES: "space"}
 _VOTING_ROWS = 200
 _MOST_TITLES = 50
+_RULE = re.compile(r"(?=.*---)(?=.*[|+])[-+|: ]+")  # under the header, in Markdown and in a database's output
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Dialect:
     header: Record | None
     spare: int  # empty cells that trailing separators add to most rows
     text_first: bool  # the first column holds text, so a row may start with "# "
+    zero_padded: dict[int, str]
 
 
 def read_dialect(text: Text, options: ReadOptions, expected: Expected, listener: Listener) -> Dialect:
@@ -56,24 +58,25 @@ def read_dialect(text: Text, options: ReadOptions, expected: Expected, listener:
         )
     start = _first_row(rows, delimiter, options, expected)
     first, body = rows[start], [row for row in rows[start + 1 :] if not row.raw.startswith("#")]
+    rule = body.pop(0) if body and options.header is not False and _RULE.fullmatch(body[0].raw) else None
     sample = [row.cells for row in body[:_VOTING_ROWS]]
     names = _header_names(first, body, delimiter)
-    header = has_header(names, sample, options, expected)
+    header = bool(rule) or has_header(names, sample, options, expected)
     if not header:
         names, body, sample = first.cells, [first, *body], [first.cells, *sample]
     spread = Counter(map(len, sample)).most_common(1)[0][0] if sample else len(names)
     width = max(_reach(names), *(min(_reach(row.cells), len(names)) for row in body), 1)
     if not header:
         width = next((size for size in range(width, len(names) + 1) if size in expected.widths), width)
-    names = [(header and names[i].strip()) or unnamed(i) for i in range(width)]
+    # pandas and R leave the name above their row numbers blank.
+    names = [(header and (names[i].strip() or (i == 0 and ROW_NAMES))) or unnamed(i) for i in range(width)]
 
     if titles := [row for row in rows[:start] if not row.raw.startswith("#")]:
         listener.note(
             f"{text.name}: skipped {counted(len(titles), 'line')} above the table, "
-            f"from {quoted(titles[0].raw)} "
-            "(--skip-lines)."
+            f"from {quoted(titles[0].raw)} (--skip-lines)."
         )
-    skipped = first.line + (1 + "".join(first.cells).count("\n") if header else 0)
+    skipped = rule.line + 1 if rule else first.line + (1 + "".join(first.cells).count("\n") if header else 0)
     if header and len(names) > len(first.cells) and not first.raw.startswith('"'):
         listener.warn(f"{text.name}: the header is one cell short, so each row's first cell was taken as its name.")
     if header and len(body) > 1 and is_units_row(body[0].cells, sample[1:]):
@@ -92,17 +95,19 @@ def read_dialect(text: Text, options: ReadOptions, expected: Expected, listener:
     if guesses:
         listener.note(f"{text.name}: read as CSV, {', '.join(guesses)}.")
     text_first = not mostly_numbers([cells[0] for cells in sample])
-    return Dialect(delimiter, decimal, names, first if header else None, max(spread - width, 0), text_first)
+    padded = {i: cell for cells in sample[::-1] for i, cell in enumerate(cells[:200]) if _is_zero_padded(cell)}
+    return Dialect(delimiter, decimal, names, first if header else None, max(spread - width, 0), text_first, padded)
+
+
+def _is_zero_padded(cell: str) -> bool:
+    """Two digits are as likely to be a month or an hour."""
+    return len(cell) > 2 and cell[0] == "0" and cell.isdigit()
 
 
 def _given_delimiter(given: str | None) -> str | None:
     if given is None:
         return None
-    spelled = {name: mark for mark, name in _DELIMITERS.items()} | {
-        "\\t": "\t",
-        "pipe": "|",
-        "spaces": SPACES,
-    }
+    spelled = {name: mark for mark, name in _DELIMITERS.items()} | {"\\t": "\t", "pipe": "|", "spaces": SPACES}
     delimiter = spelled.get(given.lower(), given)
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise UsageError(
@@ -127,6 +132,10 @@ def _vote(head: str, expected: Expected) -> str:
             return NO_DELIMITER
         if best:
             shares = {mark: share for mark, share in shares.items() if matches[mark] == best}
+    if expected.is_text and NO_DELIMITER in shares and not re.search(r",\S", head):  # the commas of prose
+        shares.pop(",", None)
+    if re.fullmatch(r"[^\W\d]\w*\n(?:-?\d+,\d+\n)++", head):  # one column, with decimal commas
+        return NO_DELIMITER
     spaces = shares.pop(SPACES, 0.0)
     tied = [mark for mark, share in shares.items() if share == max(shares.values())]
     mark = min(tied, key=lambda mark: _leftovers(splits[mark])) if len(tied) > 1 else next(iter(tied), SPACES)
@@ -263,8 +272,7 @@ def _decimal(
     if "," in doubtful or mark == "," or delimiter == ";":
         role = "the decimal mark" if mark in doubtful else "a thousands mark"
         listener.warn(
-            f"{name}: {quoted(doubtful)} can be read in two ways. "
-            f"Its {'comma' if ',' in doubtful else 'point'} "
+            f"{name}: {quoted(doubtful)} can be read in two ways. Its {'comma' if ',' in doubtful else 'point'} "
             f"was taken as {role}; if that is wrong, pass --decimal '{'.' if mark == ',' else ','}'."
         )
     return mark

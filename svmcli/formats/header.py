@@ -25,6 +25,7 @@ class Expected:
     required: frozenset[str] = frozenset()  # those of them that are features
     widths: tuple[int, ...] = ()  # of a file with no header, with and without the label
     decimal: str | None = None
+    is_text: bool = False  # the one feature is free text, so bare sentences are rows
 
     def matches(self, cells: Sequence[str]) -> int:
         return len(self.names.intersection(map(name_key, cells))) if self.names else 0
@@ -43,6 +44,8 @@ def has_header(first: Sequence[str], below: Rows, options: ReadOptions, expected
     matches = expected.matches(first)
     if keys.intersection(map(name_key, first)) or matches >= max(len(expected.required), 1):
         return True
+    if expected.is_text and not matches and len(first) == 1 and (not below or len(first[0].split()) > 2):
+        return False
     votes = header_votes(first, below)
     if expected.widths and not expected.names:
         return votes.over_values > 0 and votes.total > 0
@@ -94,10 +97,7 @@ def _columns(first: Sequence[str], below: Rows) -> Iterator[tuple[str, list[str]
     half = _JUDGED_COLUMNS // 2
     for i in range(len(first)):
         if i < half or i >= len(first) - half:
-            yield (
-                first[i].strip(),
-                [cells[i].strip() for cells in below if i < len(cells) and cells[i].strip()],
-            )
+            yield first[i].strip(), [cells[i].strip() for cells in below if i < len(cells) and cells[i].strip()]
 
 
 def _is_far_from(cell: str, column: Sequence[str]) -> bool:

@@ -12,16 +12,22 @@ import numpy as np
 from svmcli.data import Array
 
 _MISSING_WORDS = r"na n/a n.a. #n/a #na <na> nan -nan nat null none nil missing ? - -- – — . \n"
-MISSING_WORDS = frozenset(["", *_MISSING_WORDS.split()])
+_SPREADSHEET_ERRORS = "#div/0! #value! #ref! #num! #name? #null! #error!"
+MISSING_WORDS = frozenset(["", *_MISSING_WORDS.split(), *_SPREADSHEET_ERRORS.split()])
 OTHER_MARK = {".": ",", ",": "."}
-CURRENCY_SIGNS = frozenset("$€£¥₹₩")
+CURRENCY_SIGNS = frozenset("$€£¥₹₩₽₺₪₫₱₴₦฿")
 
 _SIGNS = "".join(sorted(CURRENCY_SIGNS))
+# Only well-known codes, since any three letters before a number would take in identifiers such as INV 1042.
+_CURRENCY = rf"(?:[A-Z]{{1,2}}\$|[{_SIGNS}]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|BRL|MXN|ZAR|kr\.?)"
 _DRESSED = re.compile(
-    rf"(?P<sign>[+-]?)(?P<currency>[{_SIGNS}]?) ?(?P<inner>-?)"
+    rf"(?P<sign>[+-]?)(?P<currency>{_CURRENCY}?) *(?P<inner>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,]|[ '’]\d)*+)(?P<power>[eE][+-]?\d+)?"
     rf"(?P<minus>-?) ?(?P<unit>[%{_SIGNS}]|°?[^\W\d_]{{1,5}}(?:/[^\W\d_]{{1,3}})?|°)?"
 )
+# Accounting formats put a negative amount in brackets, and show zero as a dash beside the currency.
+_BRACKETED = re.compile(rf"({_CURRENCY}?) *\((.*)\)")
+_DASH_FOR_ZERO = re.compile(rf"({_CURRENCY}) *-|- *({_CURRENCY})")
 # Groups of three, or India's groups of two before the last three.
 _DIGITS = {
     mark: re.compile(rf"(?:\d*|[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}(?!,))(?:[{mark}]\d*)?")
@@ -62,11 +68,13 @@ def typed_number(text: str, decimal: str) -> tuple[float, str] | None:
     if len(text) > _LONGEST or re.search("[²³¹⁰-⁹]", text):
         return None
     text = unicodedata.normalize("NFKC", text).strip().replace("−", "-").replace("–", "-")
-    bracketed = text.startswith("(") and text.endswith(")")
-    match = _DRESSED.fullmatch(text[1:-1] if bracketed else text)
+    if zero := _DASH_FOR_ZERO.fullmatch(text):
+        return 0.0, zero[1] or zero[2]
+    bracketed = _BRACKETED.fullmatch(text)
+    match = _DRESSED.fullmatch(bracketed[1] + bracketed[2] if bracketed else text)
     if not match or not _DIGITS[decimal].fullmatch(match["digits"]):
         return None
-    minuses = bracketed + (match["sign"] + match["inner"] + match["minus"]).count("-")
+    minuses = bool(bracketed) + (match["sign"] + match["inner"] + match["minus"]).count("-")
     if minuses > 1:
         return None
     digits = re.sub(rf"[^\d{decimal}]", "", match["digits"]).replace(",", ".")
@@ -88,9 +96,11 @@ def decimal_shown(texts: Iterable[str]) -> tuple[str | None, str | None]:
     for text in texts:
         if "." in text or "," in text:
             point, comma = typed_number(text, "."), typed_number(text, ",")
+            if point == comma:  # no number, or a mark that is not among its digits
+                continue
             if point and comma:
                 doubtful = text if doubtful is None or "," in text else doubtful
-            elif point or comma:
+            else:
                 votes["." if point else ","] += 1
                 if abs(votes["."] - votes[","]) >= 200:
                     break

@@ -5,8 +5,8 @@ from __future__ import annotations
 import difflib
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 from typing import Protocol
@@ -17,6 +17,8 @@ from svmcli.data import Array
 from svmcli.errors import SvmcliError
 from svmcli.formats.numerals import number_text, plain_numbers
 from svmcli.formats.wording import listed, quoted
+
+_INVISIBLE = re.compile("[\0\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -107,9 +109,14 @@ class Table:
         return Table([cells.take(rows) for cells in self.columns], self.lines[rows])
 
 
+def visible(text: str) -> str:
+    """Without the unseen characters that pasting leaves behind, and with one form for each letter."""
+    return unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+
+
 def name_key(name: str) -> str:
     """Column names match whatever their letter case, spaces and underscores."""
-    return re.sub(r"[\s_\-.]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+    return re.sub(r"[\s_\-.]+", "", visible(name).casefold()) or name
 
 
 def unnamed(position: int) -> str:
@@ -123,6 +130,7 @@ class Heading:
     source: str
     names: Sequence[str]
     header: bool
+    zero_padded: Mapping[int, str] = field(default_factory=dict)  # by position, a cell such as 02134
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -161,7 +169,8 @@ class Heading:
             return f"It has no header, so its columns are numbered 1 to {len(self.names)}. If it has, pass --header."
         close = difflib.get_close_matches(name_key(name), self._positions, n=1)
         guess = f"Did you mean {quoted(self.names[self._positions[close[0]][0]])}? " if close else ""
-        return f"{guess}Its columns are {listed(self.names, 20)}."
+        other = " If that is a row of data, pass --no-header." if len(self.names) == 1 and not close else ""
+        return f"{guess}Its columns are {listed(self.names, 20)}.{other}"
 
 
 class TableSource(Protocol):

@@ -31,6 +31,7 @@ _OTHER_FILES = {
     ),
     rb"\xd0\xcf\x11\xe0": ("an Excel workbook (.xls)", _SAVE_AS_CSV),
     rb"PAR1[\x00-\x1f]": ("a Parquet file", _SAVE_AS_CSV),
+    rb"(?i)(?:%[^\n]*+\n|\s)*+@relation\s": ("a Weka ARFF file", _SAVE_AS_CSV),
     rb"%PDF-": ("a PDF document", _SAVE_AS_CSV),
     rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:': ("JSON", _SAVE_AS_CSV),
     rb"(?i)\s*<(!doctype|html|\?xml)": ("a web page or XML", "If it was downloaded, fetch the raw file."),
@@ -125,6 +126,8 @@ def open_text(path: PathLike, options: ReadOptions, listener: Listener) -> Itera
 
 
 def _guess_encoding(head: bytes, name: str) -> str:
+    if head.isascii() and b"\0" not in head:
+        return "utf-8"  # chardet says the same, but takes longer than reading a few megabytes does
     import chardet
 
     encoding = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
