@@ -51,7 +51,7 @@ def table(labels, rows, seed):
     )
     frame.loc[:2, "colour"] = [f"rare{seed}{i}" for i in range(3)]
     if seed:
-        frame.loc[3:5, "colour"], frame.loc[3:5, "member"] = ["RED", "green", " blue"], ["TRUE", "Y", "perhaps"]
+        frame.loc[3:5, "colour"], frame.loc[3:5, "member"] = ["RED", "NA", " blue"], ["TRUE", "Y", "perhaps"]
     return frame
 
 
@@ -87,14 +87,21 @@ def test_the_graph_gives_our_answers(export, kind, job):
         assert outputs["prediction"].tolist() == [str(label) for label in ours]
     else:
         np.testing.assert_allclose(outputs["prediction"], ours, rtol=1e-9, atol=1e-9)
-    assert ("probabilities" in outputs) == ("probabilities" in options)
-    if "probabilities" in options:
+    assert ("probabilities" in outputs) == ("probabilities" in options or (kind == "neural" and bool(labels)))
+    if "probabilities" in outputs:
         np.testing.assert_allclose(outputs["probabilities"], model.predict_proba(new), atol=1e-9)
 
 
 @pytest.mark.parametrize("scale", METHODS)
 def test_every_scaling(export, scale):
     model, new = train(table(None, 120, 0), task="regress", C=2, gamma=0.3, scale=scale), table(None, 200, 1)
+
+    np.testing.assert_allclose(run_graph(export(model), new)["prediction"], model.predict(new), atol=1e-8)
+
+
+def test_cells_named_as_missing_are_filled(export):
+    old, new = (table(None, 120, seed).fillna({"a": -999}).replace("", "unknown") for seed in (0, 1))
+    model = train(old, target="label", task="regress", C=2, gamma=0.3, missing=[-999, "unknown"])
 
     np.testing.assert_allclose(run_graph(export(model), new)["prediction"], model.predict(new), atol=1e-8)
 

@@ -11,9 +11,13 @@ from svmcli.export.onnx_graph import DOUBLE, STRING, Graph
 from svmcli.features.columns import Boolean, Category, Column, Number
 from svmcli.features.encoder import Encoder
 from svmcli.features.indices import IndexMap
+from svmcli.features.reading import Reading
 from svmcli.features.scaling import Scaler
-from svmcli.features.spelling import value_key
+from svmcli.formats.numerals import MISSING_WORDS, plain_number
+from svmcli.formats.table import Cells
 from svmcli.formats.wording import quoted
+from svmcli.listener import Listener
+from svmcli.read_options import ReadOptions
 
 MOST_INPUT_COLUMNS = 10_000_000
 
@@ -59,16 +63,14 @@ def _from_matrix(graph: Graph, index_map: IndexMap) -> str:
 def _from_column(graph: Graph, column: Column, missing: tuple[str, ...]) -> str:
     if isinstance(column, Number):
         cells = graph.input(column.name, DOUBLE)
-        return graph.column(graph("Where", graph("IsNaN", cells), float(column.fill), cells))
+        is_missing = graph("IsNaN", cells)
+        for marker in filter(np.isfinite, map(plain_number, missing)):  # such as --missing -999
+            is_missing = graph("Or", is_missing, graph("Equal", cells, marker))
+        return graph.column(graph("Where", is_missing, float(column.fill), cells))
     if isinstance(column, Boolean):
-        words = {text: int(value) for word, value in column.WORDS.items() for text in _spellings([word])}
-        words |= dict.fromkeys(missing, int(column.fill))
-        return graph.number(_codes(graph, column, words, int(column.fill)))
+        return graph.number(_codes(graph, column, column.WORDS, missing, int(column.fill)))
     if isinstance(column, Category):
-        keys = {text: value_key(text) for text in _spellings(column.values)} | dict.fromkeys(missing, "")
-        known = {text: found for text, key in keys.items() if (found := column.known.find(key)) >= 0}
-        known |= {text: code for code, text in enumerate(column.values) if text not in missing}
-        codes = _codes(graph, column, known, len(column.values))
+        codes = _codes(graph, column, column.values, missing, len(column.values))
         return graph.number(graph("Equal", codes, np.arange(column.width)))
     raise SvmcliError(
         f"ONNX cannot read the {column.kind} column {quoted(column.name)} as svmcli does.",
@@ -86,6 +88,13 @@ def _spellings(values: Iterable[str]) -> list[str]:
     return found
 
 
-def _codes(graph: Graph, column: Column, codes: dict[str, int], default: int) -> str:
-    table = {"keys_strings": list(codes), "values_int64s": list(codes.values()), "default_int64": default}
-    return graph.column(graph("LabelEncoder", graph.input(column.name, STRING), domain="ai.onnx.ml", **table))
+def _codes(graph: Graph, column: Column, values: Iterable[str], missing: tuple[str, ...], default: int) -> str:
+    """A table of what the column itself reads each spelling as."""
+    texts = list(dict.fromkeys(_spellings([*values, *missing, *sorted(MISSING_WORDS)])))
+    rows = np.arange(len(texts))
+    reading = Reading(column.name, "row", ".", ReadOptions(missing=missing), Listener(), rows)
+    codes = column.read(Cells(None, rows, texts), reading)
+    kept = np.flatnonzero(codes != default)
+    table = {"keys_strings": [texts[row] for row in kept], "values_int64s": codes[kept].tolist()}
+    cells = graph.input(column.name, STRING)
+    return graph.column(graph("LabelEncoder", cells, domain="ai.onnx.ml", default_int64=default, **table))
