@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import importlib
 import logging
+import operator
 import os
+import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, fields
 from typing import Any, Literal, TypedDict, TypeVar, Unpack
 
@@ -27,6 +31,7 @@ from svmcli.threads import interruptible, with_jobs
 __all__ = ["Model", "SvmcliError", "SvmcliWarning", "advise", "load", "train"]
 Result = TypeVar("Result")
 Path = str | os.PathLike[str]
+_limiting_blas = threading.Lock()
 
 
 class SvmcliWarning(UserWarning):
@@ -36,13 +41,13 @@ class SvmcliWarning(UserWarning):
 class Reading(TypedDict, total=False):
     """The commands' flags for reading data."""
 
-    target: str | int
+    target: str
     ignore: str | Sequence[str]
     numeric: str | Sequence[str]
     categorical: str | Sequence[str]
     text: str | Sequence[str]
     date: str | Sequence[str]
-    missing: str | Sequence[str]
+    missing: str | float | Sequence[str | float]
     ignore_case: bool
     format: Literal["csv", "libsvm"]
     delimiter: str
@@ -102,15 +107,16 @@ class Model:
         """The labels, in the order of `predict_proba`'s columns. Numbers or booleans if all are; else text."""
         return _typed(self._inner.summary.classes or [])
 
-    def predict(self, data: Any, **reading: Unpack[Reading]) -> Array:
+    def predict(self, data: Any, *, jobs: int | None = None, **reading: Unpack[Reading]) -> Array:
         """A label, or for regression a value, for each row of a path, DataFrame, array or sparse matrix."""
-        predicted = np.concatenate([answers.predicted for answers in self._answer(data, reading, detailed=False)])
+        blocks = self._answer(data, reading, jobs, detailed=False)
+        predicted = np.concatenate([answers.predicted for answers in blocks])
         return predicted if self._inner.summary.classes is None else self.classes[predicted]
 
-    def predict_proba(self, data: Any, **reading: Unpack[Reading]) -> Array:
+    def predict_proba(self, data: Any, *, jobs: int | None = None, **reading: Unpack[Reading]) -> Array:
         """Probabilities, shaped (rows, classes)."""
-        predicting.require_probabilities(self._inner)
-        blocks = self._answer(data, reading, detailed=True)
+        loading.require_probabilities(self._inner)
+        blocks = self._answer(data, reading, jobs, detailed=True)
         return np.concatenate([answers.probabilities for answers in blocks if answers.probabilities is not None])
 
     def save(self, path: Path) -> None:
@@ -121,14 +127,16 @@ class Model:
         summary = self._inner.summary
         return f"<svmcli.Model {summary.task}, {summary.route} route, {summary.features:,} features>"
 
-    def _answer(self, data: Any, reading: Mapping[str, Any], detailed: bool) -> list[predicting.Answers]:
+    def _answer(
+        self, data: Any, reading: Mapping[str, Any], jobs: int | None, detailed: bool
+    ) -> list[predicting.Answers]:
         inner, read = self._inner, _read_options(_known(reading, Reading))
 
         def work(listener: Listener) -> list[predicting.Answers]:
             blocks = read_new(data, inner.encoder, inner.labels, read, listener, task=inner.summary.task)
             return [predicting.answer(inner, block.X, detailed=detailed) for block in blocks]
 
-        return _run(work, None, stacklevel=4)
+        return _run(work, TrainOptions(jobs=jobs).jobs, stacklevel=4)
 
 
 def train(data: Any, y: Any = None, **options: Unpack[Training]) -> Model:
@@ -137,6 +145,7 @@ def train(data: Any, y: Any = None, **options: Unpack[Training]) -> Model:
     Give the labels as `y`, or name their column with `target`. `validation` is a path, a DataFrame or (X, y).
     """
     request = _request(data, y, options)
+    importlib.import_module("scipy.linalg")  # it brings a second BLAS, which can be limited only once loaded
     return Model(_run(lambda listener: training.train(request, listener), request.options.jobs).model)
 
 
@@ -180,7 +189,11 @@ class _Collector(Listener):
 
 def _run(work: Callable[[Listener], Result], jobs: int | None, stacklevel: int = 3) -> Result:
     listener = _Collector()
-    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
+    with ExitStack() as stack, np.errstate(all="ignore"):
+        # The limit is the whole process's. A call that overlapped another would "restore" that one's limit for good.
+        if _limiting_blas.acquire(blocking=False):
+            stack.callback(_limiting_blas.release)
+            stack.enter_context(threadpool_limits(1, "blas"))
         result = interruptible(lambda: with_jobs(jobs, lambda: work(listener)))
     for text in listener.warnings:
         warnings.warn(text, SvmcliWarning, stacklevel=stacklevel)
@@ -190,17 +203,29 @@ def _run(work: Callable[[Listener], Result], jobs: int | None, stacklevel: int =
 def _known(options: Mapping[str, Any], kind: type) -> dict[str, Any]:
     if unknown := options.keys() - kind.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    return {name: value for name, value in options.items() if value is not None}
+    # numpy's numbers could not be written to the model file.
+    plain = {name: value.item() if isinstance(value, np.generic) else value for name, value in options.items()}
+    return {name: value for name, value in plain.items() if value is not None}
 
 
 def _read_options(given: dict[str, Any]) -> ReadOptions:
     """Takes its own options out of `given`."""
     own = {field.name: given.pop(field.name) for field in fields(ReadOptions) if field.name in given}
-    for name in own.keys() & {"ignore", "numeric", "categorical", "text", "date", "missing"}:
-        own[name] = _several(own[name], str)
+    for name in own.keys() & {"ignore", "numeric", "categorical", "text", "date"}:
+        own[name] = _several(own[name], _column_name)
+    own["missing"] = _several(own.get("missing", ()), str)
     if "target" in own:
-        own["target"] = str(own["target"])
+        _column_name(own["target"])
     return ReadOptions(**own)
+
+
+def _column_name(name: Any) -> str:
+    """Python counts columns from 0 and the commands from 1, so a bare number could silently mean the wrong one."""
+    if not isinstance(name, str):
+        raise UsageError(
+            f"A column is given as {name!r}.", 'Give its name, or its number from 1 as text: "1" is the first.'
+        )
+    return name
 
 
 def _request(data: Any, y: Any, options: Mapping[str, Any]) -> training.Request:
@@ -210,7 +235,8 @@ def _request(data: Any, y: Any, options: Mapping[str, Any]) -> training.Request:
         _several(given.pop(name, ()), float) for name in ("C", "lambda_", "gamma", "sigma", "coef0")
     )
     given |= {"C": one_of_two("-C", C, "--lambda", lambda_), "gamma": one_of_two("--gamma", gamma, "--sigma", sigma)}
-    given |= {"coef0": coef0, "degree": _several(given.get("degree", ()), int)}
+    given |= {"coef0": coef0, "degree": _several(given.get("degree", ()), operator.index)}
+    given |= {name: operator.index(given[name]) for name in given.keys() & {"folds", "landmarks", "jobs", "seed"}}
     if "memory" in given:
         given["memory"] = parse_size(str(given["memory"]))
     if "positive" in given:
@@ -222,7 +248,7 @@ def _request(data: Any, y: Any, options: Mapping[str, Any]) -> training.Request:
     return training.Request(data, read, TrainOptions(**given), y, validation)
 
 
-def _several(value: Any, kind: type) -> tuple[Any, ...]:
+def _several(value: Any, kind: Callable[[Any], Any]) -> tuple[Any, ...]:
     return tuple(map(kind, [value] if np.isscalar(value) else value))
 
 
