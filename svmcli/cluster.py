@@ -1,92 +1,100 @@
-"""The same work as `workers`, spread over a Dask cluster."""
+"""The same work as `workers`, spread over a Dask cluster.
+
+Data is sent to each worker under a key of its own. A broadcast would not do: Dask drops spare copies
+whenever no task is waiting for them, and with them the Gram matrices that trials share.
+"""
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import operator
+import os
+import pickle
 import pkgutil
+import sys
+import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
 from functools import partial, reduce
-from itertools import cycle
+from subprocess import DEVNULL, PIPE, Popen
 from typing import Any, TypeVar
+from uuid import uuid4
 
 import distributed
+import numpy as np
 
 from svmcli import __version__
 from svmcli.errors import SvmcliError
-from svmcli.threads import job_count, with_jobs
+from svmcli.threads import job_count, stop_if_cancelled, with_jobs
 from svmcli.workers import Parts, Workers
 
 Result = TypeVar("Result")
-CONNECT_SECONDS = 4
-REPLACEMENT_SECONDS = 30  # how long to wait when every worker has gone
+CONNECT_SECONDS = 5
+WORKER_SECONDS = 20  # how long to wait while the cluster has no worker
 ATTEMPTS = 6
-_LOSSES = (CancelledError, distributed.KilledWorker, OSError)
+_SILENT = logging.CRITICAL + 1
+_LOOPBACK: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+# An ImportError comes from a worker that joined late, without svmcli.
+_LOSSES = (CancelledError, distributed.KilledWorker, OSError, ImportError)
 
 
 class Cluster(Workers):
     def __init__(self, address: str) -> None:
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # losses are mended or reported here
-        warnings.filterwarnings("ignore", module="distributed")
-        self._address, self._local = address, None
-        self._shared: tuple[Any, Any] = (None, None)
-        if address == "local":
-            self._local = distributed.LocalCluster(
-                host="127.0.0.1",
-                n_workers=job_count(),
-                threads_per_worker=1,
-                memory_limit=0,
-                dashboard_address=None,
-                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-                silence_logs=logging.CRITICAL,
-            )
-        try:
-            self.client: Any = distributed.Client(self._local or address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError, RuntimeError) as error:
-            raise SvmcliError(
-                f"No Dask scheduler answers at {address}: {str(error).splitlines()[0]}.",
-                hint="Check the address, such as tcp://HOST:8786, or use --cluster local.",
-            ) from None
-        try:
-            self.threads(patience=CONNECT_SECONDS)
-            self._check_versions()
-        except SvmcliError:
-            self.close()
-            raise
+        self._address = address
+        self._shared: Any = None
+        self._copies: dict[str, Any] = {}  # of `_shared`, by worker
+        with ExitStack() as stack:
+            # Losses are mended or reported here, so Dask's own account of them would only alarm.
+            logger = logging.getLogger("distributed")
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(_SILENT)
+            stack.enter_context(warnings.catch_warnings())
+            warnings.filterwarnings("ignore", module="distributed")
+            self.client = _connect(stack.enter_context(_local_cluster()) if address == "local" else address)
+            stack.callback(self.client.close)
+            self.surviving_losses(self._check_versions)
+            self._stack = stack.pop_all()
 
     def map(self, function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]) -> list[Any]:
+        if len(items) < 2:  # nothing to share out, and here it can have every thread
+            return super().map(function, shared, items)
+        if self._shared is not shared:
+            self._shared, self._copies = shared, {}
         futures: dict[int, Any] = {}
 
         def attempt() -> list[Any]:
-            if self._shared[0] is not shared or self._shared[1].status != "finished":
-                self._shared = (shared, self.client.scatter([_Sealed(shared)], broadcast=True, hash=False)[0])
-            for number, item in enumerate(items):
-                if number not in futures or futures[number].status != "finished":
-                    futures[number] = self.client.submit(_call, _Sealed((function, item)), self._shared[1], pure=False)
-            return self.gather(list(futures.values()))
+            workers = list(self.threads())[: len(items)]
+            for worker in workers:
+                if worker not in self._copies:
+                    self._copies[worker] = self.send(shared, worker)
+            keys = {worker: self._copies[worker].key for worker in workers}
+            left = [number for number in range(len(items)) if not _is_there(futures.get(number))]
+            tasks = [_Sealed((function, keys, items[number])) for number in left]
+            futures.update(zip(left, self.client.map(_call, tasks, workers=workers, pure=False), strict=True))
+            return self.gather(list(futures.values()), workers)
 
-        return self.surviving_losses(attempt) if items else []
+        return self.surviving_losses(attempt)
 
     def place(self, make_pieces: Callable[[], Iterable[Any]]) -> Parts:
         return _PlacedParts(self, make_pieces)
 
     def width(self) -> int:
-        return sum(self.threads().values())
+        return sum(self.surviving_losses(self.threads).values())
 
     def blocks_at_once(self) -> int:
         return 2 * self.width()
 
     def close(self) -> None:
-        self.client.close()
-        if self._local:
-            self._local.close()
+        self._copies.clear()
+        self._stack.close()
 
-    def threads(self, patience: float = REPLACEMENT_SECONDS) -> dict[str, int]:
+    def threads(self) -> dict[str, int]:
         """Each live worker's threads."""
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + WORKER_SECONDS
         while not (threads := self.client.nthreads()):
             if time.monotonic() > deadline:
                 raise SvmcliError(
@@ -95,39 +103,56 @@ class Cluster(Workers):
             time.sleep(0.2)
         return dict(sorted(threads.items()))
 
-    def gather(self, futures: list[Any], needed: Iterable[str] = ()) -> list[Any]:
-        """Dask itself would wait for ever on a task whose only possible worker has gone."""
+    def send(self, data: Any, worker: str) -> Any:
+        return self.client.scatter([_Sealed(data)], workers=[worker], hash=False, timeout=CONNECT_SECONDS)[0]
+
+    def gather(self, futures: list[Any], workers: Collection[str]) -> list[Any]:
+        """Dask itself would wait for ever on a task whose only possible `workers` have gone."""
         while True:
+            stop_if_cancelled()
             try:
-                distributed.wait(futures, timeout=1)
-                return list(self.client.gather(futures))
+                with self.client.as_current():
+                    distributed.wait(futures, timeout=1)
+                if all(future.done() and future.status != "lost" for future in futures):
+                    return list(self.client.gather(futures))
             except TimeoutError:
-                if not set(needed) <= set(self.threads()):
-                    raise CancelledError from None
+                pass
+            if not self.threads().keys() >= set(workers):
+                raise CancelledError
 
     def surviving_losses(self, attempt: Callable[[], Result]) -> Result:
-        for _ in range(ATTEMPTS):
+        for number in range(ATTEMPTS):
+            stop_if_cancelled()
             try:
+                if number:
+                    self._check_versions()
                 return attempt()
-            except _LOSSES as loss:
-                cause = loss
-                time.sleep(0.5)  # for the scheduler to notice too
-            if self.client.status != "running":
-                break
+            except Exception as error:
+                if self.client.status != "running":
+                    raise SvmcliError(
+                        f"The Dask scheduler at {self._address} has gone.", "Start it again, and repeat the command."
+                    ) from None
+                if not isinstance(error, _LOSSES):
+                    raise
+                cause = type(error).__name__
+            time.sleep(0.5)  # for the scheduler to notice too
         raise SvmcliError(
-            f"The cluster at {self._address} keeps losing work ({type(cause).__name__}).",
-            hint="Check that the scheduler is running and that workers have memory enough; --memory bounds each task.",
+            f"The cluster at {self._address} keeps losing work ({cause}).",
+            hint="Read the workers' logs. If they run out of memory, lower --memory or add workers.",
         )
 
     def _check_versions(self) -> None:
         # A function of the standard library, since one of ours could not even be unpickled there.
         ask = partial(pkgutil.resolve_name, "svmcli:__version__")
-        answers = {f"The worker {name}": answer for name, answer in self.client.run(ask, on_error="return").items()}
+        answers = self.client.run(ask, workers=list(self.threads()), on_error="return")
+        answers = {f"The worker {name}": answer for name, answer in answers.items()}
         try:
             answers["The scheduler"] = self.client.run_on_scheduler(ask)
         except (ImportError, AttributeError) as error:
             answers["The scheduler"] = error
         for who, answer in answers.items():
+            if isinstance(answer, OSError):  # it has died, and the scheduler has yet to notice
+                raise answer
             if answer != __version__:
                 found = f"has svmcli {answer}" if isinstance(answer, str) else "cannot import svmcli"
                 raise SvmcliError(f"{who} {found}.", f"Install svmcli {__version__} there, with the extra `dask`.")
@@ -138,56 +163,125 @@ class _PlacedParts(Parts):
 
     def __init__(self, cluster: Cluster, make_pieces: Callable[[], Iterable[Any]]) -> None:
         self._cluster, self._make_pieces = cluster, make_pieces
-        self._homes: dict[int, tuple[str, Any]] = {}
-        self._all_placed = False
+        self._held: dict[str, dict[int, Any]] = {}  # by worker, then by the piece's number
+        self._count: int | None = None
 
     def total(self, function: Callable[[Any, Any], Any], argument: Any) -> Any:
+        submit = partial(self._cluster.client.submit, _total, _Sealed((function, argument)))
+
         def attempt() -> Any:
             threads = self._cluster.threads()
             self._place_missing(threads)
-            futures, homes = [], sorted(self._homes.items())
+            futures = []
             for worker, count in threads.items():
-                pieces = [future for _, (home, future) in homes if home == worker]
+                pieces = list(self._held[worker].values())
                 # Each thread adds up its own share, so one sum comes back from it, not one for each piece.
                 futures += [
-                    self._cluster.client.submit(
-                        _total, _Sealed((function, argument)), *pieces[thread::count], workers=[worker], pure=False
-                    )
+                    submit(*pieces[thread::count], workers=[worker], key=f"svmcli_pass-{uuid4().hex}")
                     for thread in range(min(count, len(pieces)))
                 ]
-            return reduce(operator.iadd, self._cluster.gather(futures, needed={home for _, (home, _) in homes}))
+            return reduce(operator.iadd, self._cluster.gather(futures, threads))
 
         return self._cluster.surviving_losses(attempt)
 
     def _place_missing(self, threads: dict[str, int]) -> None:
-        for number, (home, future) in list(self._homes.items()):
-            if home not in threads or future.status != "finished":
-                del self._homes[number]
-                self._all_placed = False
-        if self._all_placed:
+        self._held = held = {
+            worker: {number: piece for number, piece in self._held.get(worker, {}).items() if _is_there(piece)}
+            for worker in threads
+        }
+        placed = {number for pieces in held.values() for number in pieces}
+        if len(placed) == self._count:
             return
-        seats = cycle([worker for seat in range(max(threads.values())) for worker in threads if seat < threads[worker]])
         for number, piece in enumerate(self._make_pieces()):
-            if number not in self._homes:
-                home = next(seats)
-                sent = self._cluster.client.scatter(
-                    [_Sealed(piece)], workers=[home], hash=False, timeout=CONNECT_SECONDS
-                )
-                self._homes[number] = (home, sent[0])
-        self._all_placed = True
+            if number not in placed:
+                stop_if_cancelled()
+                home = min(threads, key=lambda worker: (len(held[worker]) + 1) / threads[worker])
+                held[home][number] = self._cluster.send(piece, home)
+        self._count = sum(map(len, held.values()))
 
 
 class _Sealed:
-    """Dask takes tuples, lists and dataclasses apart in search of futures. This it passes on whole."""
+    """A value that travels as it was first pickled, sharing its arrays' memory, and is opened once.
+
+    Dask would take tuples and dataclasses apart in search of futures. And when it spills or moves a value, it
+    would pickle what work has cached there since, such as a solver's raw pointers.
+    """
+
+    _opening = threading.Lock()
 
     def __init__(self, content: Any) -> None:
-        self.content = content
+        buffers: list[pickle.PickleBuffer] = []
+        header = pickle.dumps(content, protocol=5, buffer_callback=buffers.append)
+        self._pickled = header, [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_pickled": self._pickled}
+
+    def open(self) -> Any:
+        with self._opening:
+            if not hasattr(self, "_content"):
+                self._content = pickle.loads(self._pickled[0], buffers=self._pickled[1])
+        return self._content
 
 
-def _call(task: _Sealed, shared: _Sealed) -> Any:
-    function, item = task.content
-    return with_jobs(1, lambda: function(shared.content, item))
+@contextmanager
+def _local_cluster() -> Iterator[str]:
+    """A scheduler in this process and a worker process for each job, all on loopback.
+
+    Dask's own worker processes would run the caller's script again, and print tracebacks on Ctrl-C.
+    """
+    with ExitStack() as stack:
+        cluster = distributed.LocalCluster(
+            n_workers=0, host="127.0.0.1", dashboard_address=None, scheduler_kwargs=_LOOPBACK, silence_logs=_SILENT
+        )
+        address = stack.enter_context(cluster).scheduler_address
+        command = [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve({address!r})"]
+        env = os.environ | {f"{library}_NUM_THREADS": "1" for library in ("OPENBLAS", "MKL", "OMP")}
+        env["PYTHONPATH"] = os.pathsep.join(sys.path)
+        start = partial(Popen, command, env=env, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
+        workers = [stack.enter_context(start()) for _ in range(job_count())]
+        while len(cluster.scheduler.workers) < len(workers):
+            if any(worker.poll() is not None for worker in workers):
+                raise SvmcliError("A local worker ended as it started.", "Lower --jobs, or leave out --cluster.")
+            time.sleep(0.05)
+        yield address
+
+
+def _serve(address: str) -> None:
+    """Be a local worker until stdin closes, as it does however the command ends."""
+
+    async def work() -> None:
+        worker = await distributed.Worker(address, nthreads=1, memory_limit=0, **_LOOPBACK)
+        await worker.finished()
+
+    threading.Thread(target=lambda: (sys.stdin.read(), os._exit(0)), daemon=True).start()
+    asyncio.run(work())
+
+
+def _connect(address: str) -> Any:
+    try:
+        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise SvmcliError(
+            f"No Dask scheduler answers at {address}: {_first_line(error)}.",
+            hint="Check the address, such as tcp://HOST:8786, or use --cluster local.",
+        ) from None
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+
+
+def _is_there(future: Any) -> bool:
+    return future is not None and future.status == "finished"
+
+
+def _call(task: _Sealed) -> Any:
+    function, keys, item = task.open()
+    worker = distributed.get_worker()
+    shared: Any = worker.data[keys[worker.address]]
+    return with_jobs(1, lambda: function(shared.open(), item))
 
 
 def _total(task: _Sealed, *pieces: _Sealed) -> Any:
-    return with_jobs(1, lambda: Parts(piece.content for piece in pieces).total(*task.content))
+    return with_jobs(1, lambda: Parts(piece.open() for piece in pieces).total(*task.open()))

@@ -80,8 +80,6 @@ def main() -> NoReturn:
         from svmcli.cli.console import explain
 
         code = explain(error)
-    if "distributed" in sys.modules:  # its helper processes need an orderly end
-        sys.exit(code)
     # Tearing down numpy and pandas takes longer than a small prediction does.
     os._exit(code)
 
@@ -90,8 +88,6 @@ def _abandon(number: int) -> NoReturn:
     """A thread inside a solver cannot be stopped, so clean up and end the process around it."""
     if remove := getattr(sys.modules.get("svmcli.formats.streams"), "remove_partial_outputs", None):
         remove()
-    for child in getattr(sys.modules.get("multiprocessing"), "active_children", list)():
-        child.kill()
     if os.isatty(2):
         os.write(2, b"\n")
     os._exit(128 + number)
