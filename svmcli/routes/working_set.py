@@ -21,7 +21,7 @@ from svmcli.solvers.libsvm import Solution
 from svmcli.solvers.nodes import Gram, Nodes, feature_nodes
 from svmcli.threads import parallel_map
 
-TOLERANCE, ROUGH_TOLERANCE = 1e-3, 3e-2
+TOLERANCE, ROUGH_TOLERANCE = 1e-3, 0.1
 FIRST_SET = 600
 GROWTH = 4
 # Rows this far outside the margin come along, since LIBSVM has no warm start and a further round costs a whole fit.
@@ -121,6 +121,8 @@ def solve_nodes(
         epsilon=problem.epsilon,
         tolerance=tolerance_of(problem),
         cache_bytes=cache_bytes,
+        # Shrinking pays only in a long solve, and a rough one at a moderate C is short.
+        shrinking=not problem.rough or C > 30,
     )
 
 

@@ -85,6 +85,7 @@ def solve(
     epsilon: float,
     tolerance: float,
     cache_bytes: int,
+    shrinking: bool,
 ) -> Solution:
     """Without a kernel, `nodes` are rows of a `Gram`. Classes are 0..k-1, and each must occur."""
     classifying = svm_type in (C_SVC, NU_SVC)
@@ -104,7 +105,7 @@ def solve(
         weight=weights.ctypes.data,
         nu=nu,
         p=epsilon,
-        shrinking=1,
+        shrinking=shrinking,
         **(kernel.parameters() if kernel else {}),
     )
     solver = _library()

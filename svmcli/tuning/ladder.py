@@ -63,7 +63,7 @@ def make_ladder(strata: Array, route: str, folds: int | None, validation: int, s
         )
 
     # The same rows are held out throughout, so that one round's score can be compared with the last's.
-    ladder = [sample_round(size, held) for size in sizes if 1.7 * size < usable or m > most_for_folds]
+    ladder = [sample_round(size, held) for size in sizes if 1.6 * size < usable or m > most_for_folds]
     if validation and m <= most_for_folds:
         last = sample_round(m, held)
         ladder.append(Round(last.rows, last.fitted, last.held_out, whole=True))

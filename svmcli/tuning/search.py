@@ -10,6 +10,7 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from svmcli.errors import SvmcliError
 from svmcli.kernels import sigma_of
@@ -23,8 +24,8 @@ from svmcli.workers import Workers
 
 # A smaller gain in merit is noise, and following it would only drift towards slow settings.
 LEAST_GAIN = 1e-4
-# A scaling this close to the best one gets a second chance on more rows.
-CLOSE = 0.01
+# A narrower kernel may make up this share of the error each time that the rows double.
+IN_SIGHT = 0.05
 
 
 @dataclass
@@ -51,7 +52,7 @@ class Contest:
         return self.grids[point.scaling].setting(point, self.landmarks)
 
     def merit(self, point: Point) -> float:
-        return self.verdicts[point].merit if point in self.verdicts else -math.inf
+        return self._worth(point, self.verdicts[point]) if point in self.verdicts else -math.inf
 
     def out_of_time(self) -> bool:
         return self.deadline is not None and time.time() > self.deadline
@@ -78,53 +79,65 @@ class Contest:
             )
 
     def sweep(self) -> list[Point]:
-        """Try the starting points, climb C under each kernel, and return each scaling's best, best first."""
-        winners = []
-        for grid in self.grids.values():
-            self.try_all(starts := grid.starts())
-            kernels = dict.fromkeys(point.places[:-1] for point in starts)
-            leaders = [self.best_of(p for p in starts if p.places[:-1] == kernel) for kernel in kernels]
-            while True:
-                # A kernel that trails far behind will not be saved by C.
-                lead = max(map(self.merit, self.verdicts), default=0.0)
-                steps = [
-                    self._neighbours(point, -1, stride=2) if self.merit(point) > lead - self.judge.far(lead) else []
-                    for point in leaders
-                ]
-                self.try_all([point for group in steps for point in group])
-                moved = [self.best_of([point, *group]) for point, group in zip(leaders, steps, strict=True)]
-                if moved == leaders:
-                    break
-                leaders = moved
-            winners.append(self.best_of(leaders))
+        """Find the best C under each starting kernel. Return each scaling's best, best first."""
+        first, *others = self.grids.values()
+        self.try_all(starts := first.starts())
+        kernels = dict.fromkeys(point.places[:-1] for point in starts)
+        ridge = self._climb_C([self.best_of(p for p in starts if p.places[:-1] == kernel) for kernel in kernels])
+        winners = [self.best_of(ridge)]
+        for grid in others:
+            # Each grid is centred on its own distances, so the first one's ridge is a fair start for the rest.
+            self.try_all(echoes := [point._replace(scaling=grid.scaling) for point in ridge])
+            winners += self._climb_C([self.best_of(echoes)])
         best = self.best_of(winners)
         return [best, *sorted((point for point in winners if point != best), key=self.merit, reverse=True)]
 
-    def climb(self, point: Point) -> Point:
-        """Step along one axis at a time while that helps."""
-        axes, settled, axis = len(point.places), 0, 0
-        while settled < axes:
-            start = point
-            while (better := self._challenge(point, self._neighbours(point, axis))) != point:
-                point = better
-            settled = 1 if point != start else settled + 1
-            axis = (axis + 1) % axes
-        return point
+    def narrower_than(self, best: Point, rows: int) -> list[Point]:
+        """Small samples favour wide kernels. These narrower ones trail now, but may win on all `rows`."""
+        grid, lead = self.grids[best.scaling], self.merit(best)
+        floor = lead - IN_SIGHT * (1 - lead) * math.log2(max(rows / self.round.size, 1))
+        in_sight = [p for p in sorted(self.verdicts) if grid.is_narrower(p, best) and self.merit(p) > floor]
+        leaders = [self.best_of(group) for _, group in groupby(in_sight, key=lambda point: point.places[:-1])]
+        return [point for leader in leaders[-1:] for point in (leader, *grid.along(leader, -1)[:1])]
 
-    def _challenge(self, holder: Point, rivals: list[Point]) -> Point:
+    def climb(self, point: Point, *, forward_only: bool = False) -> Point:
+        """Step to a neighbour while that helps. More rows call only for a closer fit: that is forward."""
+        while True:
+            for moves in self.grids[point.scaling].moves(point, forward_only):
+                if (better := self.challenge(point, moves)) != point:
+                    point = better
+                    break
+            else:
+                return point
+
+    def challenge(self, holder: Point, rivals: list[Point]) -> Point:
         parts = len(self.round.held_out)
-        if parts >= 4 and self.round.size > 2000 and holder in self.verdicts:
-            # Rivals that lose on the first two folds are spared the rest.
-            self._run(rivals, range(2))
-            bar = self._verdict(holder, range(2))
-            early = [(rival, self._verdict(rival, range(2))) for rival in rivals]
-            rivals = [rival for rival, verdict in early if verdict and bar and verdict.merit > bar.merit]
-        self.try_all(rivals)
+        if parts >= 3 and self.round.size > 1000 and not self.judge.strict:
+            # Only the point that does best on the first folds runs on the rest.
+            heat = range(parts // 2)
+            self._run([holder, *rivals], heat)
+            early = {p: self._worth(p, verdict) for p in (holder, *rivals) if (verdict := self._verdict(p, heat))}
+            rivals = [max(early, key=early.__getitem__)] if early else []
+            holder = holder if holder in self.verdicts or not rivals else rivals[0]
+        self.try_all([holder, *rivals])
         return self.best_of([holder, *rivals])
 
-    def _neighbours(self, point: Point, axis: int, stride: int = 1) -> list[Point]:
-        ladder = list(self.grids[point.scaling].axes.values())[axis]
-        return [point.moved(axis, place) for place in ladder.neighbours(point.places[axis], stride)]
+    def _climb_C(self, leaders: list[Point]) -> list[Point]:
+        while True:
+            # A kernel that trails far behind will not be saved by C.
+            lead = max(map(self.merit, self.verdicts), default=0.0)
+            steps = [
+                self.grids[point.scaling].along(point, -1, 2) if self.merit(point) > lead - self.judge.far(lead) else []
+                for point in leaders
+            ]
+            self.try_all([point for group in steps for point in group])
+            moved = [self.best_of([point, *group]) for point, group in zip(leaders, steps, strict=True)]
+            if moved == leaders:
+                return leaders
+            leaders = moved
+
+    def _worth(self, point: Point, verdict: Verdict) -> float:
+        return verdict.merit - self.grids[point.scaling].price(point) * (1 - verdict.merit)
 
     def _run(self, points: Sequence[Point], parts: range) -> None:
         # Sorting brings together the trials that share a Gram matrix.

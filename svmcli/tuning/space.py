@@ -17,6 +17,8 @@ from svmcli.routes.problem import Problem, Setting
 
 C_STEPS = range(-6, 11)  # half-decades around the natural unit of C
 WIDTH_STEPS = range(-10, 15)  # doublings of gamma around one over the median squared distance
+PRICE_OF_C = 0.005  # for each half-decade above the unit: large C is slow and unsteady
+PRICE_OF_LOGARITHM = 0.03  # it makes a model harder to read, and svm-scale cannot repeat it
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,34 @@ class Grid:
 
     def middle(self) -> Point:
         return Point(self.scaling, tuple(axis.starts[(len(axis.starts) - 1) // 2] for axis in self.axes.values()))
+
+    def along(self, point: Point, axis: int, stride: int = 1) -> list[Point]:
+        ladder = list(self.axes.values())[axis]
+        return [point.moved(axis, place) for place in ladder.neighbours(point.places[axis], stride)]
+
+    def moves(self, point: Point, forward_only: bool) -> list[list[Point]]:
+        """The neighbours of a point, in groups to try in turn. Those of one group share a kernel where they can."""
+        axes = list(self.axes.values())
+        forward: list[list[Point]] = []
+        back: list[list[Point]] = []
+        for axis, name in enumerate(self.axes):
+            for neighbour in self.along(point, axis):
+                step, group = neighbour.places[axis] - point.places[axis], [neighbour]
+                if name == "gamma" and not axes[axis].listed and not axes[-1].listed:
+                    # Good settings lie on a ridge, where a narrower kernel goes with a smaller C.
+                    group += [p for p in self.along(neighbour, -1) if p.places[-1] == point.places[-1] - step]
+                (forward if step > 0 or axes[axis].listed else back).append(group)
+        return forward if forward_only else forward + back
+
+    def is_narrower(self, point: Point, other: Point) -> bool:
+        """By more than the one step that a climb would try anyway."""
+        gaussian = isinstance(self._kernel, Gaussian)
+        return gaussian and point.scaling == other.scaling and point.places[0] > other.places[0] + 1
+
+    def price(self, point: Point) -> float:
+        """The share of the error that a point must remove, to be preferred to a plainer one."""
+        large_C = 0 if self._C_is_given else max(C_STEPS[point.places[-1]], 0)
+        return PRICE_OF_C * large_C + PRICE_OF_LOGARITHM * (self.scaling == "log")
 
     def setting(self, point: Point, landmarks: int | None) -> Setting:
         values = {name: axis.values[place] for (name, axis), place in zip(self.axes.items(), point.places, strict=True)}

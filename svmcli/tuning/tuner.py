@@ -14,11 +14,13 @@ from svmcli.routes.problem import Setting
 from svmcli.sampling import strata_of, stratified_order
 from svmcli.tuning.judge import Judge, Verdict
 from svmcli.tuning.ladder import Round, make_ladder
-from svmcli.tuning.search import CLOSE, Contest
+from svmcli.tuning.search import Contest
 from svmcli.tuning.space import Grid, Point
 from svmcli.tuning.trials import MOST_GRAM_ROWS, trials_for
 from svmcli.workers import Workers
 
+# A scaling this close to the best one gets a second chance. With few rows, fits are quick and every scaling does.
+CLOSE, FEW_ROWS = 0.01, 400
 LANDMARK_COUNTS = (100, 300, 1000, 2000)
 # More landmarks must raise the merit by this much to be worth their time.
 LANDMARK_GAIN = 0.002
@@ -66,7 +68,8 @@ class Tuner:
         best, *rivals = contest.sweep()
         if not contest.verdicts:
             raise next(iter(contest.failures.values()))
-        rivals = [rival for rival in rivals[:1] if contest.merit(rival) > contest.merit(best) - CLOSE]
+        if contest.round.size > FEW_ROWS:
+            rivals = [rival for rival in rivals[:1] if contest.merit(rival) > contest.merit(best) - CLOSE]
         if len(self.ladder) == 1:
             best = contest.best_of([contest.climb(point) for point in (best, *rivals)])
         cut_short = settled = False
@@ -77,10 +80,13 @@ class Tuner:
             if cut_short := not self._has_time(contest, best, following):
                 break
             contest.trials.forget()
-            following.try_all([best, *rivals])
-            if best not in following.verdicts:
+            winner = following.challenge(
+                best, [] if settled else rivals + contest.narrower_than(best, self.job.data.rows)
+            )
+            if winner not in following.verdicts:
                 break
-            winner = best if settled else following.climb(following.best_of([best, *rivals]))
+            if not settled:
+                winner = following.climb(winner, forward_only=number > 1 and not following.landmarks)
             gain, error = following.merit(winner) - contest.merit(best), 1 - contest.merit(best)
             # When three times the rows teach little more, more rows will not move the best setting either.
             settled = settled or gain < min(0.08 * error, LANDMARK_GAIN if contest.landmarks else 0.012)
