@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import importlib.util
 import time
 from typing import Any
 
-from svmcli.errors import UsageError
+from svmcli.advice import MANY_EXAMPLES
+from svmcli.errors import SvmcliError, UsageError
 from svmcli.options import TrainOptions
 from svmcli.study import Study
 from svmcli.tuning.judge import Verdict
+from svmcli.wording import figure
 
 # Each model's options. The rule's own choice for a route is listed under the route's name.
 MODELS: dict[str, tuple[str, dict[str, str]]] = {
@@ -19,8 +20,6 @@ MODELS: dict[str, tuple[str, dict[str, str]]] = {
     "landmarks": ("landmarks", {"route": "landmarks"}),
     "neural": ("neural network", {"route": "neural"}),
 }
-# A lead of fewer standard errors than this may be luck.
-CONVINCING = 2
 
 
 def check_comparable(options: TrainOptions) -> None:
@@ -34,39 +33,60 @@ def check_comparable(options: TrainOptions) -> None:
 
 
 def compare(study: Study) -> dict[str, Any]:
-    """The keys that --compare adds to the JSON object of `advise`. `winner_options` are its flags."""
-    options, advised = study.job.options, study.job.plan.route
-    unavailable = {"logistic": options.task != "classify", "neural": not importlib.util.find_spec("sklearn")}
-    keys = sorted((key for key in MODELS if not unavailable.get(key)), key=lambda key: key != advised)
+    """The keys that --compare adds to the JSON object of `advise`. `better` holds the options of a better model."""
+    job, advised = study.job, study.job.plan.route
+    keys = [key for key in MODELS if key != "logistic" or job.options.task == "classify"]
+    # The rule's choice is always scored. The quick models follow, and leave their spare time to the slow ones.
+    order = sorted(keys, key=lambda key: key != advised)
     verdicts: dict[str, Verdict] = {}
     rows: dict[str, dict[str, Any]] = {}
-    for number, key in enumerate(keys):
-        name, chosen = MODELS[key]
-        rows[key] = {"model": name, "route": chosen["route"], "score": None, "uncertainty": None, "seconds": None}
-        if key == advised or study.has_time():
+    for number, key in enumerate(order):
+        row = rows[key] = {"model": MODELS[key][0], "route": MODELS[key][1]["route"], "by_rule": key == advised}
+        row |= dict.fromkeys(("score", "uncertainty", "seconds", "skipped"))
+        if key != advised and not study.has_time():
+            row["skipped"] = "out of time"
+            continue
+        try:
+            variant = study.variant(**_options(key, job.options))
             started = time.time()
-            kept = {"C": options.C, "scale": options.scale, "tolerance": options.tolerance}
-            job = study.variant(**chosen, **kept, multiclass=None if key == "neural" else options.multiclass)
             # Part of each model's time is left for scoring it on the common folds.
-            verdict = verdicts[key] = study.cross_validate(job, study.tune(job, 0.6 / (len(keys) - number)).setting)
-            rows[key] |= {"score": verdict.score, "uncertainty": study.uncertainty(verdict)}
-            rows[key]["seconds"] = time.time() - started
+            setting = study.tune(variant, 0.6 / min(len(order) - number, 3)).setting
+            verdict = verdicts[key] = study.cross_validate(variant, setting)
+        except SvmcliError as error:
+            if key == advised:
+                raise
+            row["skipped"] = str(error)
+            continue
+        row |= {"seconds": time.time() - started, "score": verdict.score, "uncertainty": study.uncertainty(verdict)}
     best = max(verdicts, key=lambda key: verdicts[key].score)
-    lead = verdicts[best].score - verdicts[advised].score
-    stands = lead <= CONVINCING * study.uncertainty(verdicts[best], against=verdicts[advised])
-    winner = advised if stands else best
-    if not stands:
-        finding = f"The rule's choice does not stand: {MODELS[best][0]} leads it by {lead:.3f}, more than luck would."
-    elif lead:
-        finding = f"The rule's choice stands: {MODELS[best][0]} leads it by {lead:.3f}, which may be luck."
-    else:
-        finding = "The rule's choice stands: no other model scores higher."
+    stands = not study.beats(verdicts[best], verdicts[advised])
     return {
-        "comparison": [rows[key] | {"by_rule": key == advised} for key in MODELS if key in rows],
-        "metric": study.job.metric,
-        "rows_used": len(study.job.sample),
+        "comparison": [rows[key] for key in keys],
+        "metric": job.metric,
+        "baseline": study.baseline(verdicts[best]),
+        "rows_used": len(job.sample),
         "rule_stands": stands,
-        "winner": MODELS[winner][0],
-        "winner_options": {} if stands else MODELS[winner][1],
-        "conclusion": finding,
-    }
+        "winner": MODELS[advised if stands else best][0],
+        "conclusion": _conclusion(study, verdicts, best, stands),
+    } | ({} if stands else {"better": _options(best, job.options)})
+
+
+def _options(key: str, given: TrainOptions) -> dict[str, Any]:
+    kept = {"C": given.C, "scale": given.scale, "tolerance": given.tolerance}
+    return MODELS[key][1] | kept | ({} if key == "neural" else {"multiclass": given.multiclass})
+
+
+def _conclusion(study: Study, verdicts: dict[str, Verdict], best: str, stands: bool) -> str:
+    job, advised = study.job, study.job.plan.route
+    if len(verdicts) == 1:
+        return "The rule's choice is untested: no other model was scored. Raise --time-limit."
+    if best == advised:
+        return "The rule's choice stands: no other model scores higher."
+    lead = f"{MODELS[best][0]} leads it by {figure(job.metric, verdicts[best].score - verdicts[advised].score)}"
+    if stands:
+        return f"The rule's choice stands: {lead}, which may be luck."
+    finding = f"The rule's choice does not stand: {lead}, more than luck would."
+    if len(job.sample) < job.data.rows:
+        finding += f" That is on a sample: with all {job.data.rows:,} rows the order may change"
+        finding += ", and an exact kernel is slow." if best == "exact" and job.data.rows >= MANY_EXAMPLES else "."
+    return finding

@@ -18,19 +18,22 @@ from svmcli.data import Dataset
 from svmcli.errors import SvmcliError
 from svmcli.job import Job
 from svmcli.kernels import Gaussian, sigma_of
+from svmcli.options import TrainOptions
 from svmcli.routes import ROUTES
 from svmcli.routes.problem import Examples, Problem, Setting
 from svmcli.sampling import strata_of, stratified_order
-from svmcli.study import Study
+from svmcli.study import QUESTION, Study
 from svmcli.tuning.judge import Judge, Verdict
 from svmcli.tuning.ladder import Round
 from svmcli.tuning.trials import Outcome
+from svmcli.wording import figure
 
 LEARNING_SHARES = (0.1, 0.2, 0.4, 0.7, 1.0)
 C_FACTORS = (0.001, 0.01, 0.1, 1, 10, 100)
 SIGMA_FACTORS = (1 / 16, 1 / 4, 1 / 2, 1, 2, 4, 16)
 TRAINING_ROWS_SCORED = 2000
-# Differences in score below these are too small to act on.
+FEW_ROWS = 200
+# Differences in score below these are too small to act on. Near a perfect score, a smaller shortfall counts.
 LEAST_SHORTFALL, LEAST_GAP = 0.02, 0.08
 
 
@@ -88,12 +91,15 @@ def _fit_fold(shared: tuple[Dataset, Round, str, Problem], task: tuple[Setting, 
 
 
 def diagnose(study: Study) -> dict[str, Any]:
-    """The keys that --diagnose adds to the JSON object of `advise`."""
+    """The keys that --diagnose adds to the JSON object of `advise`. `better` holds a better model's options."""
     job = study.job
     setting = study.tune(job, share_of_time=0.3).setting
     curves = _Curves(study, job, setting.scaling)
     own = curves.point(setting)
-    yardsticks = [study.cross_validate(other, study.tune(other, 0.3).setting) for other in _free_jobs(study)]
+    free_options, yardstick = _free_options(study), own.held_out
+    if free_options is not None:
+        free = study.variant(**free_options)
+        yardstick = study.cross_validate(free, study.tune(free, 0.3).setting)
     learning = [curves.point(setting, share) for share in LEARNING_SHARES[:-1] if study.has_time()] + [own]
     chosen, ladders = {}, {}
     if job.problem.task == "regress" or not job.problem.nu:
@@ -106,14 +112,23 @@ def diagnose(study: Study) -> dict[str, Any]:
             for factor in SIGMA_FACTORS
         }
     validation = {name: curves.along(settings, {setting: own}) for name, settings in ladders.items()}
-    verdicts = yardsticks + [point.held_out for curve in validation.values() for point in curve.values()]
-    best = max([own.held_out, *verdicts], key=lambda verdict: verdict.score)
-    baseline = metrics.baseline(job.metric, best.y, len(job.problem.tie_order), job.positive)
-    diagnosis = _name_the_fault(study, own, learning, best, baseline)
-    return {
+    tried = [own.held_out, yardstick, *(point.held_out for curve in validation.values() for point in curve.values())]
+    best, baseline = max(tried, key=lambda verdict: verdict.score), study.baseline(yardstick)
+    diagnosis = _name_the_fault(study, own, learning, best) if _has_signal(study, best, tried) else "no-signal"
+    freeing_helps = diagnosis.startswith("high") and study.beats(yardstick, own.held_out)
+    remedies = _remedies(diagnosis, study, own, chosen, validation)
+    if freeing_helps:
+        remedies.append(
+            f"The command below tunes the model afresh, which scores {figure(job.metric, yardstick.score)}."
+        )
+    if job.metric == "accuracy" and baseline > 0.75 and best.score - baseline < 0.2 * (1 - baseline):
+        remedies.append("Accuracy is near the baseline. If rare classes matter, use --class-weight balanced.")
+    if not study.has_time():
+        study.listener.warn("--time-limit ran out, so the curves may lack points and the diagnosis is less sure.")
+    return ({"better": free_options} if freeing_helps else {}) | {
         "diagnosis": diagnosis,
         "explanation": _explain(diagnosis, job.metric, own, best.score, baseline),
-        "remedies": _remedies(diagnosis, job, own, best.score, baseline, chosen, validation),
+        "remedies": remedies,
         "metric": job.metric,
         "baseline": baseline,
         "best_score": best.score,
@@ -128,85 +143,89 @@ def diagnose(study: Study) -> dict[str, Any]:
     }
 
 
-def _free_jobs(study: Study) -> list[Job]:
-    """The freely tuned model that suits the data, unless it is the one under diagnosis."""
-    job = study.job
-    if job.options.task == "outliers" or job.data.encoder.sequence:
-        given = job.options.C or job.options.gamma or job.options.degree
-        return [study.variant(route="exact", kernel=job.options.kernel, nu=job.options.nu)] if given else []
-    route = "linear" if job.data.encoder.n > MANY_FEATURES else "exact"
-    route = "landmarks" if route == "exact" and len(job.sample) > Study.MOST_KERNEL_ROWS else route
-    free = study.variant(route=route)
-    same = (free.plan.route, free.plan.kernel) == (job.plan.route, job.plan.kernel)
-    return [] if same and replace(job.options, route=route, kernel=None) == free.options else [free]
+def _free_options(study: Study) -> dict[str, Any] | None:
+    """Those of the freely tuned model that suits the data, unless it is the one under diagnosis."""
+    job, options = study.job, study.job.options
+    free: dict[str, Any] = {"nu": options.nu} if options.task == "outliers" else {}
+    if job.data.encoder.sequence:
+        free["kernel"] = "string"
+    elif job.data.rows <= job.data.encoder.n <= MANY_FEATURES:
+        free["route"] = "exact"  # the rule says linear, but a kernel is the test of that
+    elif job.data.encoder.n <= MANY_FEATURES and len(job.sample) > Study.MOST_KERNEL_ROWS:
+        free["route"] = "landmarks"  # an exact kernel on this many rows would take most of the time
+    asked = replace(options, **{name: getattr(TrainOptions(), name) for name in QUESTION})
+    same = replace(asked, route=job.plan.route) == TrainOptions(**{"route": job.plan.route} | free)
+    return None if same and (asked.route == "auto" or "route" in free) else free
 
 
-def _name_the_fault(study: Study, own: _Point, learning: list[_Point], best: Verdict, baseline: float) -> str:
+def _name_the_fault(study: Study, own: _Point, learning: list[_Point], best: Verdict) -> str:
     score, noise = own.held_out.score, study.uncertainty(best)
-    if not _has_signal(study, best, baseline):
-        return "no-signal"
     bias, variance = best.score - own.train_score, own.train_score - score
-    if best.score - score > max(LEAST_SHORTFALL, 1.5 * noise):
+    worth_having = np.clip(0.2 * (1 - score), LEAST_SHORTFALL / 4, LEAST_SHORTFALL)
+    if best.score - score > max(worth_having, 1.5 * noise) and study.beats(best, own.held_out):
         return "high-variance" if variance > bias else "high-bias"
     still_rising = score - learning[len(learning) // 2].held_out.score > 1.5 * noise
     return "high-variance" if variance > max(LEAST_GAP, 3 * noise) and still_rising else "good-fit"
 
 
-def _has_signal(study: Study, best: Verdict, baseline: float) -> bool:
+def _has_signal(study: Study, best: Verdict, tried: list[Verdict]) -> bool:
     """The best of many tries is lucky, so it must clear the baseline by three standard errors."""
-    if best.score > baseline + 3 * study.uncertainty(best):
+    baseline = study.baseline(best)
+    # A perfect score on a handful of rows has no spread of its own, so chance's spread is the floor.
+    chance = math.sqrt(max(baseline * (1 - baseline), 0) / len(best.y))
+    if best.score > baseline + 3 * max(study.uncertainty(best), chance):
         return True
-    if (positive := study.job.positive) is None:
+    if study.job.options.task == "regress":
         return False
     # A rare class can be well ranked and yet never be the likelier one.
-    is_positive = best.y == positive
-    chance = math.sqrt((1 / max(is_positive.sum(), 1) + 1 / max((~is_positive).sum(), 1)) / 12)
-    return bool((metrics.auc(is_positive, best.class_scores[:, positive]) or 0) > 0.5 + 3.5 * chance)
+    for label in np.unique(best.y):
+        inside = best.y == label
+        spread = math.sqrt((1 / inside.sum() + 1 / max((~inside).sum(), 1)) / 12)
+        if any((metrics.auc(inside, each.class_scores[:, label]) or 0) > 0.5 + 4.5 * spread for each in tried):
+            return True
+    return False
 
 
 def _explain(diagnosis: str, metric: str, own: _Point, best: float, baseline: float) -> str:
-    scores = f"{own.train_score:.3f} on training rows and {own.held_out.score:.3f} on held-out rows"
+    training, held_out, top, floor = (figure(metric, s) for s in (own.train_score, own.held_out.score, best, baseline))
+    scores = f"{metric} is {training} on training rows and {held_out} on held-out rows"
     return {
-        "no-signal": f"No model tried beats the baseline's {metric} of {baseline:.3f} by more than luck (the best "
-        f"reached {best:.3f}). The features say little about the label. That is neither bias nor variance.",
-        "high-bias": f"The model underfits. Its {metric} is {scores}, while a more flexible one reaches {best:.3f}.",
-        "high-variance": f"The model overfits. Its {metric} is {scores}: it learns what does not carry over.",
-        "good-fit": f"The {metric} is {scores}, and no model tried does clearly better (the best reached {best:.3f}).",
+        "no-signal": f"No model tried beats the baseline's {metric} of {floor} by more than luck (the best reached "
+        f"{top}). These rows say little about the label. That is neither bias nor variance.",
+        "high-bias": f"The model underfits. Its {scores}, while a more flexible one reaches {top}.",
+        "high-variance": f"The model overfits. Its {scores}: it learns what does not carry over.",
+        "good-fit": f"The {scores}, and no model tried does much better (the best reached {top}).",
     }[diagnosis]
 
 
 def _remedies(
-    diagnosis: str,
-    job: Job,
-    own: _Point,
-    best: float,
-    baseline: float,
-    chosen: dict[str, float],
-    validation: dict[str, dict[float, _Point]],
+    diagnosis: str, study: Study, own: _Point, chosen: dict[str, float], validation: dict[str, dict[float, _Point]]
 ) -> list[str]:
+    job = study.job
     if diagnosis == "no-signal":
         return [
             "Check that --target names the right column, and that labels line up with their rows.",
             "Find features that bear on the label. Changing C or sigma will not help.",
+            *["Get more examples: so few can hide a real pattern."] * (job.data.rows < FEW_ROWS),
         ]
-    remedies, score = [], own.held_out.score
-    for name, curve in validation.items() if diagnosis != "good-fit" else ():
-        value = max(curve, key=lambda value: curve[value].held_out.score)
-        if curve[value].held_out.score > score + LEAST_SHORTFALL / 2:
-            size = "larger" if value > chosen[name] else "smaller"
-            remedies.append(f"Use a {size} {name}: {value:.3g} scores {curve[value].held_out.score:.3f}.")
-    if diagnosis == "high-bias":
-        if job.plan.route == "linear":
-            remedies.append(f"Add features, as a kernel does: --kernel gaussian. The best tried scores {best:.3f}.")
-        else:
-            remedies.append("Let `train` tune C and sigma: larger C or smaller sigma lowers bias. Or add features.")
-        remedies.append("More examples will not help.")
-    elif diagnosis == "high-variance":
-        if best > score + LEAST_SHORTFALL:
-            remedies.append("Let `train` tune its settings: smaller C or larger sigma lowers variance.")
-        remedies.append("Get more examples, or try fewer features.")
-    else:
-        remedies.append("Keep these settings. Only features that say more about the label would lower the error much.")
-    if job.options.task == "classify" and job.metric == "accuracy" and best - baseline < 0.2 * (1 - baseline):
-        remedies.append("Accuracy is near the baseline. If rare classes matter, use --class-weight balanced.")
-    return remedies
+    if diagnosis == "good-fit":
+        return ["Keep these settings. To lower the error further, look for better features or more examples."]
+    underfits, remedies = diagnosis == "high-bias", []
+    for name, curve in validation.items():
+        larger = underfits == (name == "C")  # larger C and smaller sigma make the model more flexible
+        advice = f"a {'larger' if larger else 'smaller'} {name}"
+        helpful = {
+            value: point.held_out.score
+            for value, point in curve.items()
+            if (value > chosen[name]) == larger and study.beats(point.held_out, own.held_out)
+        }
+        if helpful:
+            value = max(helpful, key=helpful.__getitem__)
+            remedies.append(f"Use {advice}: {value:.3g} scores {figure(job.metric, helpful[value])}.")
+        elif len(curve) > 1:
+            remedies.append(f"The course suggests {advice}, but here that alone does not help.")
+    remedies.sort(key=lambda remedy: not remedy.startswith("Use"))
+    if not underfits:
+        return [*remedies, "Get more examples, or try fewer features."]
+    features = "Add features, as a kernel does: --kernel gaussian." if job.plan.route == "linear" else "Add features."
+    return [*remedies, features, "More examples are unlikely to help."]

@@ -24,8 +24,10 @@ from svmcli.tuning.tuner import Choice, Tuner
 from svmcli.workers import Workers
 
 RESAMPLES = 200
+# A lead of fewer standard errors than this may be luck.
+CONVINCING = 2
 # What the user said about the question, as against what they said about the model.
-_KEPT = ("task", "folds", "metric", "class_weight", "positive", "time_limit", "memory", "jobs", "cluster", "seed")
+QUESTION = ("task", "folds", "metric", "class_weight", "positive", "time_limit", "memory", "jobs", "cluster", "seed")
 
 
 class Study:
@@ -51,7 +53,7 @@ class Study:
 
     def variant(self, **model_options: Any) -> Job:
         """The same data and question, for another model."""
-        options = TrainOptions(**{name: getattr(self.job.options, name) for name in _KEPT}, **model_options)
+        options = TrainOptions(**{name: getattr(self.job.options, name) for name in QUESTION}, **model_options)
         job = prepare(self.job.data, options, self._statistics, self._most_rows)
         return replace(job, validation=self.job.validation)
 
@@ -61,7 +63,10 @@ class Study:
     def tune(self, job: Job, share_of_time: float) -> Choice:
         """`share_of_time` is of what is left before --time-limit."""
         deadline = self._deadline and time.time() + share_of_time * (self._deadline - time.time())
-        return Tuner(job, self.workers, self.listener, deadline).choose()
+        choice = Tuner(job, self.workers, self.listener, deadline).choose()
+        if choice.cut_short:
+            self.listener.warn("--time-limit cut the tuning short, so a model may do better than it shows here.")
+        return choice
 
     def cross_validate(self, job: Job, setting: Setting) -> Verdict:
         pool = job.rows_with_validation().take(self.round.rows)
@@ -73,6 +78,12 @@ class Study:
             if isinstance(outcome, SvmcliError):
                 raise outcome
         return Judge(job.metric, job.positive).weigh([pool.y[held] for held in self.round.held_out], outcomes)
+
+    def baseline(self, verdict: Verdict) -> float:
+        return metrics.baseline(self.job.metric, verdict.y, len(self.job.problem.tie_order), self.job.positive)
+
+    def beats(self, one: Verdict, other: Verdict) -> bool:
+        return one.score - other.score > CONVINCING * self.uncertainty(one, against=other)
 
     def uncertainty(self, verdict: Verdict, against: Verdict | None = None) -> float:
         """The standard error of a score, or of its lead over another, by resampling the held-out rows."""

@@ -9,17 +9,18 @@ from svmcli.wording import SOLVERS, figure
 
 
 def advice_lines(advice: dict[str, Any]) -> list[str]:
-    kernel = {None: "no", "linear": "no", "gaussian": "Gaussian"}.get(advice["kernel"], advice["kernel"])
     memory = size_in_words(advice["estimated_memory_bytes"])
     rows = [
         ("Data", f"m = {advice['examples']:,} examples, n = {advice['features']:,} features"),
         ("Route", f"{advice['route']}. {advice['reason']}"),
-        ("Model", f"{kernel} kernel, solved by {SOLVERS.get(advice['solver'], advice['solver'])}"),
-        ("Cost", f"roughly {_duration(advice['estimated_seconds'])} and {memory}"),
+        ("Model", _model(advice)),
+        ("Cost", f"roughly {_duration(advice['estimated_seconds'])} to train, and {memory} of memory"),
     ]
     if advice.get("classes"):
         counts = [f"{name} ({rows:,})" for name, rows in zip(advice["classes"], advice["class_counts"], strict=True)]
         rows.insert(1, ("Classes", ", ".join(counts[:10]) + (f" and {len(counts) - 10} more" if counts[10:] else "")))
+    if advice.get("target"):
+        rows.insert(1, ("Label", advice["target"]))
     lines = table(rows) + (column_lines(advice["columns"]) if advice.get("columns") else [])
     if advice.get("findings"):
         lines += ["", "Found", *(f"  - {finding}" for finding in advice["findings"])]
@@ -30,10 +31,20 @@ def advice_lines(advice: dict[str, Any]) -> list[str]:
     return [*lines, "", "To train:", f"  {advice['command']}"]
 
 
+def _model(advice: dict[str, Any]) -> str:
+    kernel = "Gaussian" if advice["kernel"] == "gaussian" else advice["kernel"]
+    shape = {
+        "linear": "logistic regression" if advice["loss"] == "logistic" else "no kernel",
+        "neural": "a network with one hidden layer",
+        "landmarks": f"{kernel} similarities to landmarks",
+    }.get(advice["route"], f"{kernel} kernel")
+    return f"{shape}, solved by {SOLVERS.get(advice['solver'], advice['solver'])}"
+
+
 def _comparison_lines(advice: dict[str, Any]) -> list[str]:
     metric = advice["metric"]
     rows = [
-        [row["model"], "out of time", "", "", ""]
+        [row["model"], "-", "-", "-", row["skipped"]]
         if row["score"] is None
         else [
             row["model"],
@@ -44,6 +55,7 @@ def _comparison_lines(advice: dict[str, Any]) -> list[str]:
         ]
         for row in advice["comparison"]
     ]
+    rows.append(["baseline", figure(metric, advice["baseline"]), "", "", ""])
     lines = table([["Model", metric, "Standard error", "Time", ""], *rows], right=(1, 2, 3), indent="  ")
     return ["", f"Each model tuned, then scored on the same folds{_sample(advice)}", *lines, "", advice["conclusion"]]
 
@@ -55,7 +67,7 @@ def _diagnosis_lines(advice: dict[str, Any]) -> list[str]:
     for title, name, key, curve in curves:
         rows = [
             [
-                f"{point[key]:,.6g}",
+                f"{point[key]:,}" if key == "rows" else f"{point[key]:.4g}",
                 *(figure(metric, point[score]) for score in ("train_score", "cv_score")),
                 "<- in use" * (point[key] == advice["setting"].get(name)),
             ]

@@ -1,6 +1,7 @@
 """svmcli advise"""
 
 import inspect
+import os
 import shlex
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,10 +12,12 @@ from svmcli.cli.console import Console, show, show_json
 from svmcli.cli.read_flags import read_flags
 from svmcli.cli.train_flags import Validation, train_flags
 from svmcli.errors import UsageError, require_extra
+from svmcli.listener import Listener
 from svmcli.options import TrainOptions
 from svmcli.read_options import ReadOptions
 
 if TYPE_CHECKING:
+    from svmcli.features.training_data import TrainingData
     from svmcli.training import Request
 
 
@@ -55,24 +58,24 @@ def advise(
         require_extra("plot", "--plot", "matplotlib")
         check_output(plot, [path for path in (data, validation) if path])
     if not advising.sizes_suffice(data, examples, features):
-        advice = _study(Request(data, read, options, validation=validation), compare, diagnose, console)
+        advice = _study(Request(data, read, options, validation=validation), compare, diagnose, json, console)
     elif compare or diagnose:
         raise UsageError("--compare and --diagnose need DATA.", "Give a file in place of --examples and --features.")
     else:
         advice = advising.advise_on_sizes(examples or 0, features or 0, options)
-    winner = [word for name, value in advice.pop("winner_options", {}).items() for word in (f"--{name}", value)]
-    advice["command"] = " ".join(map(_quoted, _train_command(context, data or "DATA") + winner))
+    advice["command"] = " ".join(map(_quoted, _train_command(context, data or "DATA", advice.pop("better", None))))
     if plot is not None:
         from svmcli.report.curves import write_curves
 
         write_curves(advice, plot)
+        console.note(f"Wrote {plot}")
     if json:
         show_json(advice)
     else:
         show(advice_lines(advice))
 
 
-def _study(request: "Request", compare: bool, diagnose: bool, console: Console) -> dict[str, Any]:
+def _study(request: "Request", compare: bool, diagnose: bool, json: bool, console: Console) -> dict[str, Any]:
     from svmcli import advising, comparing, diagnosing, training
     from svmcli.connecting import open_workers
     from svmcli.job import survey
@@ -80,37 +83,66 @@ def _study(request: "Request", compare: bool, diagnose: bool, console: Console) 
 
     if compare:
         comparing.check_comparable(request.options)
-    data = training.read(request, console)
+    data = training.read(request, console) if json else _read_for_text(request, console)
     statistics = survey(data)
     advice = advising.advise_on_data(data, statistics, request.options)
     if compare or diagnose:
         most_rows = Study.MOST_KERNEL_ROWS if compare or advice["solver"] == "libsvm" else Study.MOST_ROWS
         with open_workers(request.options.cluster) as workers:
             study = Study(request, data, statistics, most_rows, workers, console)
-            advice |= comparing.compare(study) if compare else {}
-            advice |= diagnosing.diagnose(study) if diagnose else {}
+            compared = comparing.compare(study) if compare else {}
+            advice |= (diagnosing.diagnose(study) if diagnose else {}) | compared
     return advice
 
 
-def _train_command(context: typer.Context, data: str) -> list[str]:
-    """The flags that the user gave, spelt for `train`."""
-    shared = {"validation", *inspect.signature(read_flags).parameters, *inspect.signature(train_flags).parameters}
+def _read_for_text(request: "Request", console: Console) -> "TrainingData":
+    """The text lists the findings itself, so only the other notes go to stderr."""
+    from svmcli import training
+
+    notes: list[str] = []
+    found: list[str] = []
+
+    class HoldingNotes(Listener):
+        note, warn, progress = staticmethod(notes.append), staticmethod(console.warn), staticmethod(console.progress)
+
+    try:
+        data = training.read(request, HoldingNotes())
+        found = data.findings
+    finally:
+        for note in notes:
+            if note not in found:
+                console.note(note)
+    return data
+
+
+def _train_command(context: typer.Context, data: str, better: dict[str, Any] | None) -> list[str]:
+    """The flags that the user gave, spelt for `train`. A `better` model's options replace those about the model."""
+    from svmcli.study import QUESTION
+
+    about_training = inspect.signature(train_flags).parameters if better is None else (*QUESTION, "probabilities")
+    shared = {"validation", *inspect.signature(read_flags).parameters, *about_training}
+    given = {name: value for name, value in context.params.items() if name in shared} | (better or {})
+    given["cost"] = ",".join(map(str, given.pop("C", ()))) or given.get("cost")
     words = ["svmcli", "train", f"./{data}" if data.startswith("-") and data != "-" else data]
     for parameter in context.command.params:
-        value = context.params.get(parameter.name or "")
-        if parameter.name not in shared or value is None or value == parameter.default:
+        value = given.get(parameter.name or "")
+        if value is None or value == parameter.default:
             continue
         if isinstance(value, bool):
             words.append((parameter.opts if value else parameter.secondary_opts)[0])
         else:
             values = value if isinstance(value, list | tuple) else [value]
-            words += [word for each in values for word in (parameter.opts[0], str(each))]
+            words += [word for each in values for word in (parameter.opts[0], _typed(each))]
     return words
+
+
+def _typed(value: object) -> str:
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def _quoted(word: str) -> str:
     """For the shell. A tab or other control character is spelt out, since it would not survive the terminal."""
     if word.isprintable():
         return shlex.quote(word)
-    octal = "".join(f"\\{byte:03o}" for byte in word.encode(errors="surrogateescape"))
-    return f"\"$(printf '{octal}')\""
+    spelt = (chr(byte) if bytes([byte]).isalnum() else f"\\{byte:03o}" for byte in os.fsencode(word))
+    return f"\"$(printf '{''.join(spelt)}')\""

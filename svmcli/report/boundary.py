@@ -24,6 +24,11 @@ Keys = list[tuple[Artist, str]]
 
 VIEWS = {
     "exact": "The model has two features, so this picture is exact, and its axes are in the data's own units.",
+    "line": "The model has one feature, so this picture is exact. Height is random, and only spreads the rows out.",
+    "pair": (
+        "This is a projection of {n:,} features, for the two classes that the model mixes up most. Left to right is "
+        "its own score between those two, so their boundary is drawn straight. Height only spreads the rows out."
+    ),
     "score": (
         "This is a projection of {n:,} features. Left to right is the model's own score, so the boundary is drawn "
         "straight and every row lies on the side where the model puts it. Height only spreads the rows out."
@@ -36,7 +41,7 @@ VIEWS = {
 
 
 def boundary_picture(evidence: Evidence) -> Picture:
-    if not evidence.names and evidence.model.encoder.width == 1:
+    if not evidence.names and evidence.model.encoder.width == 1 and not evidence.model.encoder.sequence:
         return _fitted_curve(evidence)
     plane, figure = plane_of(evidence), Figure(figsize=SIZE)
     axes = figure.subplots()
@@ -55,7 +60,7 @@ def boundary_picture(evidence: Evidence) -> Picture:
     caption += _support(axes, evidence, plane, keys)
     (left, bottom), (right, top) = plane.grid[0, 0], plane.grid[-1, -1]
     axes.set(xlim=(left, right), ylim=(bottom, top))
-    axes.set(xlabel=shown(plane.axis_names[0]), ylabel=shown(plane.axis_names[1], 50))
+    axes.set(xlabel=shown(plane.axis_names[0], 70), ylabel=shown(plane.axis_names[1], 50))
     axes.spines[:].set_visible(True)
     if plane.kind != "exact":
         axes.set_yticks([])
@@ -63,8 +68,9 @@ def boundary_picture(evidence: Evidence) -> Picture:
         axes.set_xticks([])
     if keys:
         legend(figure, keys, loc="outside right upper" if evidence.names else "outside lower center")
-    title += "" if plane.kind == "exact" else ", in projection"
-    return Picture(title, figure, caption + evidence.sample_note(len(plane.rows)))
+    title += "" if plane.kind in ("exact", "line") else ", in projection"
+    drawn = len(evidence.sample if plane.kind == "pair" else plane.rows)
+    return Picture(title, figure, caption + evidence.sample_note(drawn))
 
 
 def _mark_size(plane: Plane) -> float:
@@ -75,22 +81,23 @@ def _classes(axes: Axes, evidence: Evidence, plane: Plane) -> Keys:
     names, side = evidence.names, len(plane.grid)
     marked = plane.rows.predicted if plane.rows.y is None else plane.rows.y
     counts = np.bincount(marked[marked >= 0], minlength=len(names))
-    named = sorted(np.argsort(-counts, kind="stable")[: len(COLOURS)].tolist())
+    areas = np.bincount(plane.answers.predicted, minlength=len(names))
+    named = [label for label in np.argsort(-counts, kind="stable").tolist() if counts[label] or areas[label]]
+    named = sorted(named[: len(COLOURS)])
     if evidence.model.summary.task == "outliers":
         named.reverse()  # the warm colour goes to the outliers
     x, y, scores = plane.grid[..., 0], plane.grid[..., 1], plane.answers.class_scores
     runner_up, best = np.partition(scores, -2, axis=1)[:, -2:].T
-    areas = np.bincount(plane.answers.predicted, minlength=len(names))
     for label in np.argsort(-areas, kind="stable")[: min(np.count_nonzero(areas), MOST_REGIONS)].tolist():
         lead = _lead(evidence, plane, label, np.where(scores[:, label] == best, runner_up, best)).reshape(side, side)
         colour = COLOURS[named.index(label)] if label in named else GREY
         axes.contourf(x, y, lead, [0, np.inf], colors=[colour], alpha=0.09, zorder=0)
-        _line(axes, plane, lead, 0, colors=INK, linewidths=1.4 if len(names) < 5 else 0.7)
+        _line(axes, plane, lead, 0, colors=INK, linewidths=1.4 if len(named) < 5 else 0.7)
         if evidence.has_margin:
             own = scores[:, label].reshape(side, side)
             _line(axes, plane, np.where(lead > 0, own, np.minimum(own, 0)), 1, colors=colour, linestyles="--")
     keys: Keys = []
-    groups = [(marked == label, COLOURS[i], MARKERS[i], shown(names[label], 20)) for i, label in enumerate(named)]
+    groups = [(marked == c, COLOURS[i], MARKERS[i], shown(evidence.called(c), 20)) for i, c in enumerate(named)]
     if (others := ~np.isin(marked, named)).any():
         groups.append((others, "#9aa3ad", ".", "other classes"))
     for rows, colour, marker, name in groups:
@@ -137,7 +144,7 @@ def _support(axes: Axes, evidence: Evidence, plane: Plane, keys: Keys) -> str:
     y, centres = plane.rows.y, evidence.model.scorer.centres
     if plane.support is not None and centres is not None:
         places, name, total = plane.support, "support vectors", centres.shape[0]
-        sentence = " Rings are the support vectors: the training rows that the model rests on."
+        sentence = " Rings are the support vectors: training rows that the model rests on, which this file may lack."
     elif evidence.has_margin and y is not None:
         places = plane.points[(plane.rows.class_scores[np.arange(len(y)), y] <= 1.005) & (y >= 0)]
         name, total = "on or inside margin", len(places)
@@ -163,7 +170,10 @@ def _fitted_curve(evidence: Evidence) -> Picture:
     axes.plot(along, fitted, color=ORANGE, linewidth=2, label="prediction")
     if epsilon := model.summary.epsilon:
         axes.fill_between(along, fitted - epsilon, fitted + epsilon, color=ORANGE, alpha=0.2, lw=0, label="tube")
-    axes.set(xlabel=shown(model.encoder.feature_names()[0]), ylabel=shown(model.encoder.target or "value", 50))
+    axes.set(
+        xlabel=shown(evidence.feature(model.encoder.feature_names()[0])),
+        ylabel=shown(model.encoder.target or "value", 50),
+    )
     figure.legend(loc="outside right upper")
     caption = "The model has one feature, so this curve is all of it."
     caption += " Training rows on or outside the tube are the support vectors." * bool(epsilon)

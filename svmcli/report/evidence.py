@@ -51,6 +51,10 @@ class Evidence:
         name = self.names[label]
         return f"class {name}" if sum(map(str.isalpha, name)) < 2 and name.isascii() else name
 
+    def feature(self, name: str) -> str:
+        """Likewise a feature's, which in LIBSVM format is a bare index."""
+        return f"feature {name}" if self.model.encoder.index_map else name
+
     @property
     def positive(self) -> int | None:
         """Of two classes, the one that a positive score means."""

@@ -54,17 +54,13 @@ def _weights(evidence: Evidence) -> Importance:
         caption += " after scaling. Features that move together share their weight."
     if len(outputs) > MOST_PANELS:
         caption += f" Shown: the first {MOST_PANELS} classes; svmcli inspect lists all {len(outputs):,}."
-    panels = [(title, [(_named(evidence, w["feature"]), w["weight"]) for w in weights]) for title, weights in sides]
-    return Importance("Largest weights", panels, caption)
-
-
-def _named(evidence: Evidence, feature: str) -> str:
-    return f"feature {feature}" if evidence.model.encoder.index_map else feature
+    panels = [(title, [(evidence.feature(w["feature"]), w["weight"]) for w in weights]) for title, weights in sides]
+    return Importance("Largest weights", [panel for panel in panels if panel[1]], caption)
 
 
 def _permutation(evidence: Evidence) -> Importance | None:
     model, groups = evidence.model, _groups(evidence)
-    if len(evidence.sample) < 2 or not groups:
+    if len(evidence.sample) < 2 or len(groups) < 2:
         return None
     budget = rows_within(SECONDS, model, evidence.X)
     shortlist = _shortlist(evidence, groups, min(max(budget // FEWEST_ROWS, MOST_BARS), MOST_COLUMNS_SHUFFLED))
@@ -78,14 +74,16 @@ def _permutation(evidence: Evidence) -> Importance | None:
         after = score(model, model.scaler.apply(_swapped(X, donors, features)))
         runs = zip(np.split(after.predicted, repeats), np.split(after.class_scores, repeats), strict=True)
         merits = [_merit(evidence, before, Scored(None, *run))[1] for run in runs]
-        bars.append((_named(evidence, name), round(standing - float(np.mean(merits)), 9)))
+        bars.append((evidence.feature(name), round(standing - float(np.mean(merits)), 9)))
     caption = (
-        f"Each bar is the fall in {measure} when that part of the data is shuffled among the rows, so that it tells "
-        "the model nothing. Parts that repeat each other can both look small."
+        f"Each bar is the fall in {measure} when that feature is shuffled among the rows, so that it tells "
+        "the model nothing. Features that repeat each other can both look small."
     )
     if len(shortlist) < len(groups):
         caption += f" Of {len(groups):,}, the {len(shortlist)} that follow the model's scores most closely were tried."
-    bars = sorted(bars, key=lambda bar: -bar[1])[:MOST_BARS]
+    if idle := sum(not value for _, value in bars):
+        caption += f" Shuffling made no difference for {idle} of the {len(bars)} tried."
+    bars = sorted((bar for bar in bars if bar[1]), key=lambda bar: -bar[1])[:MOST_BARS]
     return Importance("Permutation importance", [("", bars)], caption + evidence.sample_note(len(before)))
 
 

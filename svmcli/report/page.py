@@ -48,7 +48,7 @@ def make_page(model: Model, model_path: str, data_path: str, read: ReadOptions, 
     features = importance(evidence)
     listener.progress("Drawing")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"shown": shown, "svg": _inline_svg}
+    environment.filters |= {"shown": shown, "percent": tables.percent, "svg": _inline_svg}
     template = environment.from_string(resources.files("svmcli.report").joinpath("page.html").read_text("utf-8"))
     with house_style():
         return template.render(

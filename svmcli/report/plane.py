@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmcli.data import Array, Matrix, dense, is_sparse, stack
+from svmcli import metrics
+from svmcli.data import Array, Matrix, dense, is_sparse, spans, stack
 from svmcli.features.scaling import Scaler
-from svmcli.report.evidence import Evidence, Scored, rows_within, score
+from svmcli.report.drawing import shown
+from svmcli.report.evidence import MOST_SCORES_AT_ONCE, Evidence, Scored, rows_within, score
 
 MOST_POINTS, MOST_SUPPORT_VECTORS = 2000, 500
 FINEST_GRID, COARSEST_GRID = 240, 24
 NEIGHBOURS = 25
+MOST_CLASSES_PROJECTED = 4
+ACROSS = "rank along the rows' main other direction"
 
 
 @dataclass(frozen=True)
 class Plane:
-    """`kind` is "exact", "score" (the first axis is the score) or "nearby" (the grid averages nearby rows)."""
+    """`kind` says what the axes are: a key of `boundary.VIEWS`, which explains each."""
 
     kind: str
     axis_names: tuple[str, str]
@@ -32,33 +36,73 @@ class Plane:
 def plane_of(evidence: Evidence) -> Plane:
     model, rows = evidence.model, evidence.sample.head(MOST_POINTS)
     X, centres = evidence.X[: len(rows)], _support_vectors(evidence)
-    if len(model.encoder.indices) == 2 and not model.encoder.sequence:
+    if len(model.encoder.indices) in (1, 2) and not model.encoder.sequence:
         return _exact(evidence, X, rows, centres)
-    scaled = model.scaler.apply(X)
-    scores = rows.class_scores
+    if len(evidence.names) > MOST_CLASSES_PROJECTED and rows.y is not None and (rows.y >= 0).any():
+        return _hardest_pair(evidence)
+    scaled, scores = model.scaler.apply(X), rows.class_scores
     if centres is not None:
         scaled, scores = stack([scaled, centres]), np.vstack([scores, score(model, centres).class_scores])
-    if model.encoder.sequence:  # characters are not numbers, but their similarities to a few rows are
-        scaled = model.scorer.kernel.matrix(scaled, scaled[:100])
     positive, names = evidence.positive, ("first principal component", "second principal component")
     if positive is not None:
-        places = np.column_stack([scores[:, positive], _main_direction_beside(scores[:, positive], scaled)])
-        names = ("the model's score", "main direction in which rows differ otherwise")
+        places, names = _along(scores[:, positive], _numbers(evidence, scaled)), ("the model's score", ACROSS)
     elif evidence.names:
         places, names = principal_components(scores, 2), (f"{names[0]} of the class scores", names[1])
     else:
-        places = principal_components(scaled, 2)
+        places = principal_components(_numbers(evidence, scaled), 2)
     points, support = places[: len(rows)], None if centres is None else places[len(rows) :]
-    low, high = np.quantile(points, [0.002, 0.998], axis=0, method="nearest")
     if positive is None:
-        grid = _grid(low, high, 100)
+        grid = _grid(*_extent(points), 100)
         return Plane("nearby", names, points, rows, support, grid, _nearby(evidence, points, rows, grid))
-    reach = 1.1 if evidence.has_margin else 0.0
+    grid = _score_grid(evidence, points)
+    return Plane("score", names, points, rows, support, grid, _duel(evidence, grid[..., 0], 1 - positive, positive))
+
+
+def _hardest_pair(evidence: Evidence) -> Plane:
+    """Many classes on one plane make a tangle, so show the two that the model mixes up most."""
+    model, sample, count = evidence.model, evidence.sample, len(evidence.names)
+    assert sample.y is not None
+    known = sample.y >= 0
+    counts = metrics.confusion(sample.y[known], sample.predicted[known], count)
+    # Without mistakes, the largest classes are shown.
+    mix_ups = counts + counts.sum(axis=1, keepdims=True) / (2 * len(sample) + 1)
+    pairs = np.triu_indices(count, 1)
+    number = int((mix_ups + mix_ups.T)[pairs].argmax())
+    earlier, later = (int(labels[number]) for labels in pairs)
+    chosen = np.flatnonzero(np.isin(sample.y, (earlier, later)))[:MOST_POINTS]
+    scaled, scores = model.scaler.apply(evidence.X[chosen]), sample.class_scores[chosen]
+    leads = (scores[:, later] - scores[:, earlier]) / 2
+    if model.scorer.decision == "one-vs-one":
+        runs = spans(len(chosen), MOST_SCORES_AT_ONCE // len(model.scorer.bias))
+        leads = np.concatenate([model.scorer.scores(scaled[run])[:, number] for run in runs])
+    points = _along(leads, _numbers(evidence, scaled))
+    first, second = (shown(evidence.called(label), 20) for label in (later, earlier))
+    rows, grid = replace(_duel(evidence, leads, earlier, later), y=sample.y[chosen]), _score_grid(evidence, points)
+    names = (f"score for {first} over {second}", ACROSS)
+    return Plane("pair", names, points, rows, None, grid, _duel(evidence, grid[..., 0], earlier, later))
+
+
+def _duel(evidence: Evidence, leads: Array, loser: int, winner: int) -> Scored:
+    """The answers if there were only two classes, where a positive lead means `winner`."""
+    leads = leads.ravel()
+    scores = np.full((len(leads), len(evidence.names)), -np.abs(leads).max() - 2)
+    scores[:, winner], scores[:, loser] = leads, -leads
+    return Scored(None, np.where(leads >= 0, winner, loser), scores)
+
+
+def _numbers(evidence: Evidence, scaled: Matrix) -> Matrix:
+    """Characters are not numbers, but a text's similarities to a few others are."""
+    return evidence.model.scorer.kernel.matrix(scaled, scaled[:100]) if evidence.model.encoder.sequence else scaled
+
+
+def _extent(points: Array) -> Array:
+    return np.quantile(points, [0.002, 0.998], axis=0, method="nearest")
+
+
+def _score_grid(evidence: Evidence, points: Array) -> Array:
+    (low, high), reach = _extent(points), 1.1 if evidence.has_margin else 0.0
     low[0], high[0] = min(low[0], -reach), max(high[0], reach)
-    grid = _grid(low, high, COARSEST_GRID)
-    later = grid[..., 0].reshape(-1, 1) * (1 if positive else -1)
-    answers = Scored(None, model.scorer.decide(later), model.scorer.class_scores(later))
-    return Plane("score", names, points, rows, support, grid, answers)
+    return _grid(low, high, COARSEST_GRID)
 
 
 def principal_components(X: Matrix, count: int) -> Array:
@@ -76,12 +120,16 @@ def principal_components(X: Matrix, count: int) -> Array:
     return np.pad(places, [(0, 0), (0, count - places.shape[1])])
 
 
-def _main_direction_beside(scores: Array, X: Matrix) -> Array:
+def _along(scores: Array, X: Matrix) -> Array:
+    """Places whose first axis is the score, and whose second is the rows' main direction apart from it."""
     components = principal_components(X, 3)
     known = np.column_stack([scores, np.ones(len(scores))])
     rest = components - known @ np.linalg.lstsq(known, components)[0]
-    # With one feature and no kernel nothing is left but rounding, which must not be blown up into a pattern.
-    return principal_components(rest if rest.std() > 1e-9 * components.std() else components, 1)[:, 0]
+    # With rows on one line and no kernel, nothing is left but rounding, which must not be blown up into a pattern.
+    heights = principal_components(rest if rest.std() > 1e-9 * components.std() else components, 1)
+    # Ranks fill the picture, where a few far rows would squeeze the rest into a line.
+    ranks = np.unique(np.round(heights[:, 0] / (heights.std() or 1), 6), return_inverse=True)[1]
+    return np.column_stack([scores, ranks])
 
 
 def _support_vectors(evidence: Evidence) -> Matrix | None:
@@ -93,15 +141,20 @@ def _support_vectors(evidence: Evidence) -> Matrix | None:
 
 
 def _exact(evidence: Evidence, X: Matrix, rows: Scored, centres: Matrix | None) -> Plane:
-    model, points = evidence.model, dense(X)[:, :2]
-    support = None if centres is None or model.scaler.unit_rows else _unscaled(model.scaler, dense(centres))[:, :2]
+    model, n = evidence.model, len(evidence.model.encoder.indices)
+    points, support = dense(X)[:, :n], None
+    names = [evidence.feature(name) for name in model.encoder.feature_names()[:n]]
+    if n == 1:
+        points, names = np.column_stack([points, np.random.default_rng(0).random(len(points))]), [*names, ""]
+    elif centres is not None and not model.scaler.unit_rows:
+        support = _unscaled(model.scaler, dense(centres))[:, :2]
     everything = points if support is None else np.vstack([points, support])
     side = min(max(math.isqrt(rows_within(1, model, X)), COARSEST_GRID), FINEST_GRID)
     grid = _grid(everything.min(axis=0), everything.max(axis=0), side)
     # A stock model has one more column, for the indices that it never saw.
-    cells = np.pad(grid.reshape(-1, 2), [(0, 0), (0, X.shape[1] - 2)])
-    first, second = (f"{'feature ' * bool(model.encoder.index_map)}{n}" for n in model.encoder.feature_names()[:2])
-    return Plane("exact", (first, second), points, rows, support, grid, score(model, model.scaler.apply(cells)))
+    cells = np.pad(grid.reshape(-1, 2)[:, :n], [(0, 0), (0, X.shape[1] - n)])
+    answers = score(model, model.scaler.apply(cells))
+    return Plane("exact" if n == 2 else "line", (names[0], names[1]), points, rows, support, grid, answers)
 
 
 def _unscaled(scaler: Scaler, scaled: Array) -> Array:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
-from matplotlib.axes import Axes
+import numpy as np
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
 from svmcli.model import Summary
@@ -32,8 +33,8 @@ def search_picture(summary: Summary) -> Picture | None:
     if varied[:2] == ["C", "sigma"]:
         title, figure = "C by sigma", _map(summary, rounds)
         caption = (
-            "Each square is a setting that was tried; the lighter, the better it scored on held-out rows. Blank places "
-            "were never tried. Towards the lower right (large C, small sigma) lies high variance, and towards the "
+            "Each cell is a setting; the lighter, the better it scored on held-out rows. The search skipped the blank "
+            "ones. Towards the lower right (large C, small sigma) lies high variance, and towards the "
             "upper left, high bias."
         )
     else:
@@ -60,8 +61,8 @@ def _left_out(summary: Summary, drawn: int) -> str:
     if drawn == len(summary.trials):
         return ""
     others = sorted({shown(str(trial.get("scaling"))) for trial in summary.trials} - {summary.scaling})[:8]
-    scalings = f", all with the chosen scaling, “{summary.scaling}”; “{'” and “'.join(others)}” did no better"
-    return f" Shown: {drawn} of {len(summary.trials)} trials{scalings if others else ''}."
+    scalings = f" Those with another scaling ({', '.join(others)}) are left out." * bool(others)
+    return f" Shown: {drawn} of {len(summary.trials)} trials.{scalings}"
 
 
 def _is_chosen(summary: Summary, trial: Trial) -> bool:
@@ -69,31 +70,39 @@ def _is_chosen(summary: Summary, trial: Trial) -> bool:
 
 
 def _map(summary: Summary, rounds: Rounds) -> Figure:
+    """A cell for each pair of values that the search used, so that cells never overlap."""
     metric, every = summary.metric or "score", [trial for trials in rounds.values() for trial in trials]
-    figure = Figure(figsize=(9.6 if len(rounds) > 1 else 6.2, 3.9))
+    costs, sigmas = (sorted({trial[name] for trial in every}) for name in ("C", "sigma"))
+    width = 9.6 if len(rounds) > 1 else min(3 + 0.6 * len(costs), 9.6)
+    figure = Figure(figsize=(width, min(2 + 0.27 * len(sigmas), 6)))
     panels = figure.subplots(1, len(rounds), sharex=True, sharey=True, squeeze=False)[0]
     scores = sorted(trial["score"] for trial in every)
     # Hopeless settings would use up the colours, and leave the good ones all alike.
     shades = Normalize(min(scores[len(scores) // 5], scores[-1] - 1e-3), scores[-1])
+    roomy = len(costs) * len(rounds) <= 20 and len(sigmas) <= 20
     for axes, (title, trials) in zip(panels, rounds.items(), strict=True):
-        C, sigma, score = ([trial[key] for trial in trials] for key in ("C", "sigma", "score"))
-        size = 260 if len(rounds) < 3 else 150
-        squares = axes.scatter(C, sigma, size, score, marker="s", cmap="viridis", norm=shades, edgecolors="white")
-        squares.set_rasterized(len(trials) > MOST_VECTOR_MARKS)
-        axes.set(xscale="log", yscale="log", xlabel="C", facecolor="#f5f7f9")
-        axes.set_title(f"{title.replace(', ', chr(10))}\nbest {written(metric, max(score))}", fontsize=9)
-        axes.margins(0.12)
+        cells = np.full((len(sigmas), len(costs)), np.nan)
         for trial in trials:
+            x, y, score = costs.index(trial["C"]), sigmas.index(trial["sigma"]), trial["score"]
+            cells[y, x] = score
+            if roomy:
+                text = f"{100 * score:.1f}" if "accuracy" in metric else f"{score:.3f}"
+                axes.text(x, y, text, ha="center", va="center", size=8, color=INK if shades(score) > 0.6 else "white")
             if _is_chosen(summary, trial):
-                _ring(axes, trial["C"], trial["sigma"], 2.6 * size)
+                axes.add_patch(_frame(x, y))
+        image = axes.imshow(cells, "viridis", shades, aspect="auto", origin="lower", interpolation="none")
+        axes.set(xlabel="C", facecolor="#f5f7f9")
+        best = written(metric, np.nanmax(cells))
+        axes.set_title(f"fitted on {title.replace(', ', chr(10))}\nbest {best}", fontsize=9)
     panels[0].set_ylabel("sigma")
-    plain_log_ticks(panels[0].xaxis, [trial["C"] for trial in every], most=7 if len(rounds) < 3 else 4)
-    plain_log_ticks(panels[0].yaxis, [trial["sigma"] for trial in every])
-    bar = figure.colorbar(squares, ax=panels, label=shown(metric), extend="min", pad=0.02)
+    for axis, values, most in ((panels[0].xaxis, costs, 18 // len(rounds)), (panels[0].yaxis, sigmas, 20)):
+        places = range(0, len(values), -(-len(values) // most))
+        axis.set_ticks(places, [f"{values[place]:g}" for place in places])
+    bar = figure.colorbar(image, ax=panels, label=shown(metric), extend="min", pad=0.02)
     if "accuracy" in metric:
         bar.ax.yaxis.set_major_formatter(PercentFormatter(1))
-    chosen = _ring(panels[-1], [], [], 110)
-    figure.legend([chosen], [f"chosen: C = {summary.C:g}, sigma = {summary.sigma:g}"], loc="outside lower center")
+    chosen = f"chosen: C = {summary.C:g}, sigma = {summary.sigma:g}"
+    figure.legend([_frame(0, 0)], [chosen], loc="outside lower center")
     return figure
 
 
@@ -119,5 +128,5 @@ def _curve(summary: Summary, rounds: Rounds, name: str) -> Figure:
     return figure
 
 
-def _ring(axes: Axes, x: Any, y: Any, size: float) -> Any:
-    return axes.scatter(x, y, size, facecolors="none", edgecolors=ORANGE, linewidths=2, zorder=3, clip_on=False)
+def _frame(x: int, y: int) -> Rectangle:
+    return Rectangle((x - 0.5, y - 0.5), 1, 1, fill=False, edgecolor=ORANGE, linewidth=2.5, zorder=3, clip_on=False)

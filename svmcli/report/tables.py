@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -17,15 +18,15 @@ MOST_CLASSES_IN_MATRIX, MOST_CLASSES_LISTED = 26, 30
 
 
 def choice(summary: Summary) -> list[tuple[str, str]]:
-    size = f"n = {summary.features:,} features"
+    size = f"n = {summary.features:,} feature{'s' * (summary.features != 1)}"
     rows = [
         ("Trained on", f"m = {summary.examples:,} examples, {size}" if summary.examples else size),
-        ("Route", f"{summary.route}. {summary.reason}"),
-        ("Model", model_in_words(summary)),
+        ("Model", f"{summary.route} route: {model_in_words(summary)}"),
+        ("Why", summary.reason),
         ("Settings", settings_in_words(summary)),
         ("Scaling", f"{summary.scaling}: {METHODS[summary.scaling]}"),
         ("Support vectors", f"{summary.support_vectors:,}" if summary.support_vectors else ""),
-        ("Held-out score", score_in_words(summary)),
+        ("Score in tuning", "" if summary.cv_score is None else score_in_words(summary)),
     ]
     return [row for row in rows if row[1]]
 
@@ -34,21 +35,27 @@ def headline(evidence: Evidence) -> str:
     figures = evidence.figures
     rows = f"{figures['rows']:,} row{'s' * (figures['rows'] != 1)}"
     if "outlier_share" in figures:
-        called = f"The model calls {figures['outlier_share']:.1%} of {rows} outliers."
+        called = f"The model calls {percent(figures['outlier_share'])} of {rows} outliers."
         outliers = figures.get("per_class", {}).get(figures.get("classes", [""])[0])
         if not outliers or not outliers["support"]:
             return called
-        return f"{called} It finds {outliers['recall']:.1%} of the {outliers['support']:,} labelled as such."
+        return f"{called} It finds {percent(outliers['recall'])} of the {outliers['support']:,} labelled as such."
     if "rmse" in figures:
         return (
             f"Over {rows}, the model's typical error (RMSE) is {_amount(figures['rmse'])}. "
             f"Always giving the mean would be off by {_amount(figures['baseline_rmse'])}."
         )
     accuracy, baseline = figures["accuracy"], figures["baseline_accuracy"]
-    return (
-        f"The model is right on {round(accuracy * figures['rows']):,} of {rows} ({accuracy:.1%}). Always giving the "
-        f"commonest class scores {baseline:.1%}{'' if accuracy > baseline else ', so the model is no more accurate'}."
+    told = (
+        f"The model is right on {round(accuracy * figures['rows']):,} of {rows} ({percent(accuracy)}). "
+        f"Always giving the commonest class scores {percent(baseline)}"
     )
+    if accuracy > baseline:
+        return f"{told}."
+    if not evidence.model.summary.class_weights:
+        return f"{told}, so the model is no more accurate."
+    balanced = percent(figures["balanced_accuracy"])
+    return f"{told}, but this model was trained with class weights: judge it by its balanced accuracy, {balanced}."
 
 
 def tiles(evidence: Evidence) -> list[tuple[str, str, str]]:
@@ -65,8 +72,8 @@ def tiles(evidence: Evidence) -> list[tuple[str, str, str]]:
     shares = np.array([of["support"] for of in figures["per_class"].values()]) / figures["rows"]
     present, positive = shares[shares > 0], evidence.positive
     found = [
-        ("Accuracy", f"{figures['accuracy']:.1%}", f"{figures['baseline_accuracy']:.1%}"),
-        ("Balanced accuracy", f"{figures['balanced_accuracy']:.1%}", f"{1 / len(present):.1%}"),
+        ("Accuracy", percent(figures["accuracy"]), percent(figures["baseline_accuracy"])),
+        ("Balanced accuracy", percent(figures["balanced_accuracy"]), percent(1 / len(present))),
     ]
     if figures["task"] == "classify":
         name, share, among = "Mean F1", present.max(), len(present)
@@ -97,6 +104,12 @@ def classes(evidence: Evidence) -> dict[str, Any] | None:
         counts, names = merge @ counts @ merge.T, [*(names[label] for label in kept), "(the rest)"]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     return {"names": names, "counts": counts.tolist(), "shares": shares.tolist(), "rows": rows, "total": total}
+
+
+def percent(share: float) -> str:
+    """With the digits that it takes to tell nearly all from all, and nearly none from none."""
+    gap = min(share, 1 - share)
+    return f"{share:.{max(math.ceil(-math.log10(gap)) - 2, 1) if gap > 1e-12 else 1}%}"
 
 
 def _amount(value: float) -> str:
