@@ -44,7 +44,7 @@ def make_plan(m: int, n: int, options: TrainOptions) -> Plan:
     kernel = _named_kernel(options)
     route, cause = _route(advised, m, kernel, options)
     if route != advised:
-        reason = f"{cause} picks the {route} route. The rule alone would pick {advised}, since {reason}"
+        reason = f"{cause} overrides the rule, which would pick {advised}: {reason.partition(':')[0]}."
     elif route != "linear" and kernel not in (None, "gaussian"):
         reason = reason.replace("a Gaussian kernel", "a kernel")
     kernel = kernel or {"linear": "linear", "neural": None}.get(route, "gaussian")

@@ -102,6 +102,20 @@ def evaluate(model: Model, results: Results) -> dict[str, Any]:
     }
 
 
+def warnings_about(figures: dict[str, Any]) -> list[str]:
+    """A fair accuracy can hide a model that has learnt nothing."""
+    if figures["task"] != "classify":
+        return []
+    counts = np.array(figures["confusion"])
+    said = np.flatnonzero(counts.any(axis=0))
+    if len(said) > 1 or np.count_nonzero(counts.any(axis=1)) < 2:
+        return []
+    return [
+        f"On these rows the model only ever says {figures['classes'][said[0]]!r}. "
+        "If the other classes matter, train it with --class-weight balanced."
+    ]
+
+
 def check_requirements(figures: dict[str, Any], requirements: dict[str, float]) -> None:
     for name, bound in requirements.items():
         value = figures.get(name)

@@ -61,7 +61,8 @@ def _check_summary(model: Model) -> None:
     classes = {"classify": list(model.labels.names), "regress": None, "outliers": ["-1", "1"]}
     _require(summary.task in classes and summary.classes == classes[summary.task], "list of classes")
     _require(summary.scaling == model.scaler.method, "scaling method")
-    _require(summary.positive in (summary.classes or ()) or len(summary.classes or ()) != 2, "positive class")
+    two_classes = summary.classes if summary.classes and len(summary.classes) == 2 else [None]
+    _require(summary.positive in two_classes, "positive class")
     _require(summary.normal_label in (None, *model.labels.names), "normal label")
     _require(summary.cv_score is None or summary.metric is not None, "record of the metric")
     for per_class in (summary.class_counts, summary.class_weights, summary.recall):

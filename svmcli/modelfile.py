@@ -98,7 +98,7 @@ def _unpack(content: io.BytesIO, name: str) -> tuple[dict[str, Any], dict[str, A
                 f"{name} has format version {description['version']!r:.20}, and this svmcli reads {VERSION}.",
                 hint="Upgrade svmcli.",
             )
-        arrays = {m.filename[:-4]: _array(archive.read(m)) for m in members if m.filename.endswith(".npy")}
+        arrays = {m.filename[:-4]: _array(archive.read(m)) for m in members if m.filename != "model.json"}
     return description, arrays
 
 

@@ -128,7 +128,7 @@ def one_of_two(flag: str, values: tuple[float, ...], other_flag: str, others: tu
     if values and others:
         raise UsageError(f"{flag} and {other_flag} set the same thing.", "Give only one of them.")
     for other in others:
-        _check_positive(other_flag, other)
+        _check_range(other_flag, other, *((1e-15, 1e14) if other_flag == "--sigma" else (1e-30, 1e30)))
     converted = (1 / other if other_flag == "--lambda" else 0.5 / other**2 for other in others)
     # Rounding makes --sigma 0.1 and --gamma 50 the very same model.
     return values or tuple(float(f"{value:.14g}") for value in converted)

@@ -44,7 +44,7 @@ class Calibration:
         unit = float(np.abs(class_scores).mean()) or 1.0
         scores = class_scores.astype(np.float64) / unit
         # Platt's softened targets keep the slope finite when the classes separate.
-        doubt = 1 / (np.bincount(y, minlength=classes)[y] + 2) / (classes - 1)
+        doubt = 1 / (np.bincount(y, minlength=classes)[y] + 2)
         targets = np.repeat(doubt[:, None] / (classes - 1), classes, axis=1)
         targets[np.arange(rows), y] = 1 - doubt
         ridge = np.diag([1e-6] + [0.05] * classes)

@@ -15,9 +15,12 @@ from svmcli.model import Summary
 from svmcli.routes.problem import Fit
 from svmcli.sampling import stratified_order
 from svmcli.tuning.tuner import Choice
+from svmcli.wording import figure
 
 # With no held-out rows, recall is taken on this many training rows.
 RECALL_ROWS = 1000
+# Even on noise, the best of many settings often beats the baseline by this many standard errors.
+LUCK = 1.9
 
 
 def summarise(job: Job, choice: Choice, fit: Fit, scaled: Dataset) -> Summary:
@@ -122,13 +125,15 @@ def _warnings(job: Job, choice: Choice, summary: Summary, counts: Array | None) 
             "the baseline. If the other classes matter, use --class-weight balanced; `advise --diagnose` can say more."
         )
     elif choice.verdict and summary.baseline is not None:
-        # The best of many settings beats the baseline by about one standard error even on noise.
-        luck = math.sqrt(max(summary.baseline * (1 - summary.baseline), 0.01) / len(choice.verdict.y))
-        if choice.verdict.score <= summary.baseline + luck:
+        luck = LUCK * math.sqrt(max(summary.baseline * (1 - summary.baseline), 0.01) / len(choice.verdict.y))
+        if (score := choice.verdict.score) <= summary.baseline + luck:
+            sizes = summary.class_counts
+            could_weigh = sizes and max(sizes) > 2 * min(sizes) and not summary.class_weights
             warnings.append(
-                f"The model is no better than the baseline: {job.metric} {choice.verdict.score:.3f} against "
-                f"{summary.baseline:.3f}. `advise --diagnose` can say why"
-                + ("; if rare classes matter, use --class-weight balanced." if counts is not None else ".")
+                f"The model is no better than the baseline{', but for chance' if score > summary.baseline else ''}: "
+                f"{job.metric} {figure(job.metric, score)} against {figure(job.metric, summary.baseline)}. "
+                "`advise --diagnose` can say why"
+                + ("; if rare classes matter, use --class-weight balanced." if could_weigh else ".")
             )
     for name in choice.edges if choice.tuned else ():
         shown, flag, value = ("C", "-C", summary.C) if name == "C" else ("gamma", "--gamma", summary.gamma)

@@ -6,6 +6,7 @@ import re
 import sys
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, TextIO
 
 from svmcli.errors import SvmcliError, UsageError
@@ -60,6 +61,7 @@ def show(lines: Iterable[str], stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
     text = "".join(f"{safe(line).rstrip()}\n" for line in lines)
     stream.write(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding))
+    stream.flush()  # an error may follow, and the process ends without flushing
 
 
 def show_json(value: Any) -> None:
@@ -94,7 +96,9 @@ def explain(error: Exception) -> int:
 def _tell(kind: str, text: str) -> None:
     _clear_progress()
     coloured = kind in _COLOURS and sys.stderr.isatty() and not os.environ.get("NO_COLOR")
-    print(f"\x1b[{_COLOURS[kind]}m{kind}:\x1b[0m" if coloured else f"{kind}:", safe(text), file=sys.stderr, flush=True)
+    heading = f"\x1b[{_COLOURS[kind]}m{kind}:\x1b[0m" if coloured else f"{kind}:"
+    with suppress(OSError):  # under `2>&1 | head`, the work goes on when nobody listens
+        print(heading, safe(text), file=sys.stderr, flush=True)
 
 
 def _clear_progress() -> None:

@@ -52,11 +52,15 @@ def evaluate(
     model = load(model_path, restore)
     results = evaluating.collect(model, evaluating.labelled_blocks(model, data, read, console))
     figures = evaluating.evaluate(model, results)
-    if json:
-        show_json(figures)
-    else:
-        show(_overall(figures) + (_by_class(figures) if "per_class" in figures else []))
-    evaluating.check_requirements(figures, requirements)
+    for warning in evaluating.warnings_about(figures):
+        console.warn(warning)
+    try:
+        if json:
+            show_json(figures)
+        else:
+            show(_overall(figures) + (_by_class(figures) if "per_class" in figures else []))
+    finally:  # a closed pipe must not open the gate
+        evaluating.check_requirements(figures, requirements)
 
 
 def _requirement(text: str) -> tuple[str, float]:

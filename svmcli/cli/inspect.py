@@ -35,20 +35,31 @@ def inspect(
     if json:
         show_json(described)
         return
-    lines = summary_lines(model.summary) + column_lines(described["columns"]) + _trial_lines(described["trials"])
+    lines = summary_lines(model.summary) + column_lines(described["columns"]) + _trial_lines(described)
     for output in described["top_weights"] or ():
         lines += _weight_lines(output)
     show(lines + [line for warning in model.summary.warnings for line in ("", f"Warning in training: {warning}")])
 
 
-def _trial_lines(trials: list[dict[str, Any]]) -> list[str]:
+def _trial_lines(described: dict[str, Any]) -> list[str]:
+    trials = described["trials"]
     if len(trials) < 2:
         return []
-    best = sorted(trials, key=lambda trial: (-trial["rows"], -trial["score"]))[:BEST_TRIALS_SHOWN]
-    keys = [key for key, value in best[0].items() if value is not None]
-    rows = [[f"{t[key]:.5g}" if isinstance(t.get(key), float) else str(t.get(key)) for key in keys] for t in best]
+
+    def is_chosen(trial: dict[str, Any]) -> bool:
+        settings = trial.keys() - {"rows", "score", "landmarks"}
+        return all(described.get(key) in (None, trial[key]) for key in settings)
+
+    best = sorted(trials, key=lambda trial: (-trial["rows"], not is_chosen(trial), -trial["score"]))[:BEST_TRIALS_SHOWN]
+    # Under --nu, and for outliers, the record's C is a placeholder.
+    keys = [key for key, value in best[0].items() if value is not None and (key != "C" or described["C"])]
+    rows = [
+        [f"{t[key]:.5g}" if isinstance(t.get(key), float) else str(t.get(key)) for key in keys]
+        + ["chosen" * (t is best[0] and is_chosen(t))]
+        for t in best
+    ]
     heading = f"Tuning: the best {len(best)} of {len(trials)} trials, largest sample first"
-    return ["", heading, *table([keys, *rows], right=range(len(keys)), indent="  ")]
+    return ["", heading, *table([[*keys, ""], *rows], right=range(len(keys)), indent="  ")]
 
 
 def _weight_lines(output: dict[str, Any]) -> list[str]:

@@ -23,6 +23,7 @@ def summary_lines(summary: "Summary") -> list[str]:
         ("Settings", settings_in_words(summary)),
         ("Fit", _fit(summary)),
         ("Score", score_in_words(summary)),
+        ("Answers", _outlier_answers(summary) if summary.task == "outliers" else ""),
     ]
     lines = table([row for row in rows if row[1]])
     return lines + _classes(summary)
@@ -42,9 +43,14 @@ def _fit(summary: "Summary") -> str:
         (summary.support_vectors, "{:,} support vectors"),
         (summary.objective, "objective {:.5g}"),
         (summary.margin, "margin {:.4g}"),
-        (summary.positive if summary.task == "classify" else None, "a positive score means {}"),
+        (summary.positive if summary.task == "classify" else None, "a positive score means {!r}"),
     )
     return ", ".join(template.format(value) for value, template in facts if value is not None)
+
+
+def _outlier_answers(summary: "Summary") -> str:
+    labelled = "" if summary.normal_label is None else f" (labelled {summary.normal_label!r})"
+    return f"1 for an ordinary row{labelled}, -1 for an outlier"
 
 
 def _classes(summary: "Summary") -> list[str]:

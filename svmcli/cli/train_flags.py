@@ -65,6 +65,8 @@ def train_flags(
     cluster: Cluster = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds the folds and samples.")] = 0,
 ) -> TrainOptions:
+    if sigma and (kernel in ("polynomial", "sigmoid") or (kernel is None and (degree or coef0))):
+        raise UsageError(f"The {kernel or 'polynomial'} kernel has no width, so no --sigma.", "Use --gamma.")
     return TrainOptions(
         task=task,
         route=route,
