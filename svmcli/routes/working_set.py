@@ -1,145 +1,147 @@
-"""Feeding LIBSVM one two-class or regression problem as quickly as it can take it.
+"""Solving a large two-class problem exactly, by showing LIBSVM a few thousand rows at a time.
 
-Only support vectors shape the answer. So solve a subset on a BLAS Gram matrix, find the rows that its
-model leaves inside the margin, add them, and repeat until there are none. The answer is the exact one.
+Each row has a weight alpha from 0 to C. Rows well outside the margin have 0 and rows well inside it have C,
+so only those near it need the solver. Solve them with the others held still, bring every row's score up to
+date with BLAS, and repeat until no row is on the wrong side for its alpha. That is LIBSVM's own test of
+optimality, so the answer is the exact one.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
-from svmcli.data import Array, Matrix, spans, squared_norms
-from svmcli.errors import SvmcliError
-from svmcli.kernels import Kernel, quickest_measure
-from svmcli.machine import size_in_words
+from svmcli.data import Array, Matrix, squared_norms
+from svmcli.routes.feeding import check_kernel_size, gram_of, solve_nodes, solve_rows, tolerance_of
 from svmcli.routes.problem import Problem, Setting
-from svmcli.scorer import TILE_CENTRES, TILE_ROWS, Scorer
-from svmcli.solvers import libsvm
+from svmcli.scorer import Scorer
 from svmcli.solvers.libsvm import Solution
-from svmcli.solvers.nodes import Gram, Nodes, feature_nodes
-from svmcli.threads import parallel_map
+from svmcli.solvers.nodes import Gram
 
-TOLERANCE, ROUGH_TOLERANCE = 1e-3, 0.1
 FIRST_SET = 600
-GROWTH = 4
-# Rows this far outside the margin come along, since LIBSVM has no warm start and a further round costs a whole fit.
+# Past this, LIBSVM's reads of a Gram matrix miss the processor's caches, and each takes several times as long.
+USUAL_SET = 2000
+# Rows this close to the margin come along, since LIBSVM has no warm start and a further round costs a whole fit.
 SLACK = 0.25
-# With fewer features than this, a measure is no quicker in float32, and mirroring it costs more than computing it.
-WIDE = 48
+# The rows held at C must balance to within this share of one row. Equal class weights balance exactly.
+IMBALANCE = 1e-3
 
 
 def solve_exactly(X: Matrix, targets: Array, setting: Setting, problem: Problem) -> Solution:
-    check_kernel_size(setting, float(setting.kernel.diagonal(_largest_rows(X)).max()))
-    m = len(targets)
+    """`targets` are -1 and +1, or values."""
+    check_kernel_size(setting, float(setting.kernel.diagonal(X[np.argsort(squared_norms(X))[-4:]]).max()))
     classifying = problem.task == "classify"
-    y = (targets > 0).astype(np.intp) if classifying else targets
     # nu is a share of all the rows, so a subset would pose another problem.
-    if not classifying or problem.nu or m <= 2 * FIRST_SET:
-        return _solve_rows(X, y, setting, problem)
-    order = np.random.default_rng(problem.seed).permutation(m)
-    chosen = np.zeros(m, bool)
-    chosen[order[:FIRST_SET]] = True
-    for side in (0, 1):
-        chosen[order[y[order] == side][: FIRST_SET // 10]] = True
-    growing = True
-    while True:
-        rows = np.flatnonzero(chosen)
-        if len(rows) > 0.6 * m:
-            return _solve_rows(X, y, setting, problem)
-        solution = _solve_rows(X[rows], y[rows], setting, problem)
-        solution = replace(solution, support=rows[solution.support])
-        scorer = Scorer("value", solution.weights, solution.bias, y[:0], setting.kernel, X[solution.support])
-        tolerance = tolerance_of(problem)
-        margins = targets * scorer.scores_within(X, tolerance)[:, 0]
-        if not solution.converged or margins[~chosen].min() >= 1 - tolerance:
-            return solution
-        near = margins < 1 + SLACK
-        newcomers = order[(near & ~chosen)[order]]
-        if growing:
-            # Rows are let go only in the first rounds; after that the set only grows, so the loop ends.
-            chosen &= near
-            chosen[solution.support] = True
-        room = max(GROWTH * int(chosen.sum()), FIRST_SET)
-        chosen[newcomers if len(newcomers) < 2 * room else newcomers[:room]] = True
-        growing = growing and chosen.sum() > len(rows)
+    by_parts = classifying and not problem.nu and len(targets) > 2 * FIRST_SET
+    solution = _Dual(X, targets, setting, problem).solve() if by_parts else None
+    return solution or solve_rows(X, (targets > 0).astype(np.intp) if classifying else targets, setting, problem)
 
 
-def _solve_rows(X: Matrix, y: Array, setting: Setting, problem: Problem) -> Solution:
-    kernel, size = setting.kernel, len(y)
-    spare = problem.memory - Gram.bytes_for(size)
-    # A one-class fit touches few rows' similarities, so LIBSVM's own kernel wins on narrow data.
-    lazy = problem.task == "outliers" and X.shape[1] < WIDE and size > 2000
-    if kernel.stock_type is not None and (spare < problem.memory // 8 or lazy):
-        return solve_nodes(feature_nodes(X), y, kernel, setting.C, problem, problem.memory)
-    if spare < 0:
-        raise SvmcliError(
-            f"The {kernel.name} kernel's matrix for {size:,} rows needs {size_in_words(Gram.bytes_for(size))}, "
-            f"and the budget is {size_in_words(problem.memory)}.",
-            hint="Raise --memory, or use --route landmarks.",
-        )
-    return solve_nodes(_gram(X, setting).nodes, y, None, setting.C, problem, spare)
+class _Dual:
+    """Every row's alpha, and its score without the bias."""
 
+    def __init__(self, X: Matrix, signs: Array, setting: Setting, problem: Problem) -> None:
+        self.X, self.signs, self.setting, self.problem = X, signs, setting, problem
+        self.y = (signs > 0).astype(np.intp)
+        self.costs = setting.C * np.array(problem.class_weights)
+        self.bounds = self.costs[self.y]
+        self.alphas, self.scores = np.zeros(len(signs)), np.zeros(len(signs))
+        self.generator = np.random.default_rng(problem.seed)
 
-def _gram(X: Matrix, setting: Setting) -> Gram:
-    kernel, size = setting.kernel, X.shape[0]
-    wide = X.shape[1] >= WIDE
-    # A similarity's error reaches a score multiplied by C.
-    measure = quickest_measure(kernel, X, 1e-3 / max(setting.C, 100)) if wide else kernel.measure(X)
-    gram = Gram(size)
-    stretch = 8 if measure.sparse else 1
+    def solve(self) -> Solution | None:
+        """None, if so many rows matter at once that it is better to solve them all together."""
+        m, tolerance = len(self.y), tolerance_of(self.problem)
+        order = self.generator.permutation(m)
+        chosen = np.zeros(m, bool)
+        chosen[order[:FIRST_SET]] = True
+        for side in (0, 1):
+            chosen[order[self.y[order] == side][: FIRST_SET // 10]] = True
+        far_to_go = True
+        for round_ in count():
+            # A round that cannot be the last needs few digits.
+            problem = replace(self.problem, rough=True) if far_to_go else self.problem
+            converged = self._solve_set(np.flatnonzero(chosen), problem)
+            bias = self._bias()
+            margins = self.signs * (self.scores + bias)
+            # How safely each row keeps its alpha. Below zero, the alpha is wrong.
+            safety = np.where(self.alphas > 0, 1 - margins, margins - 1)
+            wrong = np.count_nonzero(safety[~chosen] < -tolerance)
+            if not converged or (not wrong and problem == self.problem):
+                break
+            far_to_go = wrong > 0.7 * USUAL_SET
+            crowded = m < 4 * USUAL_SET and self._free().sum() > 0.6 * chosen.sum()
+            # Sets grow when the rounds drag on, so the loop ends.
+            chosen = self._choose(safety, USUAL_SET * 1.25 ** max(round_ - 8 - 2 * m // USUAL_SET, 0))
+            size = int(chosen.sum())
+            if size > 0.7 * m or (crowded and not round_) or Gram.bytes_for(size) > problem.memory * 7 // 8:
+                return None
+        support = np.flatnonzero(self.alphas)
+        weights = (self.signs * self.alphas)[support]
+        objective = float(self.alphas.sum() - weights @ self.scores[support] / 2)
+        return Solution(support, weights[:, None], np.array([bias]), objective, converged)
 
-    def fill(rows: slice) -> None:
-        embedded = measure.embed(X[rows])
-        for start in range(rows.start if wide else 0, size, TILE_CENTRES * stretch):
-            tile = kernel.finish(measure.pairs(embedded, slice(start, start + TILE_CENTRES * stretch)))
-            gram.write(rows.start, start, tile)
-            if wide:
-                gram.write(start, rows.start, tile.T)
+    def _free(self) -> Array:
+        free: Array = (self.alphas > 0) & (self.alphas < self.bounds)
+        return free
 
-    parallel_map(fill, spans(size, TILE_ROWS))
-    return gram
+    def _bias(self) -> float:
+        """As LIBSVM has it: from the rows on the margin, or else the middle of what the others allow."""
+        wanted, free = self.signs - self.scores, self._free()
+        if free.any():
+            return float(wanted[free].mean())
+        is_floor = (self.alphas == 0) == (self.signs > 0)
+        return float(wanted[is_floor].max() + wanted[~is_floor].min()) / 2
 
+    def _choose(self, safety: Array, usual: float) -> Array:
+        """The rows on the margin, those whose alpha is wrong, and then the nearest to the margin."""
+        chosen = self._free()
+        room = int(max(usual - chosen.sum(), 1.5 * chosen.sum()))
+        # The very worst rows are mostly noise, and a set of them alone would turn the model upside down.
+        wrong = self.generator.permutation(np.flatnonzero(~chosen & (safety < 0)))[: int(0.7 * room)]
+        chosen[wrong] = True
+        near = np.flatnonzero(~chosen & (np.abs(safety) < SLACK))
+        chosen[near[np.argsort(np.abs(safety[near]), kind="stable")[: room - len(wrong)]]] = True
+        for side in (0, 1):  # alphas change in pairs, so each class brings its least safe rows
+            rows = np.flatnonzero(self.y == side)
+            chosen[rows[np.argsort(safety[rows], kind="stable")[:20]]] = True
+        held = [np.flatnonzero(~chosen & (self.alphas > 0) & (self.y == side)) for side in (0, 1)]
+        for rows, most in zip(held, self._balanced(len(held[0]), len(held[1])), strict=True):
+            chosen[rows[np.argsort(-safety[rows], kind="stable")[most:]]] = True
+        return chosen
 
-def solve_nodes(
-    nodes: Nodes, y: Array, kernel: Kernel | None, C: float, problem: Problem, cache_bytes: int
-) -> Solution:
-    svm_type = {
-        "classify": libsvm.NU_SVC if problem.nu else libsvm.C_SVC,
-        "regress": libsvm.NU_SVR if problem.nu else libsvm.EPSILON_SVR,
-        "outliers": libsvm.ONE_CLASS,
-    }[problem.task]
-    return libsvm.solve(
-        nodes,
-        y,
-        kernel,
-        svm_type=svm_type,
-        C=C,
-        class_weights=problem.class_weights if svm_type == libsvm.C_SVC else (),
-        nu=problem.nu or 0.0,
-        epsilon=problem.epsilon,
-        tolerance=tolerance_of(problem),
-        cache_bytes=cache_bytes,
-        # Shrinking pays only in a long solve, and a rough one at a moderate C is short.
-        shrinking=not problem.rough or C > 30,
-    )
+    def _balanced(self, negatives: int, positives: int) -> tuple[int, int]:
+        """The most rows of each class that can be held, where the two stand-ins carry one row's alpha each."""
+        others = np.arange(positives) * self.costs[1] / self.costs[0]
+        fits = np.flatnonzero((np.abs(others - others.round()) < IMBALANCE) & (others.round() < negatives))
+        return (round(others[fits[-1]]) + 1, int(fits[-1]) + 1) if len(fits) else (0, 0)
 
+    def _solve_set(self, rows: Array, problem: Problem) -> bool:
+        rows = rows[np.argsort(self.y[rows], kind="stable")]
+        size, before = len(rows), (self.signs * self.alphas)[rows]
+        holding = np.count_nonzero(before) < np.count_nonzero(self.alphas)
+        gram, y = gram_of(self.X[rows], self.setting, spare_rows=2 * holding), self.y[rows]
+        if holding:
+            self._add_stand_ins(gram, self.scores[rows] - gram.times(before))
+            y = np.append(y, (0, 1))
+        cache = problem.memory - Gram.bytes_for(size)
+        solution = solve_nodes(gram.nodes, y, None, self.setting.C, problem, cache)
+        after = np.zeros(len(y))
+        after[solution.support] = solution.weights[:, 0]
+        self.alphas[rows] = np.abs(after[:size])
+        change = after[:size] - before
+        if len(moved := np.flatnonzero(change)):
+            scorer = Scorer("value", change[moved, None], np.zeros(1), y[:0], self.setting.kernel, self.X[rows[moved]])
+            self.scores += scorer.scores_within(self.X, min(tolerance_of(self.problem), 1e-2) / 4)[:, 0]
+        return solution.converged
 
-def tolerance_of(problem: Problem) -> float:
-    rough = problem.rough and not problem.nu  # under nu the margin is not 1, and may be far less
-    return problem.tolerance or (ROUGH_TOLERANCE if rough else TOLERANCE) * problem.target_spread
+    def _add_stand_ins(self, gram: Gram, pull: Array) -> None:
+        """LIBSVM cannot hold an alpha still, so two made-up rows, one of each class, exert the held rows' `pull`.
 
-
-def check_kernel_size(setting: Setting, largest: float) -> None:
-    """LIBSVM keeps similarities in float32. When their rounding dwarfs the margin, it runs on without end."""
-    if not (largest < 1e30 and largest * setting.C < 1e10):
-        raise SvmcliError(
-            f"The {setting.kernel.name} kernel reaches {largest:.3g} on this data, "
-            f"too much for LIBSVM to solve with C = {setting.C:g}.",
-            hint="Scale the features (--scale standard), or lower -C, --gamma or --degree.",
-        )
-
-
-def _largest_rows(X: Matrix) -> Matrix:
-    return X[np.argsort(squared_norms(X))[-4:]]
+        Their hugely negative similarity to themselves sends both to C in the solver's first step, and keeps them
+        there. LIBSVM rounds similarities to float32, so the second row carries what the first one loses.
+        """
+        first = (pull / -self.costs[0]).astype(np.float32).astype(np.float64)
+        second = (pull + self.costs[0] * first) / self.costs[1]
+        gram.write_last_rows(np.vstack([first, second]), diagonal=-1e30)

@@ -68,6 +68,20 @@ class Gram:
             rows = tile[parity::2]
             self._cells[top // 2 : top // 2 + len(rows), 1 + left : 1 + left + tile.shape[1], parity] = rows
 
+    def write_last_rows(self, rows: Array, diagonal: float) -> None:
+        """Store the last few rows' similarities to all earlier ones. Among themselves they have only a diagonal."""
+        count, start = rows.shape
+        whole = np.hstack([rows, diagonal * np.eye(count)])
+        self.write(0, start, rows.T)
+        for row, values in enumerate(whole, start):
+            self._cells[row // 2, 1:, row % 2] = values
+
+    def times(self, vector: Array) -> Array:
+        """K @ vector, over the leading rows and columns."""
+        size = len(vector)
+        with np.errstate(all="ignore"):  # an odd row's partner may hold anything
+            return np.asarray(vector @ self._cells[: (size + 1) // 2, 1 : 1 + size]).ravel()[:size]
+
     @staticmethod
     def bytes_for(size: int) -> int:
         return 8 * size * size

@@ -15,8 +15,8 @@ from svmcli.errors import SvmcliError
 from svmcli.features.scaling import Scaler
 from svmcli.kernels import quickest_measure
 from svmcli.routes import ROUTES
+from svmcli.routes.feeding import WIDE, check_kernel_size, solve_nodes
 from svmcli.routes.problem import Examples, Problem, Setting
-from svmcli.routes.working_set import WIDE, check_kernel_size, solve_nodes
 from svmcli.scorer import Scorer
 from svmcli.solvers.nodes import Gram
 from svmcli.tuning.ladder import Round
@@ -24,6 +24,8 @@ from svmcli.tuning.ladder import Round
 Value = TypeVar("Value")
 # Past this, most of a Gram matrix is never read, and working sets are quicker.
 MOST_GRAM_ROWS = 12_000
+# They win sooner where there are two classes and a similarity costs little.
+MOST_GRAM_ROWS_IF_CHEAP, CHEAP_FEATURES = 5000, 256
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,9 @@ class GramTrials(Trials):
 def trials_for(
     pool: Dataset, round_: Round, scalers: dict[str, Scaler], route: str, problem: Problem, width: int
 ) -> Trials:
-    shares = route == "exact" and problem.decision != "one-vs-all" and round_.fitted <= MOST_GRAM_ROWS
+    cheap = len(problem.class_weights) == 2 and not problem.nu and pool.X.shape[1] <= CHEAP_FEATURES
+    most_rows = MOST_GRAM_ROWS_IF_CHEAP if cheap else MOST_GRAM_ROWS
+    shares = route == "exact" and problem.decision != "one-vs-all" and round_.fitted <= most_rows
     kind = GramTrials if shares and GramTrials.bytes_for(round_) < 0.8 * problem.memory else Trials
     return kind(pool, round_, scalers, route, problem, width)
 

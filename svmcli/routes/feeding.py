@@ -1,0 +1,93 @@
+"""Handing LIBSVM a set of rows: as a Gram matrix made by BLAS where that fits, and otherwise as they are."""
+
+from __future__ import annotations
+
+from svmcli.data import Array, Matrix, spans
+from svmcli.errors import SvmcliError
+from svmcli.kernels import Kernel, quickest_measure
+from svmcli.machine import size_in_words
+from svmcli.routes.problem import Problem, Setting
+from svmcli.scorer import TILE_CENTRES, TILE_ROWS
+from svmcli.solvers import libsvm
+from svmcli.solvers.libsvm import Solution
+from svmcli.solvers.nodes import Gram, Nodes, feature_nodes
+from svmcli.threads import parallel_map
+
+TOLERANCE, ROUGH_TOLERANCE = 1e-3, 0.1
+# With fewer features than this, a measure is no quicker in float32, and mirroring it costs more than computing it.
+WIDE = 48
+
+
+def solve_rows(X: Matrix, y: Array, setting: Setting, problem: Problem) -> Solution:
+    kernel, size = setting.kernel, len(y)
+    spare = problem.memory - Gram.bytes_for(size)
+    # A one-class fit touches few rows' similarities, so LIBSVM's own kernel wins on narrow data.
+    lazy = problem.task == "outliers" and X.shape[1] < WIDE and size > 2000
+    if kernel.stock_type is not None and (spare < problem.memory // 8 or lazy):
+        return solve_nodes(feature_nodes(X), y, kernel, setting.C, problem, problem.memory)
+    if spare < 0:
+        raise SvmcliError(
+            f"The {kernel.name} kernel's matrix for {size:,} rows needs {size_in_words(Gram.bytes_for(size))}, "
+            f"and the budget is {size_in_words(problem.memory)}.",
+            hint="Raise --memory, or use --route landmarks.",
+        )
+    return solve_nodes(gram_of(X, setting).nodes, y, None, setting.C, problem, spare)
+
+
+def gram_of(X: Matrix, setting: Setting, spare_rows: int = 0) -> Gram:
+    kernel, size = setting.kernel, X.shape[0]
+    wide = X.shape[1] >= WIDE
+    # A similarity's error reaches a score multiplied by C.
+    measure = quickest_measure(kernel, X, 1e-3 / max(setting.C, 100)) if wide else kernel.measure(X)
+    gram = Gram(size + spare_rows)
+    stretch = 8 if measure.sparse else 1
+
+    def fill(rows: slice) -> None:
+        embedded = measure.embed(X[rows])
+        for start in range(rows.start if wide else 0, size, TILE_CENTRES * stretch):
+            tile = kernel.finish(measure.pairs(embedded, slice(start, start + TILE_CENTRES * stretch)))
+            gram.write(rows.start, start, tile)
+            if wide:
+                gram.write(start, rows.start, tile.T)
+
+    parallel_map(fill, spans(size, TILE_ROWS))
+    return gram
+
+
+def solve_nodes(
+    nodes: Nodes, y: Array, kernel: Kernel | None, C: float, problem: Problem, cache_bytes: int
+) -> Solution:
+    svm_type = {
+        "classify": libsvm.NU_SVC if problem.nu else libsvm.C_SVC,
+        "regress": libsvm.NU_SVR if problem.nu else libsvm.EPSILON_SVR,
+        "outliers": libsvm.ONE_CLASS,
+    }[problem.task]
+    return libsvm.solve(
+        nodes,
+        y,
+        kernel,
+        svm_type=svm_type,
+        C=C,
+        class_weights=problem.class_weights if svm_type == libsvm.C_SVC else (),
+        nu=problem.nu or 0.0,
+        epsilon=problem.epsilon,
+        tolerance=tolerance_of(problem),
+        cache_bytes=cache_bytes,
+        # Shrinking pays only in a long solve, and a rough one at a moderate C is short.
+        shrinking=not problem.rough or C > 30,
+    )
+
+
+def tolerance_of(problem: Problem) -> float:
+    rough = problem.rough and not problem.nu  # under nu the margin is not 1, and may be far less
+    return problem.tolerance or (ROUGH_TOLERANCE if rough else TOLERANCE) * problem.target_spread
+
+
+def check_kernel_size(setting: Setting, largest: float) -> None:
+    """LIBSVM keeps similarities in float32. When their rounding dwarfs the margin, it runs on without end."""
+    if not (largest < 1e30 and largest * setting.C < 1e10):
+        raise SvmcliError(
+            f"The {setting.kernel.name} kernel reaches {largest:.3g} on this data, "
+            f"too much for LIBSVM to solve with C = {setting.C:g}.",
+            hint="Scale the features (--scale standard), or lower -C, --gamma or --degree.",
+        )
