@@ -4,9 +4,12 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 
 import pytest
+from conftest import run_svmcli
+from forked import svmcli as svmcli
 
 STEPS = "x,y / 0,lo / 1,lo / 9,hi / 10,hi"
 
@@ -235,11 +238,11 @@ def test_an_unknown_class_lists_the_classes(train):
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress])
-def test_a_pipe_gives_the_same_model_as_the_file(svmcli, train, tmp_path, pack):
+def test_a_pipe_gives_the_same_model_as_the_file(train, tmp_path, pack):
     train(STEPS)
     piped = pack((tmp_path / "train.txt").read_bytes())
 
-    svmcli("train", "-", "-o", "piped.model", "-C", "10", "--kernel", "linear", stdin=piped)
+    run_svmcli("train", "-", "-o", "piped.model", "-C", "10", "--kernel", "linear", stdin=piped, cwd=tmp_path)
 
     assert (tmp_path / "piped.model").read_bytes() == (tmp_path / "m.model").read_bytes()
 
@@ -283,10 +286,31 @@ def test_formulas_are_escaped_and_other_cells_are_not(train, predict):
         (lambda: "t,y\na,p\n" + "w" * 1_000_001 + ",q\n", "limit of 1,000,000"),
         (lambda: "1" * 32_000_001, "limit of 32,000,000"),
         (lambda: "x,y\n" + "".join(f"{i},c{i % 1001}\n" for i in range(4000)), "1,000 classes"),
+        (lambda: "x,y\n" + "".join(f"{i},{i}.5\n" for i in range(12_000)), "12,000 different values"),
+        (lambda: "x,y\n" + "1,a\n2,b\n" * 50_000 + '"1",' * 200_000 + "a\n", "100,001 cells or more"),
         (lambda: "1 1:1\n0 2147483648:1\n", "limit of 2,147,483,647"),
         (lambda: "1 1:1\n0 1:1e101\n", "limit of 1e+100"),
     ],
-    ids=["columns", "cell", "line", "classes", "index", "magnitude"],
+    ids=["columns", "cell", "line", "classes", "amounts", "late row", "index", "magnitude"],
 )
 def test_input_past_a_limit_is_refused(advise, make, expected):
     assert expected in advise(make().encode(), code=1).stderr
+
+
+def test_advise_and_inspect_show_how_each_column_was_read_and_each_guess_is_printed_once(svmcli, train):
+    rows = [f"k{i};{i * i},5;{'uv'[i % 2]};2024-01-{i + 1:02};{'yes' if i % 3 else 'no'};{i // 3}" for i in range(6)]
+    run = train(" / ".join(["key;mass;kind;day;paid;label", *rows]))
+
+    assert [run.stderr.count(option) for option in ("--delimiter", "--decimal", "--no-header", "--target")] == [1] * 4
+    kinds = {"key": "left out", "mass": "number", "kind": "category", "day": "date", "paid": "boolean"}
+    for shown in (svmcli("advise", "train.txt").stdout, svmcli("inspect", "m.model").stdout):
+        assert all(re.search(rf"{name} +{kind}", shown) for name, kind in kinds.items()), shown
+
+
+def test_control_characters_in_names_and_labels_do_not_reach_the_terminal(svmcli, write):
+    write("odd.csv", "\x1b[2J[red]x,y\x07 / 1,\x1b[31ma / ,\x1b[31ma / 8,b\x07 / 9,b\x07")
+
+    for command in (["advise", "odd.csv"], ["train", "odd.csv", "-C", "1", "--sigma", "1"], ["inspect", "odd.model"]):
+        run = svmcli(*command)
+        shown = run.stdout + run.stderr
+        assert "\\x1b[2J[red]x" in shown and not set("\x1b\x07") & set(shown)

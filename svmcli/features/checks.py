@@ -18,7 +18,7 @@ _EXTREME = 200  # times the usual range
 def spread_sample(values: Array) -> Array:
     """Evenly spaced values, without the missing ones, sorted."""
     present = values[~np.isnan(values)] if np.isnan(values.min()) else values
-    return np.sort(present[:: -(-len(present) // _SAMPLE) or 1]).astype(np.float64)
+    return np.sort(present[:: -(-len(present) // _SAMPLE) or 1].astype(np.float64))
 
 
 def check_extremes(
@@ -43,7 +43,7 @@ def check_extremes(
 def check_total(subject: str, values: Array, reading: Reading) -> None:
     """A row of totals that is not marked as one shows in its numbers."""
     last, above = float(values[-1]), values[:-1]
-    is_largest = len(above) >= 4 and last > np.fmax.reduce(above)
+    is_largest = len(above) >= 4 and all(last > np.fmax.reduce(part) for part in (above[:50], above))
     if is_largest and np.count_nonzero(above > 0) >= 4 and math.isclose(np.nansum(above), last, rel_tol=1e-6):
         reading.remark(
             ("total", ""),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -86,21 +87,23 @@ def learn_labels(
         check_total("the label", values, reading)
         return Labels(), values, has_label
     codes, texts = cells.spelled()
+    subject = f"{reading.source}: the label" + (f" column {quoted(name)}" if name else "")
+    # Grouping a million values is slow, and the first few thousand are enough to refuse them.
+    if len(first := {key.casefold() for key in reading.keys(texts[: 10 * MAX_CLASSES]) if key}) > 5 * MAX_CLASSES:
+        _check_classes(subject, tuple(texts), _finite_numbers(first), len(codes), False, reading)
     keys = reading.keys(texts)
     groups = Groups.of(codes, texts, [key.casefold() for key in keys] if reading.options.ignore_case else keys)
     classes = [i for i, key in enumerate(groups.keys) if key]
-    numbers = [plain_number(groups.keys[i]) for i in classes]
-    is_numeric = all(map(math.isfinite, numbers))
-    classes.sort(key=lambda i: plain_number(groups.keys[i]) if is_numeric else groups.keys[i].casefold())
+    numbers = _finite_numbers(groups.keys[i] for i in classes)
+    classes.sort(key=lambda i: plain_number(groups.keys[i]) if numbers else groups.keys[i].casefold())
     class_of_group = np.full(len(groups.keys), -1)
     class_of_group[classes] = np.arange(len(classes))
     y = class_of_group[groups.of_text][codes]
     _check_some_labelled(y >= 0, reading)
 
     names = tuple(groups.spellings[i][0].strip() for i in classes)
-    subject = f"{reading.source}: the label" + (f" column {quoted(name)}" if name else "")
     is_vouched_for = is_vouched_for or task != "classify"
-    _check_classes(subject, names, numbers if is_numeric else [], int((y >= 0).sum()), is_vouched_for, reading)
+    _check_classes(subject, names, numbers, int((y >= 0).sum()), is_vouched_for, reading)
     if len(names) == 1 and task == "classify":
         raise SvmcliError(
             f"{subject} has only one class, {quoted(names[0])}.",
@@ -138,6 +141,12 @@ def tally_unlabelled(has_label: Array, reading: Reading) -> None:
         int(np.count_nonzero(~has_label)),
         lambda count: f"Left out {counted(count, 'row')} with no label (the first: {place}).",
     )
+
+
+def _finite_numbers(keys: Iterable[str]) -> list[float]:
+    """The keys as numbers or, if any is not one, nothing."""
+    numbers = list(map(plain_number, keys))
+    return numbers if all(map(math.isfinite, numbers)) else []
 
 
 def _check_some_labelled(has_label: Array, reading: Reading) -> None:

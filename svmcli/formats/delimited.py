@@ -14,7 +14,7 @@ from svmcli.data import Array
 from svmcli.errors import SvmcliError
 from svmcli.formats.dialect import read_dialect
 from svmcli.formats.header import Expected
-from svmcli.formats.limits import MAX_CELL
+from svmcli.formats.limits import MAX_CELL, MAX_COLUMNS
 from svmcli.formats.memory import cells_of
 from svmcli.formats.numerals import is_number
 from svmcli.formats.records import SPACES, Record, Splitter
@@ -114,6 +114,9 @@ class CsvFile:
         has_comment = "#" in block and (block[0] == "#" or "\n#" in block)
         if has_comment or "\0" in block or "\ufeff" in block or not dialect.delimiter.isascii():
             return None
+        # pandas would make a column of each cell in the first row, however many.
+        if len(next(Splitter(dialect.delimiter).records(block)).cells) != width:
+            return None
         data = block.encode()
         try:
             frame = pd.read_csv(
@@ -124,7 +127,7 @@ class CsvFile:
                 dtype=dict.fromkeys(as_typed, object),
                 na_values=[""],
                 keep_default_na=False,
-                skipinitialspace=True,
+                skipinitialspace=b" " in data,  # it slows the parser even where there are none
                 skip_blank_lines=False,
                 low_memory=False,
             )
@@ -167,8 +170,9 @@ class CsvFile:
             elif header and record.raw.removeprefix("\ufeff") == header.raw and width > 1:
                 skipped["repeated header"] += 1
             elif not fits:
+                found = counted(len(cells), "cell") + " or more" * (len(cells) > MAX_COLUMNS)
                 raise SvmcliError(
-                    f"{self._text.name}, line {line}: the row has {counted(len(cells), 'cell')}, "
+                    f"{self._text.name}, line {line}: the row has {found}, "
                     f"but the table has {counted(width, 'column')}: {quoted(record.raw)}.",
                     hint="Correct the row, and put quotes around a cell that holds the separator. "
                     "If the table itself was misjudged, pass --delimiter or --skip-lines.",

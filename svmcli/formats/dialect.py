@@ -48,12 +48,12 @@ def read_dialect(text: Text, options: ReadOptions, expected: Expected, listener:
         text.skip(1)
         head = head[hint.end() :]
     delimiter = _given_delimiter(options.delimiter) or (hint[1] if hint else _vote(head, expected))
-    rows = [row for row in islice(Splitter(delimiter).records(head), 5000) if _filled(row.cells)]
+    rows = [row for row in islice(Splitter(delimiter).records(head), 5000) if any(map(str.strip, row.cells))]
     if not rows:
         raise SvmcliError(f"{text.name} is empty: it has only blank lines.", hint="Check the step that wrote it.")
-    if (most := max(len(row.cells) for row in rows)) > MAX_COLUMNS:
+    if any(len(row.cells) > MAX_COLUMNS for row in rows):
         raise SvmcliError(
-            f"{text.name} has {most:,} columns, and the limit is {MAX_COLUMNS:,}.",
+            f"{text.name} has too many columns: the limit is {MAX_COLUMNS:,}.",
             hint="Data this wide belongs in LIBSVM format.",
         )
     start = _first_row(rows, delimiter, options, expected)
@@ -95,13 +95,9 @@ def read_dialect(text: Text, options: ReadOptions, expected: Expected, listener:
     if guesses:
         listener.note(f"{text.name}: read as CSV, {', '.join(guesses)}.")
     text_first = not mostly_numbers([cells[0] for cells in sample])
-    padded = {i: cell for cells in sample[::-1] for i, cell in enumerate(cells[:200]) if _is_zero_padded(cell)}
+    # Two digits with a leading zero are as likely to be a month or an hour as a code.
+    padded = {i: c for row in sample[::-1] for i, c in enumerate(row[:100]) if c[:1] == "0" and c[2:] and c.isdigit()}
     return Dialect(delimiter, decimal, names, first if header else None, max(spread - width, 0), text_first, padded)
-
-
-def _is_zero_padded(cell: str) -> bool:
-    """Two digits are as likely to be a month or an hour."""
-    return len(cell) > 2 and cell[0] == "0" and cell.isdigit()
 
 
 def _given_delimiter(given: str | None) -> str | None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from svmcli.formats.limits import MAX_CELL
+from svmcli.formats.limits import MAX_CELL, MAX_COLUMNS
 
 SPACES = " "  # as a delimiter: any run of spaces and tabs
 NO_DELIMITER = "\x1f"  # for a file of one column
@@ -64,13 +64,16 @@ class Splitter:
 
     def _split_bare(self, raw: str) -> list[str]:
         if self.delimiter == SPACES:
-            return _BLANKS.split(raw.strip(" \t"))
-        cells = raw.split(self.delimiter)
+            return _BLANKS.split(raw.strip(" \t"), MAX_COLUMNS)
+        cells = raw.split(self.delimiter, MAX_COLUMNS)
         return [cell.lstrip(" ") for cell in cells] if " " in raw else cells
 
     def _split_quoted(self, position: int, *, across_lines: bool) -> tuple[list[str], int]:
         cells: list[str] = []
         while not cells or self._text[position - 1] != "\n":
+            if len(cells) == MAX_COLUMNS:  # the row will be refused, so the rest needs no splitting
+                end = self._text.index("\n", position)
+                return [*cells, self._text[position:end]], end + 1
             position = self._reach(self._start, position)
             if self._text[position] == '"':
                 close = self._closing_quote(position + 1, across_lines)
