@@ -33,7 +33,9 @@ C_FACTORS = (0.001, 0.01, 0.1, 1, 10, 100)
 SIGMA_FACTORS = (1 / 16, 1 / 4, 1 / 2, 1, 2, 4, 16)
 TRAINING_ROWS_SCORED = 2000
 FEW_ROWS = 200
-# Differences in score below these are too small to act on. Near a perfect score, a smaller shortfall counts.
+# The best of many tries is lucky, so its lead must be this many standard errors.
+LUCK_OF_THE_BEST = 3
+# Differences in score below these are too small to act on.
 LEAST_SHORTFALL, LEAST_GAP = 0.02, 0.08
 
 
@@ -116,7 +118,7 @@ def diagnose(study: Study) -> dict[str, Any]:
     best, baseline = max(tried, key=lambda verdict: verdict.score), study.baseline(yardstick)
     diagnosis = _name_the_fault(study, own, learning, best) if _has_signal(study, best, tried) else "no-signal"
     freeing_helps = diagnosis.startswith("high") and study.beats(yardstick, own.held_out)
-    remedies = _remedies(diagnosis, study, own, chosen, validation)
+    remedies = _remedies(diagnosis, study, own, best.score, chosen, validation)
     if freeing_helps:
         remedies.append(
             f"The command below tunes the model afresh, which scores {figure(job.metric, yardstick.score)}."
@@ -158,22 +160,27 @@ def _free_options(study: Study) -> dict[str, Any] | None:
     return None if same and (asked.route == "auto" or "route" in free) else free
 
 
+def _worth_having(score: float) -> float:
+    """The least gain to act on: near a perfect score, a fifth of the error."""
+    return min(max(0.2 * (1 - score), LEAST_SHORTFALL / 4), LEAST_SHORTFALL)
+
+
 def _name_the_fault(study: Study, own: _Point, learning: list[_Point], best: Verdict) -> str:
     score, noise = own.held_out.score, study.uncertainty(best)
     bias, variance = best.score - own.train_score, own.train_score - score
-    worth_having = np.clip(0.2 * (1 - score), LEAST_SHORTFALL / 4, LEAST_SHORTFALL)
-    if best.score - score > max(worth_having, 1.5 * noise) and study.beats(best, own.held_out):
+    if best.score - score > max(_worth_having(score), 1.5 * noise) and study.beats(
+        best, own.held_out, LUCK_OF_THE_BEST
+    ):
         return "high-variance" if variance > bias else "high-bias"
     still_rising = score - learning[len(learning) // 2].held_out.score > 1.5 * noise
     return "high-variance" if variance > max(LEAST_GAP, 3 * noise) and still_rising else "good-fit"
 
 
 def _has_signal(study: Study, best: Verdict, tried: list[Verdict]) -> bool:
-    """The best of many tries is lucky, so it must clear the baseline by three standard errors."""
     baseline = study.baseline(best)
     # A perfect score on a handful of rows has no spread of its own, so chance's spread is the floor.
     chance = math.sqrt(max(baseline * (1 - baseline), 0) / len(best.y))
-    if best.score > baseline + 3 * max(study.uncertainty(best), chance):
+    if best.score > baseline + LUCK_OF_THE_BEST * max(study.uncertainty(best), chance):
         return True
     if study.job.options.task == "regress":
         return False
@@ -199,7 +206,12 @@ def _explain(diagnosis: str, metric: str, own: _Point, best: float, baseline: fl
 
 
 def _remedies(
-    diagnosis: str, study: Study, own: _Point, chosen: dict[str, float], validation: dict[str, dict[float, _Point]]
+    diagnosis: str,
+    study: Study,
+    own: _Point,
+    best: float,
+    chosen: dict[str, float],
+    validation: dict[str, dict[float, _Point]],
 ) -> list[str]:
     job = study.job
     if diagnosis == "no-signal":
@@ -210,7 +222,7 @@ def _remedies(
         ]
     if diagnosis == "good-fit":
         return ["Keep these settings. To lower the error further, look for better features or more examples."]
-    underfits, remedies = diagnosis == "high-bias", []
+    underfits, gains = diagnosis == "high-bias", {}
     for name, curve in validation.items():
         larger = underfits == (name == "C")  # larger C and smaller sigma make the model more flexible
         advice = f"a {'larger' if larger else 'smaller'} {name}"
@@ -221,11 +233,13 @@ def _remedies(
         }
         if helpful:
             value = max(helpful, key=helpful.__getitem__)
-            remedies.append(f"Use {advice}: {value:.3g} scores {figure(job.metric, helpful[value])}.")
+            gains[f"Use {advice}: {value:.3g} scores {figure(job.metric, helpful[value])}."] = helpful[value]
         elif len(curve) > 1:
-            remedies.append(f"The course suggests {advice}, but here that alone does not help.")
-    remedies.sort(key=lambda remedy: not remedy.startswith("Use"))
+            gains[f"The course suggests {advice}, but here that alone does not help."] = -math.inf
+    remedies = sorted(gains, key=lambda remedy: -gains[remedy])
     if not underfits:
         return [*remedies, "Get more examples, or try fewer features."]
-    features = "Add features, as a kernel does: --kernel gaussian." if job.plan.route == "linear" else "Add features."
-    return [*remedies, features, "More examples are unlikely to help."]
+    reached = [point.held_out.score for curve in validation.values() for point in curve.values()]
+    if best - max(reached, default=0) > _worth_having(own.held_out.score):
+        remedies.append(f"Add features{', as a kernel does: --kernel gaussian' * (job.plan.route == 'linear')}.")
+    return [*remedies, "More examples are unlikely to help."]

@@ -82,8 +82,8 @@ class Study:
     def baseline(self, verdict: Verdict) -> float:
         return metrics.baseline(self.job.metric, verdict.y, len(self.job.problem.tie_order), self.job.positive)
 
-    def beats(self, one: Verdict, other: Verdict) -> bool:
-        return one.score - other.score > CONVINCING * self.uncertainty(one, against=other)
+    def beats(self, one: Verdict, other: Verdict, errors: float = CONVINCING) -> bool:
+        return one.score - other.score > errors * self.uncertainty(one, against=other)
 
     def uncertainty(self, verdict: Verdict, against: Verdict | None = None) -> float:
         """The standard error of a score, or of its lead over another, by resampling the held-out rows."""
