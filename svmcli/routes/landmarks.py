@@ -7,6 +7,7 @@ a sample, and Newton steps finish the same objective over all the rows.
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from svmcli.data import Array, Dataset, Matrix, dense, is_sparse, rechunk, spans
 from svmcli.errors import SvmcliError
 from svmcli.kernels import Kernel
-from svmcli.routes import newton
+from svmcli.routes import near_rows, newton
 from svmcli.routes.linear import LinearSolver
 from svmcli.routes.problem import Examples, Fit, Problem, Setting
 from svmcli.sampling import stratified_order
@@ -23,6 +24,7 @@ from svmcli.workers import Parts
 
 DEFAULT_COUNT = 1000
 PART_ROWS = 16384
+FEW_BYTES = 100e6
 STARTING_VALUES = 400_000  # rows x landmarks that LIBLINEAR solves before Newton steps take over
 # Landmarks that nearly coincide would otherwise make their kernel matrix singular.
 JITTER = 1e-8
@@ -49,21 +51,36 @@ def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
         return Fit(problem.scorer(weights[:-1], weights[-1], kernel, landmarks), solutions[0].converged)
 
     model = newton.Landmarks(kernel, landmarks, problem)
-    if examples.count > 100 * count:
-        # Most steps are spent finding the rows near the margin, which a sample does as well.
-        subset = sample.take(order[: examples.count // 10])
-        parts = Parts(newton.Part(subset.take(run)) for run in spans(len(subset), PART_ROWS // 4))
-        C = setting.C * examples.count / len(subset)
-        weights = newton.minimise(
-            replace(model, problem=replace(problem, rough=True)), parts, C, penalty, weights, len(subset)
-        )[0]
-    # Similarities to wide rows cost far more than the rest of a pass, so they are kept if they fit.
-    keep = sample.X.shape[1] > 100 and 8 * examples.count * count < problem.memory // 2
+    keep = _worth_keeping(model, examples.count)
     blocks = examples.blocks or (lambda: [sample])
     rows = min(PART_ROWS, max(examples.count // 4 + 1, 2048))
-    parts = examples.workers.place(lambda: (newton.Part(part, keep) for part in rechunk(blocks(), rows)))
-    weights, objective, converged = newton.minimise(model, parts, setting.C, penalty, weights, examples.count)
+    parts = examples.workers.place(
+        lambda: (newton.Part(part, keep, number * rows) for number, part in enumerate(rechunk(blocks(), rows)))
+    )
+    objective = None
+    if examples.count > 100 * count:
+        subset = sample.take(order[: examples.count // 10])
+        weights = _head_start(model, subset, examples.count, setting.C, penalty, weights)
+    if not keep and near_rows.worthwhile(model, weights, sample.take(order[-2000:]), examples.count):
+        weights, objective, converged = near_rows.minimise(model, parts, setting.C, penalty, weights)
+    if objective is None:
+        weights, objective, converged = newton.minimise(model, parts, setting.C, penalty, weights, examples.count)
     return Fit(problem.scorer(weights[:-1], weights[-1], kernel, landmarks), converged, objective)
+
+
+def _head_start(model: newton.Landmarks, subset: Dataset, rows: int, C: float, penalty: Array, start: Array) -> Array:
+    """Most steps are spent finding the rows near the margin, which a sample of all the `rows` does as well."""
+    keep = _worth_keeping(model, len(subset))
+    parts = Parts(newton.Part(subset.take(run), keep) for run in spans(len(subset), PART_ROWS // 4))
+    rough = replace(model, problem=replace(model.problem, rough=True))
+    return newton.minimise(rough, parts, C * rows / len(subset), penalty, start, len(subset))[0]
+
+
+def _worth_keeping(model: newton.Landmarks, rows: int) -> bool:
+    """Whether to hold the similarities between passes: if they are few, or fit and are costly to make."""
+    count, width = model.points.shape
+    costly = width > 100 or model.kernel.stock_type is None
+    return bool(8 * rows * count < min(model.problem.memory // 2, math.inf if costly else FEW_BYTES))
 
 
 def place_landmarks(X: Matrix, order: Array, kernel: Kernel, count: int) -> Matrix:

@@ -6,24 +6,29 @@ The Hessian only steers, so it comes from a sample of the rows.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from svmcli.data import Array, Dataset, Matrix, spans
-from svmcli.kernels import Kernel
+from svmcli.kernels import Kernel, quickest_measure
+from svmcli.measures import Products
 from svmcli.routes.losses import loss, slope_and_curvature
 from svmcli.routes.problem import Output, Problem
 from svmcli.threads import parallel_map
 from svmcli.workers import Parts
 
 # The search stops when a full step promises less than this share of the objective.
-TOLERANCE, ROUGH_TOLERANCE = 1e-5, 3e-3
+TOLERANCE, ROUGH_TOLERANCE = 3e-5, 3e-3
 MOST_PASSES = 200
 HESSIAN_ROWS_PER_LANDMARK = 12
 # A pass also takes the loss at these fractions of the step, so a line search needs no pass of its own.
 FRACTIONS = np.array([1.0, 0.7, 0.5, 0.3, 0.15, 0.07, 0.03, 0.01, 1e-3, 1e-4, 1e-6])
 TILE_VALUES = 100_000
+# A pass runs in float32 if that moves a score by no more than about this.
+SCORE_ERROR = 3e-3
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,8 @@ class Landmarks:
 @dataclass
 class Part:
     data: Dataset
-    keep: bool = False
+    keep: bool = False  # its similarities, from one pass to the next
+    start: int = 0  # the number of its first row
     similarities: Array | None = None
 
 
@@ -138,24 +144,25 @@ def sum_part(asked: tuple[Landmarks, list[Question]], part: Part) -> Sums:
         targets[used, column], costs[used, column] = wanted, question.output.row_weights(wanted)
     asked_weights = np.column_stack([q.weights for q in questions] + [q.step for q in questions])
     draws = np.random.default_rng(rows).random(rows)
-    measure = model.kernel.measure(model.points) if part.similarities is None else None
-
-    def similarities(chosen: slice | Array) -> Array:
-        if measure is None:
-            assert part.similarities is not None
-            return part.similarities[chosen]
-        return model.kernel.finish(measure.pairs(measure.embed(part.data.X[chosen]), slice(None)))
-
-    if part.keep and measure:
-        part.similarities, measure = similarities(slice(None)), None
+    if part.keep and part.similarities is None:
+        part.similarities = model.kernel.matrix(part.data.X, model.points)
+    if part.similarities is not None:
+        similarities: Callable[[Any], Array] = part.similarities.__getitem__
+        quick_similarities = similarities
+    else:
+        reach = float(np.linalg.norm(asked_weights[:-1], axis=0).max()) + 1
+        similarities = _similarities(model, part, model.kernel.measure(model.points))
+        quick_similarities = _similarities(
+            model, part, quickest_measure(model.kernel, model.points, SCORE_ERROR / reach)
+        )
     scores, curvatures = np.empty((rows, 2 * outputs)), np.empty((rows, outputs))
     gradients = np.zeros((outputs, count + 1))
     for run in spans(rows, max(TILE_VALUES // count, 128)):
-        tile = similarities(run)
-        scores[run] = tile @ asked_weights[:-1] + asked_weights[-1]
+        tile = quick_similarities(run)
+        scores[run] = tile @ asked_weights[:-1].astype(tile.dtype, copy=False) + asked_weights[-1]
         slopes, curvatures[run] = slope_and_curvature(model.problem, scores[run, :outputs], targets[run])
         slopes *= costs[run]
-        gradients[:, :-1] += slopes.T @ tile
+        gradients[:, :-1] += slopes.T.astype(tile.dtype, copy=False) @ tile
         gradients[:, -1] += slopes.sum(axis=0)
     curvatures *= costs
 
@@ -171,3 +178,7 @@ def sum_part(asked: tuple[Landmarks, list[Question]], part: Part) -> Sums:
     reached, stepped = scores[:, :outputs], scores[:, outputs:]
     losses = [(costs * loss(model.problem, reached - (1 - f) * stepped, targets)).sum(axis=0) for f in FRACTIONS]
     return Sums(np.column_stack(losses), gradients, hessians, np.count_nonzero(curvatures, axis=0))
+
+
+def _similarities(model: Landmarks, part: Part, measure: Products) -> Callable[[Any], Array]:
+    return lambda rows: model.kernel.finish(measure.pairs(measure.embed(part.data.X[rows]), slice(None)))
