@@ -33,7 +33,7 @@ from svmcli.threads import job_count, stop_if_cancelled, with_jobs
 from svmcli.workers import Parts, Workers
 
 Result = TypeVar("Result")
-CONNECT_SECONDS = 5
+CONNECT_SECONDS = 8
 WORKER_SECONDS = 20  # how long to wait while the cluster has no worker
 ATTEMPTS = 6
 _SILENT = logging.CRITICAL + 1
@@ -259,17 +259,25 @@ def _serve(address: str) -> None:
 
 
 def _connect(address: str) -> Any:
+    """Asks who is there first, since a client waits for ever at a port such as the dashboard's."""
+
+    async def identity() -> Any:
+        security = distributed.Security().get_connection_args("client")
+        async with distributed.rpc(address, connection_args=security) as peer:
+            return (await peer.identity())["type"]
+
     try:
-        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise SvmcliError(
-            f"No Dask scheduler answers at {address}: {_first_line(error)}.",
-            hint="Check the address, such as tcp://HOST:8786, or use --cluster local.",
-        ) from None
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+        if (kind := asyncio.run(asyncio.wait_for(identity(), CONNECT_SECONDS))) == "Scheduler":
+            return distributed.Client(address, set_as_default=False)
+        found = f"it is a {kind}"
+    except TimeoutError:
+        found = f"no reply came in {CONNECT_SECONDS} seconds"
+    except Exception as error:  # whatever Dask makes of a bad address, or of another program's reply
+        found = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+    raise SvmcliError(
+        f"No Dask scheduler answers at {address}: {found}.",
+        hint="Check the address, such as tcp://HOST:8786, or use --cluster local.",
+    )
 
 
 def _is_there(future: Any) -> bool:

@@ -3,6 +3,7 @@
 Nothing here waits on a guess of how long work takes: a test acts when it has seen the moment come.
 """
 
+import gc
 import json
 import os
 import signal
@@ -10,6 +11,7 @@ import socket
 import subprocess
 import sys
 import time
+import weakref
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -18,6 +20,7 @@ import pytest
 from conftest import COMMAND
 
 from svmcli import SvmcliError, job, load, train
+from svmcli.connecting import open_workers
 
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
@@ -148,15 +151,33 @@ def assert_same_landmark_model(there, count):
     assert there.predict(new).tolist() == here.predict(new).tolist()
 
 
-def test_landmark_passes_run_where_the_rows_were_sent(dask, sent):
+def test_landmark_passes_run_where_the_rows_were_sent(dask):
     before = dask.tasks_done()
 
     there = train(*rows(12_000), **LANDMARKS, cluster=dask.address)
 
     assert (dask.tasks_done() > before + 1).all()
-    assert max(len(piece.data) for piece, _ in sent) < 12_000 / 2
     assert_same_landmark_model(there, 12_000)
     wait_for(lambda: not any(dask.client.has_what().values()))
+
+
+def test_pieces_are_sent_once_and_the_client_keeps_none(dask):
+    made = []
+
+    def pieces():
+        for number in range(7):
+            piece = np.full(50_000, number)
+            made.append(weakref.ref(piece))
+            yield piece
+
+    with open_workers(dask.address) as workers:
+        parts = workers.place(pieces)
+        totals = [parts.total(np.multiply, factor)[0] for factor in (1, 2, 3)]
+
+        assert (totals, len(made)) == ([21, 42, 63], 7)
+        assert min(map(len, dask.client.has_what().values())) >= 3
+        gc.collect()
+        assert sum(piece() is not None for piece in made) <= 1
 
 
 def test_a_worker_killed_in_a_pass_loses_nothing(dask, write):
@@ -216,9 +237,19 @@ def test_an_unreachable_scheduler_is_named(svmcli, samples, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_other_ports_are_not_taken_for_the_scheduler(dask, monkeypatch):
+    with pytest.raises(SvmcliError, match="it is a Worker"):
+        train(*rows(200), cluster=min(dask.client.nthreads()))
+
+    monkeypatch.setattr("svmcli.cluster.CONNECT_SECONDS", 0.5)
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(SvmcliError, match="no reply came"):
+        train(*rows(200), cluster=f"127.0.0.1:{silent.getsockname()[1]}")
+
+
 def test_a_scheduler_with_no_workers_and_one_that_goes(tmp_path, monkeypatch):
     from svmcli import cluster
 
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", PATIENCE)
     monkeypatch.setattr(cluster, "WORKER_SECONDS", 0)
     with ExitStack() as stack:
         dask = Dask(tmp_path, stack)
