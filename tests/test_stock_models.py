@@ -5,7 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from svmcli import load
+from svmcli import SvmcliWarning, load
 
 pytestmark = pytest.mark.filterwarnings("ignore:Ignored .* unseen in training")
 
@@ -137,6 +137,19 @@ def test_restore_scales_as_svm_scale_does(stock, make_data, write, tmp_path, fam
     predicted = load(tmp_path / "model", restore=tmp_path / "range").predict(tmp_path / "new")
 
     assert predicted.tolist() == answers(tmp_path / "out").tolist()
+
+
+def test_a_forgotten_range_file_gets_a_warning(stock, make_data, write, tmp_path, recwarn):
+    make_data(MANY, spread=100)
+    write("train.scaled", stock("svm-scale -s range train"))
+    write("new.scaled", stock("svm-scale -r range new"))
+    stock("svm-train train.scaled model")
+    model = load(tmp_path / "model")
+
+    model.predict(tmp_path / "new.scaled")
+    assert not recwarn.list
+    with pytest.warns(SvmcliWarning, match="with no --restore, a value lies far outside"):
+        model.predict(tmp_path / "new")
 
 
 def test_restore_gives_a_regression_back_its_units(stock, make_data, write, tmp_path):

@@ -87,6 +87,9 @@ class IndexMap:
             low, high = self.ranges
             for i in np.flatnonzero(far_outside(X[:, : len(low)], low, high).any(axis=0)):
                 reading.check_range(f"index {self.indices[i]}", X[:, i], low[i], high[i])
+        elif self.ranges is not None:  # a stock model of scaled data, given no range file
+            largest = abs(X[:, : len(self.indices)]).max(axis=1).toarray().ravel()
+            reading.check_range("with no --restore, a value", largest, -1, 1)
         return X
 
     def matrix(self, rows: Rows, columns: Array) -> Matrix:

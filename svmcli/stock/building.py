@@ -37,6 +37,8 @@ def read_stock_model(start: bytes, rest: IO[bytes], name: str, restore: PathLike
     # LIBSVM's Gaussian kernel adds the indices that it never saw to the distance. svm-scale drops them.
     lump_unseen = ranges is None and stock.scorer.kernel.name == "gaussian"
     encoder = Encoder.for_indices(indices if len(indices) else [1], lump_unseen=lump_unseen)
+    if ranges is None:
+        encoder = _expecting_scaled_data(encoder, stock.scorer)
     scorer, scaler = _on_columns_of(encoder, stock), Scaler.identity(encoder.width)
     if ranges is not None and restore is not None:
         _check_ranges(ranges, input_name(restore), stock, name)
@@ -45,6 +47,15 @@ def read_stock_model(start: bytes, rest: IO[bytes], name: str, restore: PathLike
     labels = Labels(tuple(map(str, stock.labels)))
     summary = _summary(stock, encoder, scaler, f"{reason}.")
     return Model(summary, encoder, labels, scaler, scorer, _calibration(stock))
+
+
+def _expecting_scaled_data(encoder: Encoder, scorer: Scorer) -> Encoder:
+    """Support vectors within [-1, 1] suggest svm-scale, so that unscaled rows can get a warning."""
+    assert encoder.index_map
+    if scorer.centres is None or not scorer.centres.nnz or np.abs(scorer.centres.data).max() > 1:
+        return encoder
+    ranges = np.outer([-1.0, 1.0], np.ones(len(encoder.indices)))
+    return replace(encoder, index_map=replace(encoder.index_map, ranges=ranges))
 
 
 def _on_columns_of(encoder: Encoder, stock: StockModel) -> Scorer:
