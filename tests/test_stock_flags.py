@@ -1,0 +1,47 @@
+"""The manual's table of the stock programs' flags is complete, and its equivalents give the stock answers."""
+
+import re
+import subprocess
+
+import numpy as np
+import pytest
+from conftest import ROOT
+from in_process import blobs, run, write_libsvm
+
+
+@pytest.mark.parametrize(
+    ("name", "heading"),
+    [(name, name) for name in ("svm-train", "svm-predict", "svm-scale", "liblinear-train")] + [("svm-grid", "grid.py")],
+)
+def test_the_table_has_every_flag(program, name, heading):
+    usage = subprocess.run([program(name)], capture_output=True, text=True).stdout
+    flags = set(re.findall(r"^-\w+", usage.replace("-wi", "-wLABEL"), re.MULTILINE))
+    section = (ROOT / "docs/ecosystem.md").read_text().split(f"### {heading}\n")[1].split("###")[0]
+    first_column = " ".join(re.findall(r"^\|(.*?)\|", section, re.MULTILINE))
+
+    assert flags and flags <= set(re.findall(r"`(-\w+)", first_column))
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ("-c 8 -g 0.5 -w1 3", "-c 8 -g 0.5 --class-weight 1=3"),
+        ("-s 1 -n 0.3 -g 0.5", "--nu 0.3 -g 0.5"),
+        ("-s 2 -n 0.3 -g 0.1", "--task outliers --nu 0.3 -g 0.1"),
+        ("-s 3 -c 2 -g 0.5 -p 0.3", "--task regress -c 2 -g 0.5 --epsilon 0.3"),
+        ("-s 4 -c 2 -g 0.5 -n 0.3", "--task regress -c 2 -g 0.5 --nu 0.3"),
+        ("-t 0 -c 2 -m 50", "--kernel linear -c 2 --memory 50M"),
+        ("-t 1 -d 2 -g 0.5 -r 1", "--kernel polynomial -c 1 --degree 2 -g 0.5 --coef0 1"),
+        ("-t 3 -g 0.01 -r -1 -c 50", "--kernel sigmoid -g 0.01 --coef0 -1 -c 50"),
+    ],
+)
+def test_the_equivalents_of_svm_train(program, tmp_path, theirs, ours):
+    old, new = (write_libsvm(tmp_path / f"data{seed}", *blobs(150, 3, seed=seed, spread=1.5)) for seed in (0, 1))
+    subprocess.run([program("svm-train"), "-q", "-e", "1e-6", *theirs.split(), old, tmp_path / "stock"], check=True)
+    subprocess.run([program("svm-predict"), "-q", new, tmp_path / "stock", tmp_path / "out"], check=True)
+
+    run("train", old, "-o", tmp_path / "ours", *f"--route exact --scale none --tolerance 1e-6 {ours}".split())
+
+    predicted = np.array(run("predict", tmp_path / "ours", new, "--plain").stdout.split(), float)
+    assert len(set(predicted)) > 1
+    np.testing.assert_allclose(predicted, np.loadtxt(tmp_path / "out"), atol=1e-4)
