@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from svmcli.advice import MANY_EXAMPLES
@@ -43,22 +45,24 @@ def compare(study: Study) -> dict[str, Any]:
     for number, key in enumerate(order):
         row = rows[key] = {"model": MODELS[key][0], "route": MODELS[key][1]["route"], "by_rule": key == advised}
         row |= dict.fromkeys(("score", "uncertainty", "seconds", "skipped"))
-        if key != advised and not study.has_time():
-            row["skipped"] = "out of time"
-            continue
+        # Part of each model's time is left for scoring it on the common folds.
+        started, share = time.time(), 0.6 / min(len(order) - number, 3)
         try:
-            variant = study.variant(**_options(key, job.options))
-            started = time.time()
-            # Part of each model's time is left for scoring it on the common folds.
-            setting = study.tune(variant, 0.6 / min(len(order) - number, 3)).setting
-            verdict = verdicts[key] = study.cross_validate(variant, setting)
+            work = partial(study.tune_and_score, study.variant(**_options(key, job.options)), share)
+            verdict = work() if key == advised else study.in_time(work)
         except SvmcliError as error:
             if key == advised:
                 raise
             row["skipped"] = str(error)
             continue
+        if verdict is None:
+            row["skipped"] = "out of time"
+            continue
+        verdicts[key] = verdict
         row |= {"seconds": time.time() - started, "score": verdict.score, "uncertainty": study.uncertainty(verdict)}
-    best = max(verdicts, key=lambda key: verdicts[key].score)
+    # The rule avoids an exact kernel on many rows for its time, which a sample does not show.
+    too_slow = "exact" if job.data.rows >= MANY_EXAMPLES else None
+    best = max((key for key in verdicts if key != too_slow), key=lambda key: verdicts[key].score)
     stands = not study.beats(verdicts[best], verdicts[advised])
     return {
         "comparison": [rows[key] for key in keys],
@@ -67,7 +71,7 @@ def compare(study: Study) -> dict[str, Any]:
         "rows_used": len(job.sample),
         "rule_stands": stands,
         "winner": MODELS[advised if stands else best][0],
-        "conclusion": _conclusion(study, verdicts, best, stands),
+        "conclusion": " ".join([_conclusion(study, verdicts, best, stands), *_cautions(study, verdicts, best, stands)]),
     } | ({} if stands else {"better": _options(best, job.options)})
 
 
@@ -81,12 +85,17 @@ def _conclusion(study: Study, verdicts: dict[str, Verdict], best: str, stands: b
     if len(verdicts) == 1:
         return "The rule's choice is untested: no other model was scored. Raise --time-limit."
     if best == advised:
-        return "The rule's choice stands: no other model scores higher."
+        exact_leads = "exact" in verdicts and verdicts["exact"].score > verdicts[best].score
+        return f"The rule's choice stands: no other {'practical ' * exact_leads}model scores higher."
     lead = f"{MODELS[best][0]} leads it by {figure(job.metric, verdicts[best].score - verdicts[advised].score)}"
     if stands:
         return f"The rule's choice stands: {lead}, which may be luck."
-    finding = f"The rule's choice does not stand: {lead}, more than luck would."
-    if len(job.sample) < job.data.rows:
-        finding += f" That is on a sample: with all {job.data.rows:,} rows the order may change"
-        finding += ", and an exact kernel is slow." if best == "exact" and job.data.rows >= MANY_EXAMPLES else "."
-    return finding
+    return f"The rule's choice does not stand: {lead}, more than luck would."
+
+
+def _cautions(study: Study, verdicts: dict[str, Verdict], best: str, stands: bool) -> Iterator[str]:
+    rows = study.job.data.rows
+    if "exact" in verdicts and verdicts["exact"].score > verdicts[best].score:
+        yield f"The Gaussian SVM leads on this sample, but would be slow on all {rows:,} rows (--route exact)."
+    if not stands and len(study.job.sample) < rows:
+        yield "With all the rows, the order may change."

@@ -28,7 +28,7 @@ from svmcli.tuning.ladder import Round
 from svmcli.tuning.trials import Outcome
 from svmcli.wording import figure
 
-LEARNING_SHARES = (0.1, 0.2, 0.4, 0.7, 1.0)
+LEARNING_SHARES = (0.1, 0.2, 0.4, 0.7)
 C_FACTORS = (0.001, 0.01, 0.1, 1, 10, 100)
 SIGMA_FACTORS = (1 / 16, 1 / 4, 1 / 2, 1, 2, 4, 16)
 TRAINING_ROWS_SCORED = 2000
@@ -69,8 +69,8 @@ class _Curves:
         points = {}
         for value, setting in settings.items():
             try:
-                if setting in known or self.study.has_time():
-                    points[value] = known.get(setting) or self.point(setting)
+                if point := known.get(setting) or self.study.in_time(self.point, setting):
+                    points[value] = point
             except SvmcliError:  # the solver refuses this far end of the curve
                 continue
         return points
@@ -100,9 +100,8 @@ def diagnose(study: Study) -> dict[str, Any]:
     own = curves.point(setting)
     free_options, yardstick = _free_options(study), own.held_out
     if free_options is not None:
-        free = study.variant(**free_options)
-        yardstick = study.cross_validate(free, study.tune(free, 0.3).setting)
-    learning = [curves.point(setting, share) for share in LEARNING_SHARES[:-1] if study.has_time()] + [own]
+        yardstick = study.tune_and_score(study.variant(**free_options), share_of_time=0.3)
+    learning = [*filter(None, (study.in_time(curves.point, setting, share) for share in LEARNING_SHARES)), own]
     chosen, ladders = {}, {}
     if job.problem.task == "regress" or not job.problem.nu:
         chosen["C"] = setting.C
@@ -156,7 +155,7 @@ def _free_options(study: Study) -> dict[str, Any] | None:
     elif job.data.encoder.n <= MANY_FEATURES and len(job.sample) > Study.MOST_KERNEL_ROWS:
         free["route"] = "landmarks"  # an exact kernel on this many rows would take most of the time
     asked = replace(options, **{name: getattr(TrainOptions(), name) for name in QUESTION})
-    same = replace(asked, route=job.plan.route) == TrainOptions(**{"route": job.plan.route} | free)
+    same = replace(asked, route=job.plan.route) == replace(TrainOptions(route=job.plan.route), **free)
     return None if same and (asked.route == "auto" or "route" in free) else free
 
 

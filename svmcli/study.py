@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,9 +26,11 @@ from svmcli.tuning.trials import Task, Trials, trials_for
 from svmcli.tuning.tuner import Choice, Tuner
 from svmcli.workers import Workers
 
+Result = TypeVar("Result")
+
 RESAMPLES = 200
-# A lead of fewer standard errors than this may be luck.
-CONVINCING = 2
+# With a few rivals, a lead of fewer standard errors than this may be luck.
+CONVINCING = 2.5
 # What the user said about the question, as against what they said about the model.
 QUESTION = ("task", "folds", "metric", "class_weight", "positive", "time_limit", "memory", "jobs", "cluster", "seed")
 
@@ -60,6 +65,15 @@ class Study:
     def has_time(self) -> bool:
         return not self._deadline or time.time() < self._deadline
 
+    def in_time(self, work: Callable[..., Result], *arguments: Any) -> Result | None:
+        """Nothing, if --time-limit comes first. A fit cannot be stopped, so it is left to end with the process."""
+        if not self._deadline:
+            return work(*arguments)
+        if not self.has_time():
+            return None
+        future = ThreadPoolExecutor(1).submit(copy_context().run, work, *arguments)
+        return future.result() if wait([future], self._deadline - time.time()).done else None
+
     def tune(self, job: Job, share_of_time: float) -> Choice:
         """`share_of_time` is of what is left before --time-limit."""
         deadline = self._deadline and time.time() + share_of_time * (self._deadline - time.time())
@@ -68,7 +82,14 @@ class Study:
             self.listener.warn("--time-limit cut the tuning short, so a model may do better than it shows here.")
         return choice
 
-    def cross_validate(self, job: Job, setting: Setting) -> Verdict:
+    def tune_and_score(self, job: Job, share_of_time: float) -> Verdict:
+        choice = self.tune(job, share_of_time)
+        last, common = choice.round, self.round
+        if choice.verdict and last and last.held_out == common.held_out and np.array_equal(last.rows, common.rows):
+            return choice.verdict
+        return self._cross_validate(job, choice.setting)
+
+    def _cross_validate(self, job: Job, setting: Setting) -> Verdict:
         pool = job.rows_with_validation().take(self.round.rows)
         trials = trials_for(pool, self.round, job.scalers, job.plan.route, job.problem, self.workers.width())
         outcomes = self.workers.map(

@@ -50,3 +50,11 @@ def test_with_no_time_only_the_rules_choice_is_scored(svmcli, samples):
     assert [row["skipped"] for row in run.json["comparison"] if not row["by_rule"]] == ["out of time"] * 4
     assert "untested" in run.json["conclusion"]
     assert "--time-limit" in run.stderr
+
+
+@pytest.mark.slow
+def test_an_exact_kernel_is_not_advised_for_many_rows(svmcli, real_data):
+    advice = svmcli("advise", real_data / "csv/Skin_NonSkin.txt", "--target", "SKIN", "--compare", "--json").json
+    assert advice["rows_used"] < advice["examples"]
+    assert all(row["score"] > 0.9 for row in advice["comparison"])
+    assert "exact" not in advice["command"]

@@ -12,7 +12,6 @@ from svmcli.cli.console import Console, show, show_json
 from svmcli.cli.read_flags import read_flags
 from svmcli.cli.train_flags import Validation, train_flags
 from svmcli.errors import UsageError, require_extra
-from svmcli.listener import Listener
 from svmcli.options import TrainOptions
 from svmcli.read_options import ReadOptions
 
@@ -95,21 +94,25 @@ def _study(request: "Request", compare: bool, diagnose: bool, json: bool, consol
     return advice
 
 
+class _NoteHolder(Console):
+    def __init__(self, quiet: bool) -> None:
+        super().__init__(quiet)
+        self.notes: list[str] = []
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
+
 def _read_for_text(request: "Request", console: Console) -> "TrainingData":
     """The text lists the findings itself, so only the other notes go to stderr."""
     from svmcli import training
 
-    notes: list[str] = []
-    found: list[str] = []
-
-    class HoldingNotes(Listener):
-        note, warn, progress = staticmethod(notes.append), staticmethod(console.warn), staticmethod(console.progress)
-
+    holder, found = _NoteHolder(console.quiet), []
     try:
-        data = training.read(request, HoldingNotes())
+        data = training.read(request, holder)
         found = data.findings
     finally:
-        for note in notes:
+        for note in holder.notes:
             if note not in found:
                 console.note(note)
     return data

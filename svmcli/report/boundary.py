@@ -89,19 +89,22 @@ def _classes(axes: Axes, evidence: Evidence, plane: Plane) -> Keys:
     x, y, scores = plane.grid[..., 0], plane.grid[..., 1], plane.answers.class_scores
     runner_up, best = np.partition(scores, -2, axis=1)[:, -2:].T
     for label in np.argsort(-areas, kind="stable")[: min(np.count_nonzero(areas), MOST_REGIONS)].tolist():
-        lead = _lead(evidence, plane, label, np.where(scores[:, label] == best, runner_up, best)).reshape(side, side)
+        lead = _lead(evidence, plane, label, best, runner_up).reshape(side, side)
         colour = COLOURS[named.index(label)] if label in named else GREY
         axes.contourf(x, y, lead, [0, np.inf], colors=[colour], alpha=0.09, zorder=0)
         _line(axes, plane, lead, 0, colors=INK, linewidths=1.4 if len(named) < 5 else 0.7)
         if evidence.has_margin:
             own = scores[:, label].reshape(side, side)
-            _line(axes, plane, np.where(lead > 0, own, np.minimum(own, 0)), 1, colors=colour, linestyles="--")
+            own = np.where(lead > 0, own, np.minimum(own, 0))
+            _line(axes, plane, own, 1, colors=colour, linestyles="--", linewidths=1.1)
     keys: Keys = []
     groups = [(marked == c, COLOURS[i], MARKERS[i], shown(evidence.called(c), 20)) for i, c in enumerate(named)]
     if (others := ~np.isin(marked, named)).any():
         groups.append((others, "#9aa3ad", ".", "other classes"))
     for rows, colour, marker, name in groups:
-        dots = axes.scatter(*plane.points[rows].T, _mark_size(plane), colour, marker=marker, alpha=0.85)
+        dots = axes.scatter(
+            plane.points[rows, 0], plane.points[rows, 1], _mark_size(plane), colour, marker=marker, alpha=0.85
+        )
         dots.set(edgecolor="white", linewidth=0.3, zorder=1.2 - 0.1 * rows.mean())  # rare classes on top
         keys.append((Line2D([], [], color=colour, marker=marker, linestyle=""), name))
     keys.append((Line2D([], [], color=INK, linewidth=1.4), "boundary"))
@@ -110,9 +113,10 @@ def _classes(axes: Axes, evidence: Evidence, plane: Plane) -> Keys:
     return keys
 
 
-def _lead(evidence: Evidence, plane: Plane, label: int, rival: Array) -> Array:
+def _lead(evidence: Evidence, plane: Plane, label: int, best: Array, runner_up: Array) -> Array:
     """Positive exactly where the model answers `label`, and smooth where it can be, which makes a clean outline."""
-    lead: Array = plane.answers.class_scores[:, label] - rival
+    own = plane.answers.class_scores[:, label]
+    lead: Array = own - np.where(own == best, runner_up, best)
     if evidence.model.scorer.decision != "one-vs-one":
         return lead
     # Where no class wins all its duels, the vote may differ from the best score.
@@ -121,8 +125,7 @@ def _lead(evidence: Evidence, plane: Plane, label: int, rival: Array) -> Array:
 
 def _line(axes: Axes, plane: Plane, heights: Array, level: float, **look: Any) -> None:
     if heights.min() < level < heights.max():
-        look = {"linewidths": 1.1, "linestyles": "-", "zorder": 1.3} | look
-        axes.contour(plane.grid[..., 0], plane.grid[..., 1], heights, [level], **look)
+        axes.contour(plane.grid[..., 0], plane.grid[..., 1], heights, [level], zorder=1.3, **look)
 
 
 def _values(figure: Figure, axes: Axes, evidence: Evidence, plane: Plane) -> Keys:
@@ -133,7 +136,8 @@ def _values(figure: Figure, axes: Axes, evidence: Evidence, plane: Plane) -> Key
     axes.imshow(
         heights, "viridis", shades, aspect="auto", origin="lower", extent=(left, right, bottom, top), zorder=0
     ).set_interpolation("bilinear")
-    dots = axes.scatter(*plane.points.T, _mark_size(plane), plane.rows.y, cmap="viridis", norm=shades, zorder=1)
+    x, y = plane.points.T
+    dots = axes.scatter(x, y, _mark_size(plane), plane.rows.y, cmap="viridis", norm=shades, zorder=1)
     dots.set(edgecolor="white", linewidth=0.4)
     figure.colorbar(dots, label=shown(evidence.model.encoder.target or "value", 40), extend="both")
     return []
@@ -155,9 +159,11 @@ def _support(axes: Axes, evidence: Evidence, plane: Plane, keys: Keys) -> str:
     places = places[: MOST_SUPPORT_VECTORS // (1 if plane.kind == "exact" else 3)]
     crowded = len(places) > 150
     look: dict[str, Any] = {"facecolors": "none", "edgecolors": INK, "linewidths": 0.5 if crowded else 0.8}
-    axes.scatter(*places.T, _mark_size(plane) * (2.4 if crowded else 3.6), zorder=1.25, alpha=0.75, **look)
+    axes.scatter(
+        places[:, 0], places[:, 1], _mark_size(plane) * (2.4 if crowded else 3.6), zorder=1.25, alpha=0.75, **look
+    )
     keys.append((Line2D([], [], color=INK, marker="o", markersize=9, fillstyle="none", mew=0.8, linestyle=""), name))
-    return sentence + f" {len(places):,} of {total:,} are ringed." * (len(places) < total)
+    return f"{sentence} {len(places):,} of {total:,} are ringed." if len(places) < total else sentence
 
 
 def _fitted_curve(evidence: Evidence) -> Picture:

@@ -24,7 +24,7 @@ def write_curves(diagnosis: dict[str, Any], path: str) -> None:
 
 
 def draw_curves(diagnosis: dict[str, Any]) -> Figure:
-    curves = {name: points for name, points in diagnosis["validation_curves"].items() if points}
+    curves = {name: points for name, points in diagnosis["validation_curves"].items() if len(points) > 1}
     figure = Figure(figsize=(max(4.0 * (1 + len(curves)), 6.4), 4.2))
     learning, *others = panels = figure.subplots(1, 1 + len(curves), sharey=True, squeeze=False)[0]
     _errors(learning, diagnosis["learning_curve"], "rows", diagnosis["baseline"])

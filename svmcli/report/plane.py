@@ -95,8 +95,9 @@ def _numbers(evidence: Evidence, scaled: Matrix) -> Matrix:
     return evidence.model.scorer.kernel.matrix(scaled, scaled[:100]) if evidence.model.encoder.sequence else scaled
 
 
-def _extent(points: Array) -> Array:
-    return np.quantile(points, [0.002, 0.998], axis=0, method="nearest")
+def _extent(points: Array) -> tuple[Array, Array]:
+    low, high = np.quantile(points, [0.002, 0.998], axis=0, method="nearest")
+    return low, high
 
 
 def _score_grid(evidence: Evidence, points: Array) -> Array:
