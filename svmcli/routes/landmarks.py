@@ -58,11 +58,11 @@ def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
         lambda: (newton.Part(part, keep, number * rows) for number, part in enumerate(rechunk(blocks(), rows)))
     )
     objective = None
-    if examples.count > 100 * count:
-        subset = sample.take(order[: examples.count // 10])
-        weights = _head_start(model, subset, examples.count, setting.C, penalty, weights)
     if not keep and near_rows.worthwhile(model, weights, sample.take(order[-2000:]), examples.count):
         weights, objective, converged = near_rows.minimise(model, parts, setting.C, penalty, weights)
+    elif examples.count > 100 * count:
+        subset = sample.take(order[: examples.count // 10])
+        weights = _head_start(model, subset, examples.count, setting.C, penalty, weights)
     if objective is None:
         weights, objective, converged = newton.minimise(model, parts, setting.C, penalty, weights, examples.count)
     return Fit(problem.scorer(weights[:-1], weights[-1], kernel, landmarks), converged, objective)
