@@ -65,5 +65,5 @@ def _trial_lines(described: dict[str, Any]) -> list[str]:
 def _weight_lines(output: dict[str, Any]) -> list[str]:
     sides = ([[f"{w['weight']:+.4g}", w["feature"]] for w in output[side]] for side in ("for", "against"))
     rows = [[*one, *other] for one, other in zip_longest(*sides, fillvalue=["", ""])]
-    heading = f"Top weights for {output['output']}, on scaled features (bias {output['bias']:+.4g})"
+    heading = f"Top weights for {output['output']!r}, on scaled features (bias {output['bias']:+.4g})"
     return ["", heading, *table(rows, right=(0, 2), indent="  ")]
