@@ -231,7 +231,7 @@ def _local_cluster() -> Iterator[str]:
     Dask's own worker processes would run the caller's script again, and print tracebacks on Ctrl-C.
     """
     with ExitStack() as stack:
-        cluster = distributed.LocalCluster(
+        cluster: Any = distributed.LocalCluster(
             n_workers=0, host="127.0.0.1", dashboard_address=None, scheduler_kwargs=_LOOPBACK, silence_logs=_SILENT
         )
         address = stack.enter_context(cluster).scheduler_address
