@@ -86,13 +86,13 @@ class Tuner:
             if winner not in following.verdicts:
                 break
             if not settled:
-                winner = following.climb(winner, forward_only=number > 1 and not following.landmarks)
+                winner = following.climb(winner, forward_only=number > 1)
             gain, error = following.merit(winner) - contest.merit(best), 1 - contest.merit(best)
             # When three times the rows teach little more, more rows will not move the best setting either.
-            settled = settled or gain < min(0.08 * error, LANDMARK_GAIN if contest.landmarks else 0.012)
+            settled = settled or gain < max(min(0.08 * error, LANDMARK_GAIN if contest.landmarks else 0.012), 5e-4)
             contest, best, rivals = following, winner, []
-        if not settled:
-            contest = self._add_landmarks(contest, best)
+        while (larger := self._add_landmarks(contest, best)) is not contest:
+            contest = larger
         return Choice(
             self.grids[best.scaling].setting(best, options.landmarks or contest.landmarks),
             contest.verdicts[best],
@@ -120,7 +120,7 @@ class Tuner:
         is_last = number is None or number == len(self.ladder) - 1
         if number is None or self.judge.strict or (given and is_last):
             return given or DEFAULT_COUNT
-        return min(LANDMARK_COUNTS[min(max(number, is_last), 2)], given or DEFAULT_COUNT)
+        return min(LANDMARK_COUNTS[min(max(number, is_last), 1)], given or DEFAULT_COUNT)
 
     def _must_confirm(self, round_: Round) -> bool:
         """A settled choice is still scored on the last round, if the user asked for that or it is cheap."""
@@ -146,9 +146,9 @@ class Tuner:
         following = self.contest(contest.round, more[0])
         if self._has_time(contest, best, following):
             following.try_all([best])
-        if following.merit(best) < contest.merit(best) + LANDMARK_GAIN:
-            return contest
-        return following
+        # Landmarks are worth more to the final fit, the more rows it has beyond this round's.
+        needed = LANDMARK_GAIN * max(contest.round.size / self.job.data.rows, 0.25)
+        return following if following.merit(best) >= contest.merit(best) + needed else contest
 
 
 def _record(contest: Contest) -> list[dict[str, Any]]:
