@@ -139,11 +139,14 @@ class GramTrials(Trials):
         return _SharedWork(gram, fill, list(spans(size, 2 * max(50_000 // size, 1))))
 
 
+def most_gram_rows(classes: int, features: int) -> int:
+    return MOST_GRAM_ROWS_IF_CHEAP if classes == 2 and features <= CHEAP_FEATURES else MOST_GRAM_ROWS
+
+
 def trials_for(
     pool: Dataset, round_: Round, scalers: dict[str, Scaler], route: str, problem: Problem, width: int
 ) -> Trials:
-    cheap = len(problem.class_weights) == 2 and not problem.nu and pool.X.shape[1] <= CHEAP_FEATURES
-    most_rows = MOST_GRAM_ROWS_IF_CHEAP if cheap else MOST_GRAM_ROWS
+    most_rows = most_gram_rows(0 if problem.nu else len(problem.class_weights), pool.X.shape[1])
     shares = route == "exact" and problem.decision != "one-vs-all" and round_.fitted <= most_rows
     kind = GramTrials if shares and GramTrials.bytes_for(round_) < 0.8 * problem.memory else Trials
     return kind(pool, round_, scalers, route, problem, width)
