@@ -21,6 +21,7 @@ from conftest import COMMAND
 
 from svmcli import SvmcliError, job, load, train
 from svmcli.connecting import open_workers
+from svmcli.routes import near_rows
 
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
@@ -159,6 +160,16 @@ def test_landmark_passes_run_where_the_rows_were_sent(dask):
     assert (dask.tasks_done() > before + 1).all()
     assert_same_landmark_model(there, 12_000)
     wait_for(lambda: not any(dask.client.has_what().values()))
+
+
+def test_rows_near_the_margin_are_gathered_from_the_workers(dask, monkeypatch):
+    X, used, minimise = rows(12_000)[0], [], near_rows.minimise
+    monkeypatch.setattr(near_rows, "minimise", lambda *given: used.append(True) or minimise(*given))
+
+    there, here = (train(X, X[:, 0] > 0, **LANDMARKS, memory="5M", cluster=at) for at in (dask.address, None))
+
+    assert len(used) == 2
+    assert there.summary == here.summary
 
 
 def test_pieces_are_sent_once_and_the_client_keeps_none(dask):
