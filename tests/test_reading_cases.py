@@ -76,6 +76,7 @@ def test_a_column_far_outside_its_training_range_is_warned_of_once(train, predic
         ("day,label / 01/02/2024,a / 03/02/2024,a / 04/05/2024,b", ["'01/02/2024'", "--date-order"]),
         ("a,label / 1,5,p / 2,7,q / 3,1,p", ["one cell short"]),
         ("x;label / 1,234;a / 2,345;a / 5,678;b", ["5,678", "--decimal"]),
+        ("a;b;c;label / 3.750;1,5;2.25;p / 3.450;2,5;7.25;q", ["'3.750'", "two ways", "--decimal"]),
         ("Variété,label / 1,a / 2,b".replace(" / ", "\n").encode("cp1252"), ["Variété", "--encoding"]),
     ],
 )

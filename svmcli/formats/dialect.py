@@ -262,10 +262,11 @@ def _decimal(
     if delimiter == "," and not any('"' in row.raw for row in body):
         return "."
     shown, doubtful = decimal_shown(cell for row in body for cell in row.cells)
-    if shown or not doubtful:
-        return shown or expected.decimal or "."
-    mark = expected.decimal or ("," if "," in doubtful and delimiter != "," else ".")
-    if "," in doubtful or mark == "," or delimiter == ";":
+    known = shown[0] if shown else expected.decimal
+    if len(shown) == 1 or not doubtful:
+        return known or "."
+    mark = known or ("," if "," in doubtful and delimiter != "," else ".")
+    if shown or "," in doubtful or mark == "," or delimiter == ";":
         role = "the decimal mark" if mark in doubtful else "a thousands mark"
         listener.warn(
             f"{name}: {quoted(doubtful)} can be read in two ways. Its {'comma' if ',' in doubtful else 'point'} "

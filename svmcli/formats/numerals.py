@@ -90,8 +90,8 @@ def is_number(text: str) -> bool:
     return found is not None and not any(map(str.isalpha, found[1]))
 
 
-def decimal_shown(texts: Iterable[str]) -> tuple[str | None, str | None]:
-    """The decimal mark that the cells prove, if any, and a cell that reads both ways, such as 1,234."""
+def decimal_shown(texts: Iterable[str]) -> tuple[list[str], str | None]:
+    """The decimal marks that the cells prove, the commoner first, and a cell that reads both ways, such as 1,234."""
     votes, doubtful = {".": 0, ",": 0}, None
     for text in texts:
         if "." in text or "," in text:
@@ -104,7 +104,7 @@ def decimal_shown(texts: Iterable[str]) -> tuple[str | None, str | None]:
                 votes["." if point else ","] += 1
                 if abs(votes["."] - votes[","]) >= 200:
                     break
-    return (max(votes, key=votes.__getitem__) if any(votes.values()) else None), doubtful
+    return sorted(filter(votes.get, votes), key=lambda mark: -votes[mark]), doubtful
 
 
 def number_text(value: float) -> str:

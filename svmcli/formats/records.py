@@ -72,8 +72,8 @@ class Splitter:
         cells: list[str] = []
         while not cells or self._text[position - 1] != "\n":
             if len(cells) == MAX_COLUMNS:  # the row will be refused, so the rest needs no splitting
-                end = self._text.index("\n", position)
-                return [*cells, self._text[position:end]], end + 1
+                stop = self._text.index("\n", position)
+                return [*cells, self._text[position:stop]], stop + 1
             position = self._reach(self._start, position)
             if self._text[position] == '"':
                 close = self._closing_quote(position + 1, across_lines)
