@@ -37,6 +37,7 @@ def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
         converged=all(solution.converged for solution in solutions),
         objective=None if problem.nu else sum(solution.objective for solution in solutions),
         support_vectors=len(support),
+        effort=float(np.mean([solution.effort for solution in solutions])),
     )
 
 

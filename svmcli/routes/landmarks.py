@@ -53,7 +53,8 @@ def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
     model = newton.Landmarks(kernel, landmarks, problem)
     keep = _worth_keeping(model, examples.count)
     blocks = examples.blocks or (lambda: [sample])
-    rows = min(PART_ROWS, max(examples.count // 4 + 1, 2048))
+    # A multiple of four parts shares out evenly among the usual numbers of threads or workers.
+    rows = max(math.ceil(examples.count / (4 * math.ceil(examples.count / (4 * PART_ROWS)))), 2048)
     parts = examples.workers.place(
         lambda: (newton.Part(part, keep, number * rows) for number, part in enumerate(rechunk(blocks(), rows)))
     )

@@ -104,3 +104,4 @@ class Fit:
     converged: bool
     objective: float | None = None
     support_vectors: int | None = None
+    effort: float = 0.0  # LIBSVM's steps for each row

@@ -62,25 +62,32 @@ class _Dual:
         for round_ in count():
             # A round that cannot be the last needs few digits.
             problem = replace(self.problem, rough=True) if far_to_go else self.problem
-            converged = self._solve_set(np.flatnonzero(chosen), problem)
+            solved = self._solve_set(np.flatnonzero(chosen), problem)
             bias = self._bias()
             margins = self.signs * (self.scores + bias)
             # How safely each row keeps its alpha. Below zero, the alpha is wrong.
             safety = np.where(self.alphas > 0, 1 - margins, margins - 1)
-            wrong = np.count_nonzero(safety[~chosen] < -tolerance)
-            if not converged or (not wrong and problem == self.problem):
+            wrong = int(np.count_nonzero(safety[~chosen] < -tolerance))
+            if not solved.converged or (not wrong and problem == self.problem):
                 break
             far_to_go = wrong > 0.7 * USUAL_SET
-            crowded = m < 4 * USUAL_SET and self._free().sum() > 0.6 * chosen.sum()
+            if not round_ and self._quicker_whole(int(chosen.sum()), solved.effort):
+                return None
             # Sets grow when the rounds drag on, so the loop ends.
             chosen = self._choose(safety, USUAL_SET * 1.25 ** max(round_ - 8 - 2 * m // USUAL_SET, 0))
             size = int(chosen.sum())
-            if size > 0.7 * m or (crowded and not round_) or Gram.bytes_for(size) > problem.memory * 7 // 8:
+            if size > 0.7 * m or Gram.bytes_for(size) > problem.memory * 7 // 8:
                 return None
         support = np.flatnonzero(self.alphas)
         weights = (self.signs * self.alphas)[support]
         objective = float(self.alphas.sum() - weights @ self.scores[support] / 2)
-        return Solution(support, weights[:, None], np.array([bias]), objective, converged)
+        return Solution(support, weights[:, None], np.array([bias]), objective, solved.converged, solved.effort)
+
+    def _quicker_whole(self, size: int, effort: float) -> bool:
+        """Judged on the first set. Each round starts cold, which is costly if steps are many or few rows settle."""
+        m = len(self.y)
+        crowded = m < 4 * USUAL_SET and self._free().sum() > 0.6 * size
+        return bool(crowded or (m < 8 * USUAL_SET and effort > 4))
 
     def _free(self) -> Array:
         free: Array = (self.alphas > 0) & (self.alphas < self.bounds)
@@ -117,10 +124,10 @@ class _Dual:
         fits = np.flatnonzero((np.abs(others - others.round()) < IMBALANCE) & (others.round() < negatives))
         return (round(others[fits[-1]]) + 1, int(fits[-1]) + 1) if len(fits) else (0, 0)
 
-    def _solve_set(self, rows: Array, problem: Problem) -> bool:
+    def _solve_set(self, rows: Array, problem: Problem) -> Solution:
         rows = rows[np.argsort(self.y[rows], kind="stable")]
         size, before = len(rows), (self.signs * self.alphas)[rows]
-        holding = np.count_nonzero(before) < np.count_nonzero(self.alphas)
+        holding = bool(np.count_nonzero(before) < np.count_nonzero(self.alphas))
         gram, y = gram_of(self.X[rows], self.setting, spare_rows=2 * holding), self.y[rows]
         if holding:
             self._add_stand_ins(gram, self.scores[rows] - gram.times(before))
@@ -134,7 +141,7 @@ class _Dual:
         if len(moved := np.flatnonzero(change)):
             scorer = Scorer("value", change[moved, None], np.zeros(1), y[:0], self.setting.kernel, self.X[rows[moved]])
             self.scores += scorer.scores_within(self.X, min(tolerance_of(self.problem), 1e-2) / 4)[:, 0]
-        return solution.converged
+        return solution
 
     def _add_stand_ins(self, gram: Gram, pull: Array) -> None:
         """LIBSVM cannot hold an alpha still, so two made-up rows, one of each class, exert the held rows' `pull`.

@@ -63,6 +63,7 @@ class Solution:
     bias: Array
     objective: float
     converged: bool
+    effort: float  # the solver's steps for each row of a class pair: a measure of time that repeats
 
 
 @cache
@@ -132,6 +133,7 @@ def solve(
             hint="Scale the features (--scale standard), or change -C, --nu or the kernel's parameters.",
         )
     log = b"".join(lines)
+    iterations = [int(count) for count in re.findall(rb"#iter = (\d+)", log)]
     sign = -1 if classifying else 1
     return Solution(
         support,
@@ -139,7 +141,8 @@ def solve(
         -sign * rho,
         # The dual's value, which at the optimum is the primal's.
         objective=-sum(map(float, re.findall(rb"obj = (\S+),", log))),
-        converged=all(int(count) < max(10**7, 100 * len(y)) for count in re.findall(rb"#iter = (\d+)", log)),
+        converged=max(iterations, default=0) < max(10**7, 100 * len(y)),
+        effort=sum(iterations) / (len(y) * columns),
     )
 
 

@@ -40,6 +40,7 @@ class Contest:
     listener: Listener
     deadline: float | None
     must_finish_one: bool
+    most_effort: float
     verdicts: dict[Point, Verdict] = field(default_factory=dict)
     failures: dict[Point, SvmcliError] = field(default_factory=dict)
     _outcomes: dict[tuple[Point, int], Outcome] = field(default_factory=dict)
@@ -98,13 +99,17 @@ class Contest:
         floor = lead - IN_SIGHT * (1 - lead) * math.log2(max(rows / self.round.size, 1))
         in_sight = [p for p in sorted(self.verdicts) if grid.is_narrower(p, best) and self.merit(p) > floor]
         leaders = [self.best_of(group) for _, group in groupby(in_sight, key=lambda point: point.places[:-1])]
-        return [point for leader in leaders[-1:] for point in (leader, *grid.along(leader, -1)[:1])]
+        return [
+            point
+            for leader in leaders[-1:]
+            for point in (leader, *self._affordable(leader, grid.along(leader, -1)[:1]))
+        ]
 
     def climb(self, point: Point, *, forward_only: bool = False) -> Point:
         """Step to a neighbour while that helps. More rows call only for a closer fit: that is forward."""
         while True:
             for moves in self.grids[point.scaling].moves(point, forward_only):
-                if (better := self.challenge(point, moves)) != point:
+                if (better := self.challenge(point, self._affordable(point, moves))) != point:
                     point = better
                     break
             else:
@@ -127,7 +132,9 @@ class Contest:
             # A kernel that trails far behind will not be saved by C.
             lead = max(map(self.merit, self.verdicts), default=0.0)
             steps = [
-                self.grids[point.scaling].along(point, -1, 2) if self.merit(point) > lead - self.judge.far(lead) else []
+                self._affordable(point, self.grids[point.scaling].along(point, -1, 2))
+                if self.merit(point) > lead - self.judge.far(lead)
+                else []
                 for point in leaders
             ]
             self.try_all([point for group in steps for point in group])
@@ -135,6 +142,19 @@ class Contest:
             if moved == leaders:
                 return leaders
             leaders = moved
+
+    def held_back(self, point: Point) -> bool:
+        """Whether the next larger C would be too slow to try."""
+        steps = self.grids[point.scaling].along(point, -1)
+        return self._affordable(point, steps) != steps
+
+    def _affordable(self, point: Point, steps: list[Point]) -> list[Point]:
+        """LIBSVM cannot be stopped, and on overlapping classes its steps grow in proportion to C."""
+        if self.grids[point.scaling].axes["C"].listed or (point, 0) not in self._outcomes:
+            return steps
+        C = self.setting(point).C
+        most = C * max(self.most_effort / (self._outcomes[point, 0].effort + 1e-9), 1)
+        return [step for step in steps if step.places[-1] <= point.places[-1] or most >= self.setting(step).C]
 
     def _worth(self, point: Point, verdict: Verdict) -> float:
         return verdict.merit - self.grids[point.scaling].price(point) * (1 - verdict.merit)

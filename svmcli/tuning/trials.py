@@ -16,8 +16,7 @@ from svmcli.features.scaling import Scaler
 from svmcli.kernels import quickest_measure
 from svmcli.routes import ROUTES
 from svmcli.routes.feeding import WIDE, check_kernel_size, solve_nodes
-from svmcli.routes.problem import Examples, Problem, Setting
-from svmcli.scorer import Scorer
+from svmcli.routes.problem import Examples, Fit, Problem, Setting
 from svmcli.solvers.nodes import Gram
 from svmcli.tuning.ladder import Round
 
@@ -34,6 +33,7 @@ class Outcome:
     class_scores: Array
     converged: bool
     seconds: float
+    effort: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,11 @@ class Trials:
         if task.deadline and started > task.deadline:
             return None
         try:
-            scorer, scores, converged = self._fit_and_score(task.setting, task.part)
+            fit, scores = self._fit_and_score(task.setting, task.part)
         except SvmcliError as error:
             return error
-        class_scores = scorer.class_scores(scores).astype(np.float32)
-        return Outcome(scorer.decide(scores), class_scores, converged, time.time() - started)
+        class_scores = fit.scorer.class_scores(scores).astype(np.float32)
+        return Outcome(fit.scorer.decide(scores), class_scores, fit.converged, time.time() - started, fit.effort)
 
     def forget(self) -> None:
         """Let go of the matrices that were kept for later trials."""
@@ -74,12 +74,12 @@ class Trials:
     def scaled(self, scaling: str) -> Dataset:
         return self._scaled.get(scaling, lambda: Dataset(self.scalers[scaling].apply(self.pool.X), self.pool.y))
 
-    def _fit_and_score(self, setting: Setting, part: int) -> tuple[Scorer, Array, bool]:
+    def _fit_and_score(self, setting: Setting, part: int) -> tuple[Fit, Array]:
         data = self.scaled(setting.scaling)
         training = data.take(self.round.training_rows(part))
         problem = replace(self.problem, memory=self.problem.memory // self.width)
         fit = ROUTES[self.route](Examples(training, len(training)), setting, problem)
-        return fit.scorer, fit.scorer.scores_within(data.X[self.round.held_out[part]], 1e-3), fit.converged
+        return fit, fit.scorer.scores_within(data.X[self.round.held_out[part]], 1e-3)
 
 
 class GramTrials(Trials):
@@ -95,7 +95,7 @@ class GramTrials(Trials):
         """The measure, and two Gram matrices: one may still be in use while the next is filled."""
         return 4 * round_.fitted * len(round_.rows) + 2 * Gram.bytes_for(round_.fitted)
 
-    def _fit_and_score(self, setting: Setting, part: int) -> tuple[Scorer, Array, bool]:
+    def _fit_and_score(self, setting: Setting, part: int) -> tuple[Fit, Array]:
         kernel, problem = setting.kernel, self.problem
         data = self.scaled(setting.scaling)
         if kernel.name in ("linear", "polynomial"):
@@ -117,7 +117,7 @@ class GramTrials(Trials):
             for start in range(group.start, group.stop, 64):
                 tile = slice(start, min(start + 64, group.stop))
                 product += weights[tile].T @ kernel.finish(measured[support[tile], held])
-        return scorer, scorer.combine(products), solution.converged
+        return Fit(scorer, solution.converged, effort=solution.effort), scorer.combine(products)
 
     def _measure(self, setting: Setting) -> _SharedWork:
         X, kernel = self.scaled(setting.scaling).X, setting.kernel

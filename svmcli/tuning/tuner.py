@@ -21,6 +21,8 @@ from svmcli.workers import Workers
 
 # A scaling this close to the best one gets a second chance. With few rows, fits are quick and every scaling does.
 CLOSE, FEW_ROWS = 0.01, 400
+# The most steps for each row that a setting may cost LIBSVM: the budget over the rows, or at least the second figure.
+EFFORT_BUDGET, LEAST_EFFORT_ALLOWED = 200_000, 15
 LANDMARK_COUNTS = (100, 300, 1000, 2000)
 # More landmarks must raise the merit by this much to be worth their time.
 LANDMARK_GAIN = 0.002
@@ -99,7 +101,7 @@ class Tuner:
             contest.round,
             self.is_open,
             [trial for held in self._contests for trial in _record(held)],
-            self.grids[best.scaling].edges(best),
+            sorted({*self.grids[best.scaling].edges(best), *(["C"] if contest.held_back(best) else [])}),
             cut_short or contest.out_of_time(),
         )
 
@@ -107,8 +109,11 @@ class Tuner:
         job, pool = self.job, self._rows.take(round_.rows)
         trials = trials_for(pool, round_, job.scalers, job.plan.route, job.problem, self.workers.width())
         first = not self._contests
+        effort = max(EFFORT_BUDGET / job.data.rows, LEAST_EFFORT_ALLOWED)
         self._contests.append(
-            Contest(self.grids, trials, landmarks, self.judge, self.workers, self.listener, self.deadline, first)
+            Contest(
+                self.grids, trials, landmarks, self.judge, self.workers, self.listener, self.deadline, first, effort
+            )
         )
         return self._contests[-1]
 

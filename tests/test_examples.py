@@ -1,0 +1,110 @@
+"""Every example in the README, the docs and the help runs, and so do the Makefiles that users are given."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import COMMAND, ROOT, run_svmcli
+from in_process import run
+
+from svmcli.cli.main import COMMANDS
+
+PAGES = sorted([ROOT / "README.md", ROOT / "sample_data/README.md", *ROOT.glob("docs/*.md")])
+ENVIRONMENT = os.environ | {"PATH": f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}", "MAKEFLAGS": ""}
+STOCK_PROGRAMS = ("svm-train", "svm-predict", "svm-scale", "liblinear-train", "liblinear-predict")
+
+
+def blocks(page):
+    return re.findall(r"^```(console|python)\n(.*?)^```", page.read_text(), re.S | re.M)
+
+
+def shell(script, folder, code=0):
+    command = ["bash", "-e", "-o", "pipefail", "-c", script]
+    done = subprocess.run(
+        command, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True, stdin=subprocess.DEVNULL
+    )
+    assert done.returncode == code and "Traceback" not in done.stderr, f"{script}\n{done.stderr}"
+    return done
+
+
+@pytest.fixture(scope="module")
+def penguins_model(tmp_path_factory, samples):
+    folder = tmp_path_factory.mktemp("model")
+    run_svmcli("train", samples / "penguins.csv", "--target", "species", cwd=folder)
+    return folder / "penguins.model"
+
+
+@pytest.fixture
+def checkout(tmp_path, samples, penguins_model):
+    """What a reader has after the README's first commands."""
+    shutil.copytree(samples, tmp_path / "sample_data")
+    shutil.copy(penguins_model, tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: str(page.relative_to(ROOT)))
+def test_a_pages_examples_run(page, checkout, program):
+    python = ""
+    for language, block in blocks(page):
+        if language == "python":
+            python += block
+            continue
+        for name in STOCK_PROGRAMS:
+            if name in block:
+                program(name)
+        commands = re.findall(r"^\$ ((?:.*\\\n)*.*)", block, re.M)
+        assert commands
+        shell("\n".join(commands), checkout)
+    if python:
+        subprocess.run([sys.executable, "-c", python], cwd=checkout, check=True)
+
+
+@pytest.mark.parametrize("command", ["--help", *COMMANDS])
+def test_the_helps_examples_run(command, checkout):
+    examples = re.findall(r"^\s+(svmcli .*)", run(command, "--help").stdout.partition("Examples:")[2], re.M)
+
+    assert examples
+    shell("\n".join(examples), checkout)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_example_pipeline_predicts_only_past_its_gate(checkout, program):
+    program("make")
+    folder = checkout / "sample_data"
+
+    refused = shell("make GATE=log_loss=0", folder, code=2)
+    assert "log_loss" in refused.stderr and not (folder / "scored.csv").exists()
+
+    assert "svmcli train" not in shell("make", folder).stdout
+    assert len((folder / "scored.csv").read_text().splitlines()) == 87
+    assert "svmcli" not in shell("make", folder).stdout
+
+
+def test_the_demo_runs_the_four_commands(checkout, program):
+    program("make")
+    environment = Path(COMMAND).parent.parent
+
+    done = shell(f"make -f {ROOT}/Makefile demo VENV={environment} --assume-old={environment}/plain", checkout)
+
+    assert all(text in done.stdout for text in ("To train", "Wrote", "island,prediction,probability_", "Accuracy"))
+
+
+def test_make_names_the_compiler_to_install(tmp_path, program):
+    program("make")
+
+    done = shell(f"make -f {ROOT}/Makefile tools CXX=no-such-compiler", tmp_path, code=2)
+
+    assert "apt install g++" in done.stderr

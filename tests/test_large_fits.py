@@ -1,0 +1,63 @@
+"""Large fits show the solvers part of the rows at a time, and still reach the optimum of them all."""
+
+import numpy as np
+import pytest
+from in_process import blobs, numbers, run, write_csv
+from scipy.spatial.distance import cdist
+from sklearn.svm import SVC, LinearSVC
+
+from svmcli.modelfile import load_model
+from svmcli.routes import landmarks, near_rows, working_set
+from svmcli.solvers.nodes import Gram
+
+
+def count_calls(monkeypatch, owner, name):
+    calls, function = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given, **named: calls.append(1) or function(*given, **named))
+    return calls
+
+
+@pytest.mark.parametrize(
+    ("C", "weight", "kernel"),
+    [(1, 1, "rbf"), (10, 1, "rbf"), (0.01, 1, "rbf"), (1, 3, "rbf"), (1, 0.4371, "rbf"), (0.1, 1, "linear")],
+)
+def test_rows_held_at_C_leave_libsvms_answer(tmp_path, monkeypatch, C, weight, kernel):
+    X, y = blobs(4000, 2, spread=2.0)
+    data, model = write_csv(tmp_path / "train.csv", X, y), tmp_path / "m.model"
+    monkeypatch.setattr(working_set, "USUAL_SET", 800)
+    stand_ins = count_calls(monkeypatch, Gram, "write_last_rows")
+    options = ["-g", 0.05] if kernel == "rbf" else ["--kernel", "linear", "--loss", "hinge"]
+    options += ["-C", C, "--class-weight", f"1={weight}", "--scale", "none"]
+
+    summary = run("train", data, "-o", model, "--json", *options).json
+    scores = numbers(run("predict", model, data, "--scores"), "score")[:, 0]
+
+    stock = SVC(C=C, kernel=kernel, gamma=0.05, class_weight={1: weight}, tol=1e-4).fit(X, y)
+    expected, alphas = stock.decision_function(X), stock.dual_coef_[0]
+    assert stand_ins
+    np.testing.assert_allclose(scores, expected, atol=0.01)
+    objective = np.abs(alphas).sum() - alphas @ (expected[stock.support_] - stock.intercept_) / 2
+    assert summary["objective"] == pytest.approx(objective, rel=1e-4)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_rows_near_the_margin_give_the_optimum_of_all_rows(tmp_path, monkeypatch, classes):
+    X, y = blobs(12_000, classes, spread=0.3)
+    data, model = write_csv(tmp_path / "train.csv", X, y), tmp_path / "m.model"
+    monkeypatch.setattr(landmarks, "FEW_BYTES", 0)
+    short_cuts = count_calls(monkeypatch, near_rows, "minimise")
+
+    options = ["--landmarks", 60, "-C", 10, "-g", 0.2, "--scale", "none"]
+    summary = run("train", data, "-o", model, "--json", *options).json
+
+    points = load_model(str(model)).scorer.centres
+    values, vectors = np.linalg.eigh(np.exp(-0.2 * cdist(points, points, "sqeuclidean")))
+    features = np.exp(-0.2 * cdist(X, points, "sqeuclidean")) @ (vectors / np.sqrt(values))
+    objective = 0
+    for label in range(classes) if classes > 2 else [1]:
+        signs = np.where(y == label, 1, -1)
+        stock = LinearSVC(C=10, tol=1e-8, intercept_scaling=100, dual=False).fit(features, signs)
+        shortfall = np.maximum(1 - signs * stock.decision_function(features), 0)
+        objective += np.square(stock.coef_).sum() / 2 + 10 * np.square(shortfall).sum()
+    assert short_cuts
+    assert summary["objective"] == pytest.approx(objective, rel=1e-3)

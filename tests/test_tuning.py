@@ -1,0 +1,80 @@
+"""With no option but the label, `train` picks the rule's route and is as accurate as a careful scikit-learn user."""
+
+import random
+
+import numpy as np
+import pytest
+from in_process import blobs, run, write_csv
+from sklearn.model_selection import GridSearchCV
+from sklearn.svm import SVC
+
+# Training file, test file, options, and the reference accuracy. With no test file, every fourth row is held out.
+REFERENCES = [
+    ("csv/penguins.csv", None, "--target species", 0.988),
+    ("csv/titanic_train.csv", None, "--target Survived", 0.824),
+    ("csv/winequality-red.csv", None, "--target quality", 0.667),
+    ("libsvm/pendigits", "libsvm/pendigits.t", "", 0.982),
+    ("csv/covtype5000.train.csv", "csv/covtype5000.test.csv", "--target 1", 0.815),
+    ("libsvm/news.tr", "libsvm/news.te", "", 0.859),
+    ("course/spam.train", "course/spam.test", "", 0.993),
+]
+
+
+def split(source, folder, shuffle=False):
+    header, *rows = source.read_text().splitlines(keepends=True)
+    if shuffle:
+        random.Random(0).shuffle(rows)
+    for name, held_out in (("train.csv", False), ("test.csv", True)):
+        (folder / name).write_text(header + "".join(r for i, r in enumerate(rows) if (i % 4 == 3) == held_out))
+    return folder / "train.csv", folder / "test.csv"
+
+
+def tuned(folder, train, test, *options):
+    summary = run("train", train, "-o", folder / "m.model", "--json", *options).json
+    return summary, run("evaluate", folder / "m.model", test, "--json").json
+
+
+@pytest.mark.slow
+def test_accuracy_matches_a_careful_scikit_learn_users(real_data, tmp_path):
+    leads = []
+    for train, test, options, reference in REFERENCES:
+        files = (real_data / train, real_data / test) if test else split(real_data / train, tmp_path)
+        _, scores = tuned(tmp_path, *files, *options.split())
+        leads.append(scores["accuracy"] - reference)
+        assert scores["rows"] < 1000 or leads[-1] >= -0.01, train
+
+    assert np.mean(leads) >= 0
+
+
+def test_svmguide1_is_tuned_as_well_as_the_guide_does(real_data, tmp_path):
+    summary, scores = tuned(tmp_path, real_data / "guide/svmguide1", real_data / "guide/svmguide1.t")
+
+    assert summary["route"] == "exact" and scores["accuracy"] >= 0.965
+
+
+@pytest.mark.slow
+def test_skin_is_learnt_through_landmarks(real_data, tmp_path):
+    summary, scores = tuned(tmp_path, *split(real_data / "csv/Skin_NonSkin.txt", tmp_path, shuffle=True))
+
+    assert summary["route"] == "landmarks" and scores["accuracy"] >= 0.998
+
+
+def test_the_search_follows_a_kernel_that_narrows_as_the_rows_grow(tmp_path):
+    """A fine checkerboard looks like noise on the first sample, where any wide kernel does as well."""
+
+    def board(name, rows, seed):
+        X = np.random.default_rng(seed).uniform(0, 10, size=(rows, 2))
+        return write_csv(tmp_path / name, X, X.astype(int).sum(axis=1) % 2)
+
+    summary, scores = tuned(tmp_path, board("train.csv", 2500, 0), board("test.csv", 2000, 1))
+
+    assert summary["sigma"] < 0.3 and scores["accuracy"] > 0.88
+
+
+def test_the_search_is_as_good_as_a_full_grid(tmp_path):
+    (X, y), (new, truth) = blobs(500, 3), blobs(5000, 3, seed=1)
+    points = {"C": [0.1, 1, 10, 100], "gamma": [0.003, 0.03, 0.3, 3]}
+
+    _, scores = tuned(tmp_path, write_csv(tmp_path / "train.csv", X, y), write_csv(tmp_path / "test.csv", new, truth))
+
+    assert scores["accuracy"] >= GridSearchCV(SVC(), points).fit(X, y).score(new, truth) - 0.01
