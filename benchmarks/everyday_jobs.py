@@ -18,6 +18,8 @@ PREDICTION_FITS = {
     # svm-predict does not scale, so the pixels' range goes into gamma and both sides read one file.
     "fashion5000.libsvm": Settings("none", FASHION.cost, FASHION.gamma / 255**2),
 }
+# svm-predict takes each row by itself, and would need a quarter of an hour for all of these.
+PEER_SHARES = {"fashion5000.libsvm": 10}
 READ_PARTS = {
     "a9a.libsvm": "train500000",
     "fashion5000.libsvm": "train15000",
@@ -29,8 +31,10 @@ READ_PARTS = {
 def stock_prediction(bench: Bench, dataset: str) -> Measurement:
     given, model = PREDICTION_FITS[dataset], bench.model("svm-train-given", dataset)
     run_once(["svm-train", "-q", "-c", given.cost, "-g", given.gamma, bench.file(dataset, "train"), model])
-    rows, labels = bench.file(dataset, PREDICTED_PART), bench.labels("svm-predict", dataset)
+    share = PEER_SHARES.get(dataset, 1)
+    rows, labels = bench.file(dataset, f"test{100_000 // share}"), bench.labels("svm-predict", dataset)
     run = run_median(["svm-predict", "-q", rows, model, labels])
+    run.seconds *= share
     run.accuracy = agreement(rows, labels)
     return run
 
@@ -46,7 +50,8 @@ def predict(bench: Bench) -> Iterator[Section]:
     section = Section(
         "Prediction",
         "From model and LIBSVM file to a file of labels, for the test rows repeated up to 100,000. Each side "
-        "uses its own model at equal settings; svm-predict has one thread. " + described(PREDICTION_FITS),
+        "uses its own model at equal settings; svm-predict has one thread. Its time on fashion5000 is ten times "
+        "what it took for the 10,000 distinct rows. " + described(PREDICTION_FITS),
     )
     pairs = []
     for dataset in bench.chosen(PREDICTION_FITS, quick=["covtype5000"]):

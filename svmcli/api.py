@@ -24,7 +24,7 @@ from svmcli.features.new_data import read_new
 from svmcli.job import survey
 from svmcli.listener import Listener
 from svmcli.modelfile import save_model
-from svmcli.options import TrainOptions, one_of_two, parse_size
+from svmcli.options import TrainOptions, check_sigma, one_of_two, parse_size
 from svmcli.read_options import ReadOptions
 from svmcli.threads import interruptible, with_jobs
 
@@ -245,7 +245,10 @@ def _request(data: Any, y: Any, options: Mapping[str, Any]) -> training.Request:
         given["class_weight"] = {str(label): float(weight) for label, weight in weights.items()}
     elif weights != "balanced":
         raise UsageError(f"class_weight is {weights!r}.", 'Give "balanced", or a dict from labels to weights.')
-    return training.Request(data, read, TrainOptions(**given), y, validation)
+    checked = TrainOptions(**given)
+    if sigma:
+        check_sigma(checked)
+    return training.Request(data, read, checked, y, validation)
 
 
 def _several(value: Any, kind: Callable[[Any], Any]) -> tuple[Any, ...]:

@@ -46,3 +46,9 @@ def top_weights(model: Model, count: int) -> list[dict[str, Any]] | None:
             }
         )
     return described
+
+
+def weights_legend(outputs: list[dict[str, Any]]) -> str:
+    """A sentence for the reader, if any of the top weights belongs to a part of a word."""
+    names = (weight["feature"] for output in outputs for weight in output["for"] + output["against"])
+    return "A * stands for the rest of a word." if any("*" in name.partition(": ")[2] for name in names) else ""

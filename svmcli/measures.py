@@ -5,6 +5,7 @@ It does not depend on the kernel's width, so tuning computes it once and shares 
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,17 @@ class Products:
 
     def pairs(self, embedded: Any, columns: slice) -> Array:
         """The measure between embedded rows and a run of centres, shaped (rows, centres)."""
-        return dense(embedded @ self.centres[columns].T)
+        if not self.sparse:
+            return dense(embedded @ self.centres[columns].T)
+        key = (columns.start, columns.stop)
+        if key not in self._transposed:
+            self._transposed[key] = self.centres[columns].T.tocsr()
+        return dense(embedded @ self._transposed[key])
+
+    @cached_property
+    def _transposed(self) -> dict[tuple[int, int], Matrix]:
+        """Runs of sparse centres, in the layout that scipy would otherwise make again for every product."""
+        return {}
 
     def _stored(self, X: Matrix) -> Matrix:
         if not self.sparse:

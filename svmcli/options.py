@@ -134,6 +134,12 @@ def one_of_two(flag: str, values: tuple[float, ...], other_flag: str, others: tu
     return values or tuple(float(f"{value:.14g}") for value in converted)
 
 
+def check_sigma(options: TrainOptions) -> None:
+    """For options whose gamma was given as a sigma."""
+    if options.kernel in ("polynomial", "sigmoid") or (options.kernel is None and (options.degree or options.coef0)):
+        raise UsageError(f"The {options.kernel or 'polynomial'} kernel has no width, so no --sigma.", "Use --gamma.")
+
+
 def parse_size(text: str) -> int:
     match = re.fullmatch(r"(\d+\.?\d*)\s*([kmgt]?)i?b?", text.strip().lower())
     size = float(match[1]) * 1024 ** " kmgt".index(match[2] or " ") if match else 0

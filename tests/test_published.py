@@ -32,7 +32,7 @@ def test_the_spam_exercise(svmcli, real_data):
 
     summary = svmcli("train", course / "spam.train", *COURSE, "-C", 0.1, "--json").json
 
-    assert summary["objective"] == pytest.approx(10.638, abs=0.005)
+    assert summary["objective"] == pytest.approx(10.638, abs=0.003)
     for name, right in (("spam.train", 3993), ("spam.test", 989)):
         assert abs(np.trace(svmcli("evaluate", "spam.model", course / name, "--json").json["confusion"]) - right) <= 2
     [weights] = svmcli("inspect", "spam.model", "--top", 5, "--json").json["top_weights"]

@@ -315,3 +315,10 @@ def test_control_characters_in_names_and_labels_do_not_reach_the_terminal(svmcli
         run = svmcli(*command)
         shown = run.stdout + run.stderr
         assert "\\x1b[2J[red]x" in shown and not set("\x1b\x07") & set(shown)
+
+
+def test_a_column_that_is_nearly_always_zero_has_no_extreme_value(svmcli, write):
+    pixels = [0] * 980 + [1] * 12 + [3, 20, 60, 110, 160, 200, 230, 255]
+    rows = " / ".join(f"{pixel},{row % 7},{'ab'[row % 2]}" for row, pixel in enumerate(pixels))
+
+    assert "far from its usual" not in svmcli("advise", write("d.csv", f"pixel,x,label / {rows}")).stderr

@@ -27,7 +27,7 @@ def inspect(
       svmcli inspect penguins.model
       svmcli inspect penguins.model --json
     """
-    from svmcli.inspecting import describe_model
+    from svmcli.inspecting import describe_model, weights_legend
     from svmcli.loading import load
 
     model = load(model_path, restore)
@@ -38,6 +38,8 @@ def inspect(
     lines = summary_lines(model.summary) + column_lines(described["columns"]) + _trial_lines(described)
     for output in described["top_weights"] or ():
         lines += _weight_lines(output)
+    if legend := weights_legend(described["top_weights"] or []):
+        lines += ["", legend]
     show(lines + [line for warning in model.summary.warnings for line in ("", f"Warning in training: {warning}")])
 
 

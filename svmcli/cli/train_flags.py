@@ -7,7 +7,7 @@ import typer
 from svmcli import options as choices
 from svmcli.cli.command import Cluster, Jobs
 from svmcli.errors import UsageError
-from svmcli.options import TrainOptions, one_of_two, parse_size
+from svmcli.options import TrainOptions, check_sigma, one_of_two, parse_size
 
 Validation = Annotated[
     str | None, typer.Option(metavar="FILE", help="Judge settings on this labelled file instead of on folds.")
@@ -65,9 +65,7 @@ def train_flags(
     cluster: Cluster = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds the folds and samples.")] = 0,
 ) -> TrainOptions:
-    if sigma and (kernel in ("polynomial", "sigmoid") or (kernel is None and (degree or coef0))):
-        raise UsageError(f"The {kernel or 'polynomial'} kernel has no width, so no --sigma.", "Use --gamma.")
-    return TrainOptions(
+    options = TrainOptions(
         task=task,
         route=route,
         kernel=kernel,
@@ -94,6 +92,9 @@ def train_flags(
         cluster=cluster,
         seed=seed,
     )
+    if sigma:
+        check_sigma(options)
+    return options
 
 
 def _numbers(flag: str, text: str | None, kind: type = float) -> tuple[Any, ...]:

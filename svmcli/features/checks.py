@@ -29,6 +29,10 @@ def check_extremes(
     if len(sample) < 4 or sample[edge] == sample[-1 - edge]:
         return
     low, high = float(sample[edge]), float(sample[-1 - edge])
+    distinct = np.unique(sample)
+    if len(distinct) >= 4 and np.count_nonzero(sample == sample[len(sample) // 2]) > 0.8 * len(sample):
+        # In a column that is nearly always one value, as a pixel in a corner is, the others show the usual range.
+        low, high = min(low, float(distinct[1])), max(high, float(distinct[-2]))
     reach = _EXTREME * (high - low)
     if np.fmax.reduce(values) > high + reach or np.fmin.reduce(values) < low - reach:
         row = int(np.argmax((values > high + reach) | (values < low - reach)))
@@ -36,7 +40,7 @@ def check_extremes(
         reading.remark(
             ("extreme", subject),
             f"{reading.where(row)}: {subject} holds {value}, far from its usual {spell(low)} to {spell(high)}. "
-            "Scaling will squeeze the other values. Correct it or, if it stands for no value, name it with --missing.",
+            "It will dwarf the other values. Correct it or, if it stands for no value, name it with --missing.",
         )
 
 

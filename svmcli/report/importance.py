@@ -9,7 +9,7 @@ import numpy as np
 
 from svmcli import metrics
 from svmcli.data import Array, Matrix, is_sparse, stack
-from svmcli.inspecting import top_weights
+from svmcli.inspecting import top_weights, weights_legend
 from svmcli.report.evidence import Evidence, Scored, rows_within, score
 
 MOST_BARS, MOST_PANELS = 15, 24
@@ -55,7 +55,9 @@ def _weights(evidence: Evidence) -> Importance:
     if len(outputs) > MOST_PANELS:
         caption += f" Shown: the first {MOST_PANELS} classes; svmcli inspect lists all {len(outputs):,}."
     panels = [(title, [(evidence.feature(w["feature"]), w["weight"]) for w in weights]) for title, weights in sides]
-    return Importance("Largest weights", [panel for panel in panels if panel[1]], caption)
+    return Importance(
+        "Largest weights", [panel for panel in panels if panel[1]], f"{caption} {weights_legend(outputs)}"
+    )
 
 
 def _permutation(evidence: Evidence) -> Importance | None:

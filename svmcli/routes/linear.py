@@ -64,14 +64,14 @@ def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
         solutions = examples.workers.map(LinearSolver.solve, solver, problem.outputs())
         theta = np.column_stack([solution.theta for solution in solutions])
         weights, bias = theta[:-1], theta[-1] + level
-        objective = None if problem.rough else _objective(data, weights, bias, setting.C, problem)
         converged = all(solution.converged for solution in solutions)
-        fitted = Fit(problem.scorer(weights, bias), converged, objective)
-    return replace(fitted, scorer=problem.scorer(weights, bias - origin @ weights))
+        fitted = Fit(problem.scorer(weights, bias), converged)
+    objective = None if problem.rough else _objective(data, weights, bias, setting.C, problem)
+    return replace(fitted, scorer=problem.scorer(weights, bias - origin @ weights), objective=objective)
 
 
 def _objective(data: Dataset, weights: Array, bias: Array, C: float, problem: Problem) -> float | None:
-    if problem.task == "outliers":
+    if problem.nu:
         return None
     total = float(np.abs(weights).sum() if problem.penalty == "l1" else np.square(weights).sum() / 2)
     for column, output in enumerate(problem.outputs()):
