@@ -41,7 +41,7 @@ $(VENV)/plain: pyproject.toml | tools
 
 $(VENV)/dev: pyproject.toml | tools
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q -e ".[dev]"
+	$(BIN)/pip install -q --no-compile -e ".[dev]"
 	touch $(VENV)/plain $@
 
 $(PEERS)/peers: benchmarks/requirements.txt | tools

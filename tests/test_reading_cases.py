@@ -113,7 +113,7 @@ def workbook():
         ("x,y", [], ["header and no rows"]),
         (b"", [], ["empty"]),
         (workbook(), [], [".xlsx"]),
-        (gzip.compress(b"x,y\n1,a\n2,b\n")[:-9], [], ["cut short"]),
+        (gzip.compress(b"x,y\n1,a\n2,b\n", mtime=0)[:-9], [], ["cut short"]),
         (b"x,y\n1,a\n\xff,b\n", ["--encoding", "utf-8"], ["line 3", "--encoding"]),
         ("x,Churn / 1,a / 2,b", ["--target", "Chrun"], ["'Chrun'", "Did you mean 'Churn'"]),
     ],
