@@ -47,7 +47,7 @@ def rare_classes(data: TrainingData, folds: int | None) -> list[str]:
         return []
     shown = ", ".join(f"{data.labels.names[label]!r} ({counts[label]})" for label in rare[:5])
     return [
-        f"Too few rows to put some in every fold: {shown}{' and more' if len(rare) > 5 else ''}. The folds are "
+        f"Too few rows to put some in every fold: {shown}{' and more' if len(rare) > 5 else ''}. Any folds are "
         "adapted, and a class of one row is never held out. Expect poor results for such rare classes."
     ]
 

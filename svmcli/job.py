@@ -41,7 +41,8 @@ class Job:
 
     @property
     def can_be_judged(self) -> bool:
-        return self.options.task != "outliers" or (self.normal is not None and not self.sample.y.all())
+        """An outlier can be held out only if there are two."""
+        return self.options.task != "outliers" or int(np.count_nonzero(self.sample.y == 0)) >= 2
 
     def rows_with_validation(self) -> Dataset:
         return join([self.sample, self.validation]) if self.validation else self.sample
@@ -136,7 +137,7 @@ def _normal_class(data: TrainingData, named: int | None) -> int | None:
 
 def _problem(data: TrainingData, sample: Dataset, plan: Plan, options: TrainOptions, positive: int | None) -> Problem:
     tie_order: tuple[int, ...] = ()
-    nu, epsilon, spread = options.nu, options.epsilon or 0.0, 1.0
+    nu, epsilon, spread, unit = options.nu, options.epsilon or 0.0, 1.0, 1.0
     if positive is not None:
         tie_order = (positive, 1 - positive)
     elif options.task == "classify":  # as in the stock solvers, the class met first wins a tie
@@ -144,9 +145,10 @@ def _problem(data: TrainingData, sample: Dataset, plan: Plan, options: TrainOpti
     if options.task == "outliers" and nu is None:
         nu = round(float(np.clip(1 - sample.y.mean(), 0.01, 0.5)), 3) if not sample.y.all() else DEFAULT_NU
     if options.task == "regress":
-        # With C given, LIBSVM's own defaults apply. Otherwise the target's units must not matter.
-        spread = 1.0 if options.C else float(f"{data.y.std() or 1:.3g}")
-        epsilon = float(f"{0.1 * spread:.3g}") if options.epsilon is None else options.epsilon
+        # With one C given, LIBSVM's own defaults apply. Otherwise the target's units must not matter.
+        spread = float(f"{data.y.std() or 1:.3g}")
+        unit = 1.0 if len(options.C) == 1 else spread
+        epsilon = float(f"{0.1 * unit:.3g}") if options.epsilon is None else options.epsilon
     return Problem(
         task=options.task,
         loss=plan.loss,
@@ -160,6 +162,7 @@ def _problem(data: TrainingData, sample: Dataset, plan: Plan, options: TrainOpti
         memory=options.memory_budget,
         seed=options.seed,
         target_spread=spread,
+        tolerance_unit=min(unit, spread),
     )
 
 
@@ -205,8 +208,9 @@ def _scaling_methods(
     sparse, positive = data.encoder.sparse_input, statistics.low.min() >= 0
     if KERNELS[plan.kernel or "linear"].needs_non_negative:
         return ["maxabs" if sparse and positive else "range"]
-    if options.task == "outliers" and plan.route == "linear":
-        return ["maxabs"]  # a linear one-class model parts the rows from the origin, so they must not be centred
+    if options.task == "outliers" and plan.kernel in ("linear", "polynomial", "sigmoid"):
+        # These one-class models part the rows from the origin, so the rows must not surround it.
+        return ["maxabs" if positive or sparse else "range"]
     methods = ["maxabs" if sparse else "mixed"]
     if options.C or options.gamma or options.task == "outliers":
         return methods

@@ -113,6 +113,8 @@ class TrainOptions:
                 "--metric r2": self.metric == "r2",
             },
         }
+        if self.task == "outliers" and self.nu == 1:
+            raise UsageError("--nu is 1, which would make every row an outlier.", "Give their share, such as 0.05.")
         for flag, given in misfits[self.task].items():
             if given:
                 raise UsageError(f"{flag} does not apply to --task {self.task}.", "Leave one of them out.")

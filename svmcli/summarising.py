@@ -70,7 +70,7 @@ def summarise(job: Job, choice: Choice, fit: Fit, scaled: Dataset) -> Summary:
         trials=choice.trials,
         **setting.kernel.parameters(),
     )
-    return replace(summary, warnings=_warnings(job, choice, summary, counts))
+    return replace(summary, warnings=_warnings(job, choice, summary, counts) + _task_warnings(job, fit, scaled))
 
 
 def _baseline(job: Job, choice: Choice) -> float | None:
@@ -116,13 +116,18 @@ def _warnings(job: Job, choice: Choice, summary: Summary, counts: Array | None) 
     if not summary.converged:
         warnings.append(
             f"The solver ({summary.solver}) stopped before it converged, so the model may be poor. "
-            "Scale the features (--scale standard), or lower -C."
+            f"Scale the features (--scale standard), or {'raise --nu' if summary.C is None else 'lower -C'}."
         )
-    only_one = counts is not None and np.count_nonzero(counts.any(axis=0)) == 1
-    if counts is not None and summary.classes and only_one:
+    said, present = (np.count_nonzero(counts.any(axis=axis)) if counts is not None else 0 for axis in (0, 1))
+    if counts is not None and summary.classes and present == 1:
+        warnings.append(
+            "Only one class has rows to hold out, so the score says nothing of how well classes are parted."
+        )
+    elif counts is not None and summary.classes and said == 1:
+        weigh = "" if summary.class_weights else "If the other classes matter, use --class-weight balanced; "
         warnings.append(
             f"The model only ever says {summary.classes[int(counts.sum(axis=0).argmax())]!r}, which is no better than "
-            "the baseline. If the other classes matter, use --class-weight balanced; `advise --diagnose` can say more."
+            f"the baseline. {weigh}`advise --diagnose` can say more."
         )
     elif choice.verdict and summary.baseline is not None:
         luck = LUCK * math.sqrt(max(summary.baseline * (1 - summary.baseline), 0.01) / len(choice.verdict.y))
@@ -135,7 +140,7 @@ def _warnings(job: Job, choice: Choice, summary: Summary, counts: Array | None) 
                 "`advise --diagnose` can say why"
                 + ("; if rare classes matter, use --class-weight balanced." if could_weigh else ".")
             )
-    for name in choice.edges if choice.tuned else ():
+    for name in choice.edges if choice.tuned and not choice.cut_short else ():
         shown, flag, value = ("C", "-C", summary.C) if name == "C" else ("gamma", "--gamma", summary.gamma)
         if name == "gamma" and summary.sigma:
             shown, flag, value = "sigma", "--sigma", summary.sigma
@@ -145,3 +150,22 @@ def _warnings(job: Job, choice: Choice, summary: Summary, counts: Array | None) 
     if choice.cut_short:
         warnings.append("--time-limit ended the search early; the model uses the best setting found by then.")
     return warnings
+
+
+def _task_warnings(job: Job, fit: Fit, scaled: Dataset) -> list[str]:
+    problem = job.problem
+    if problem.task == "outliers" and problem.nu:
+        share = float(np.mean(fit.scorer.answers(scaled.X[:: len(scaled) // RECALL_ROWS + 1]) == 0))
+        if share > 2 * problem.nu + 0.03:
+            return [
+                f"The model calls {share:.0%} of its own training rows outliers, though nu is {problem.nu:g}. "
+                "A Gaussian kernel with a larger --sigma keeps closer to nu."
+            ]
+    if problem.task == "regress" and not problem.nu and job.plan.route != "neural":
+        spread = problem.target_spread
+        if problem.epsilon > spread / 2:
+            return [
+                f"Errors up to epsilon = {problem.epsilon:g} cost nothing, and the target's standard deviation is "
+                f"only {spread:g}. Try --epsilon {spread / 10:.2g}."
+            ]
+    return []

@@ -15,7 +15,8 @@ from svmcli.data import Dataset, join
 from svmcli.errors import SvmcliError
 from svmcli.features.new_data import read_new
 from svmcli.features.training_data import TrainingData, read_training
-from svmcli.job import Job, prepare, survey
+from svmcli.formats.wording import listed
+from svmcli.job import OUTLIER_CLASSES, Job, prepare, survey
 from svmcli.listener import Listener
 from svmcli.model import Model
 from svmcli.options import TrainOptions
@@ -81,7 +82,7 @@ def with_validation(job: Job, request: Request, listener: Listener) -> Job:
         options.folds or options.metric or request.validation is not None or len(options.gamma) > 1
     ):
         raise SvmcliError(
-            f"Settings cannot be compared, because no row of {data.name} is labelled as an outlier.",
+            f"Settings cannot be compared, because {data.name} has fewer than two rows labelled as outliers.",
             hint="Name the label column with --target, or leave out --folds, --metric, --validation and lists.",
         )
     if request.validation is None:
@@ -93,6 +94,16 @@ def with_validation(job: Job, request: Request, listener: Listener) -> Job:
         rows = Dataset(rows.X, (rows.y == job.normal).astype(np.intp))
     elif options.task == "classify":  # no setting can get a class right that training never saw
         rows = rows.take(np.flatnonzero(rows.y >= 0))
+    if options.task != "regress":
+        names = OUTLIER_CLASSES if options.task == "outliers" else data.labels.names
+        absent = [name for number, name in enumerate(names) if not (rows.y == number).any()]
+        if len(names) - len(absent) < 2:
+            raise SvmcliError(
+                f"The validation data lacks {listed(absent)}, and fewer than two classes cannot judge a model.",
+                hint="Give --validation rows of every class, or leave it out to use folds.",
+            )
+        if absent:
+            listener.warn(f"The validation data lacks {listed(absent)}, so the score and probabilities neglect them.")
     return replace(job, validation=rows)
 
 

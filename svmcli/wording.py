@@ -39,7 +39,7 @@ def score_in_words(summary: Summary) -> str:
     answer = "the majority class" if summary.metric == "accuracy" else answer
     baseline = f"baseline {figure(summary.metric, summary.baseline)} (always {answer})"
     if summary.cv_score is None:
-        return f"not measured, as nothing was tuned (--folds 5 measures it); {summary.metric} {baseline}"
+        return f"not measured, as no rows were held out (see --folds); {summary.metric} {baseline}"
     return f"{summary.metric} {figure(summary.metric, summary.cv_score)} by {summary.cv_method}; {baseline}"
 
 

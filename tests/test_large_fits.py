@@ -42,9 +42,10 @@ def test_rows_held_at_C_leave_libsvms_answer(tmp_path, monkeypatch, C, weight, k
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_rows_near_the_margin_give_the_optimum_of_all_rows(tmp_path, monkeypatch, classes):
-    X, y = blobs(12_000, classes, spread=0.3)
+    X, y = blobs(12_000, classes, spread=0.5)
     data, model = write_csv(tmp_path / "train.csv", X, y), tmp_path / "m.model"
     monkeypatch.setattr(landmarks, "FEW_BYTES", 0)
+    monkeypatch.setattr(near_rows, "MOST_SHARE", 1.1)
     short_cuts = count_calls(monkeypatch, near_rows, "minimise")
 
     options = ["--landmarks", 60, "-C", 10, "-g", 0.2, "--scale", "none"]

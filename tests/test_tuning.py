@@ -78,3 +78,51 @@ def test_the_search_is_as_good_as_a_full_grid(tmp_path):
     _, scores = tuned(tmp_path, write_csv(tmp_path / "train.csv", X, y), write_csv(tmp_path / "test.csv", new, truth))
 
     assert scores["accuracy"] >= GridSearchCV(SVC(), points).fit(X, y).score(new, truth) - 0.01
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e5])
+def test_a_list_of_C_is_judged_alike_in_any_unit_of_the_target(tmp_path, unit):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    data = write_csv(tmp_path / "d.csv", X, unit * np.sin(X).sum(axis=1))
+
+    summary = run("train", data, "--task", "regress", "-C", f"{unit},{10 * unit}", "--no-model", "--json").json
+
+    assert summary["cv_score"] > 0.97
+
+
+def test_an_epsilon_that_covers_the_target_is_named(tmp_path):
+    X = np.random.default_rng(0).normal(size=(50, 2))
+    data = write_csv(tmp_path / "d.csv", X, X[:, 0] / 100)
+
+    assert "Try --epsilon" in run("train", data, "--task", "regress", "-C", 1, "-g", 1, "--no-model").stderr
+
+
+def test_outliers_keep_to_nu_or_say_that_they_do_not(tmp_path):
+    data, model = write_csv(tmp_path / "d.csv", np.random.default_rng(0).normal(size=(1500, 3))), tmp_path / "m.model"
+    train = ("train", data, "--task", "outliers", "-o", model)
+
+    run(*train, "--landmarks", 200, "--sigma", 0.5, "--memory", "4M")
+    assert run("predict", model, data).column().count("-1") == pytest.approx(0.05 * 1500, abs=2)
+    assert "though nu is 0.05" in run(*train, "--sigma", 0.1).stderr
+
+
+def test_held_out_rows_of_one_class_judge_nothing(tmp_path):
+    X, y = blobs(90, 3)
+    data = write_csv(tmp_path / "d.csv", X, y)
+
+    def validated(rows, code):
+        held = write_csv(tmp_path / "held.csv", X[rows], y[rows])
+        return run("train", data, "--validation", held, "--no-model", code=code).stderr
+
+    assert "fewer than two classes" in validated(y == 0, 1)
+    assert "lacks '2'" in validated(y < 2, 0)
+    lone = run("train", write_csv(tmp_path / "lone.csv", X, np.arange(90) == 0), "--no-model").stderr
+    assert "Only one class has rows to hold out" in lone and "only ever says" not in lone
+
+
+def test_a_search_that_is_cut_short_at_once_keeps_the_middle_of_a_list(tmp_path):
+    data = write_csv(tmp_path / "d.csv", *blobs(200, 2))
+
+    done = run("train", data, "-C", "0.0001,1,100", "-g", 1, "--time-limit", 1e-9, "--no-model", "--json")
+
+    assert done.json["C"] == 1 and "edge" not in done.stderr

@@ -60,6 +60,10 @@ def _classes(summary: "Summary") -> list[str]:
         [name, f"{count:,}", "-" if recall is None else f"{recall:.1%}"]
         for name, count, recall in zip(summary.classes, summary.class_counts, summary.recall, strict=True)
     ]
-    heading = ["Class", "Rows", "Recall in training" if summary.cv_score is None else "Held-out recall"]
+    heading = [
+        "Class",
+        "Rows",
+        "Recall on training rows (1,000 at most)" if summary.cv_score is None else "Held-out recall",
+    ]
     more = [f"and {len(rows) - MOST_CLASSES_SHOWN} more classes"] if len(rows) > MOST_CLASSES_SHOWN else []
     return ["", *table([heading, *rows[:MOST_CLASSES_SHOWN]], right=(1, 2)), *more]

@@ -13,7 +13,7 @@ from svmcli.solvers.libsvm import Solution
 from svmcli.solvers.nodes import Gram, Nodes, feature_nodes
 from svmcli.threads import parallel_map
 
-TOLERANCE, ROUGH_TOLERANCE = 1e-3, 0.1
+TOLERANCE, ROUGH_TOLERANCE, ROUGH_REGRESSION_TOLERANCE = 1e-3, 0.1, 0.02
 # With fewer features than this, a measure is no quicker in float32, and mirroring it costs more than computing it.
 WIDE = 48
 
@@ -79,13 +79,18 @@ def solve_nodes(
 
 
 def tolerance_of(problem: Problem) -> float:
-    rough = problem.rough and not problem.nu  # under nu the margin is not 1, and may be far less
-    return problem.tolerance or (ROUGH_TOLERANCE if rough else TOLERANCE) * problem.target_spread
+    if problem.tolerance:
+        return problem.tolerance
+    if problem.rough and problem.task == "regress":
+        return ROUGH_REGRESSION_TOLERANCE * problem.target_spread
+    # Under nu the margin is not 1, and may be far less.
+    return ROUGH_TOLERANCE if problem.rough and not problem.nu else TOLERANCE * problem.tolerance_unit
 
 
-def check_kernel_size(setting: Setting, largest: float) -> None:
+def check_kernel_size(setting: Setting, largest: float, problem: Problem) -> None:
     """LIBSVM keeps similarities in float32. When their rounding dwarfs the margin, it runs on without end."""
-    if not (largest < 1e30 and largest * setting.C < 1e10):
+    # A search is stricter, since it would pay for the slow fit many times. A regression's C grows with its target.
+    if not (largest < 1e30 and largest * setting.C < (1e8 if problem.rough else 1e10) * max(problem.target_spread, 1)):
         raise SvmcliError(
             f"The {setting.kernel.name} kernel reaches {largest:.3g} on this data, "
             f"too much for LIBSVM to solve with C = {setting.C:g}.",

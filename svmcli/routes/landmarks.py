@@ -47,8 +47,11 @@ def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
     solutions = parallel_map(solver.solve, problem.outputs())
     theta = np.column_stack([solution.theta for solution in solutions])
     weights = np.vstack([whitening @ theta[:-1], theta[-1] + level])
-    if one_class:  # nu is a share of the rows, so a sample's answer stands for them all
-        return Fit(problem.scorer(weights[:-1], weights[-1], kernel, landmarks), solutions[0].converged)
+    if one_class:
+        # The weights come from a sample, so the threshold is set afresh: a share nu of many more rows falls below it.
+        scorer = problem.scorer(weights[:-1], np.zeros(1), kernel, landmarks)
+        threshold = np.quantile(scorer.scores(sample.X), problem.nu or 0, method="lower")
+        return Fit(replace(scorer, bias=np.array([-threshold])), solutions[0].converged)
 
     model = newton.Landmarks(kernel, landmarks, problem)
     keep = _worth_keeping(model, examples.count)

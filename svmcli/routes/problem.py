@@ -59,7 +59,8 @@ class Problem:
     tolerance: float | None
     memory: int
     seed: int
-    target_spread: float = 1.0  # the unit of a regression's errors, and so of LIBSVM's tolerance
+    target_spread: float = 1.0  # the unit of a regression's errors
+    tolerance_unit: float = 1.0  # of LIBSVM's tolerance in the final fit
     rough: bool = False  # a trial in a search needs fewer digits than the final fit
 
     @property

@@ -31,7 +31,7 @@ IMBALANCE = 1e-3
 
 def solve_exactly(X: Matrix, targets: Array, setting: Setting, problem: Problem) -> Solution:
     """`targets` are -1 and +1, or values."""
-    check_kernel_size(setting, float(setting.kernel.diagonal(X[np.argsort(squared_norms(X))[-4:]]).max()))
+    check_kernel_size(setting, float(setting.kernel.diagonal(X[np.argsort(squared_norms(X))[-4:]]).max()), problem)
     classifying = problem.task == "classify"
     # nu is a share of all the rows, so a subset would pose another problem.
     by_parts = classifying and not problem.nu and len(targets) > 2 * FIRST_SET

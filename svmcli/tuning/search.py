@@ -167,7 +167,12 @@ class Contest:
             for part in parts
             if (point, part) not in self._outcomes
         ]
-        spared = wanted[0][0] if wanted and self.must_finish_one and not self.verdicts else None
+        spared = None
+        if wanted and self.must_finish_one and not self.verdicts:
+            middle = self.grids[wanted[0][0].scaling].middle()
+            spared = middle if (middle, 0) in wanted else wanted[0][0]
+            if self.deadline:
+                wanted.sort(key=lambda trial: trial[0] != spared)
         tasks = [Task(self.setting(point), part, None if point == spared else self.deadline) for point, part in wanted]
         for (point, part), result in zip(wanted, self.workers.map(Trials.run, self.trials, tasks), strict=True):
             if isinstance(result, SvmcliError):

@@ -99,7 +99,7 @@ class GramTrials(Trials):
         kernel, problem = setting.kernel, self.problem
         data = self.scaled(setting.scaling)
         if kernel.name in ("linear", "polynomial"):
-            check_kernel_size(setting, float(kernel.diagonal(data.X).max()))
+            check_kernel_size(setting, float(kernel.diagonal(data.X).max()), problem)
         key = (setting.scaling, kernel.measure_key())
         measured = self._measures.get(key, lambda: self._measure(setting)).finished()
         gram = self._grams.get((setting.scaling, kernel), lambda: self._gram(setting, measured)).finished()

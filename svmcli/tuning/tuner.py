@@ -64,6 +64,8 @@ class Tuner:
     def choose(self) -> Choice:
         options = self.job.options
         wanted = self.is_open or options.folds or self.job.validation or options.probabilities
+        if wanted and not self.ladder and self.job.can_be_judged:
+            self.listener.warn("There are too few rows to hold any out, so nothing was tuned or scored.")
         if not wanted or not self.ladder:
             return Choice(self.first_grid.setting(self.first_grid.middle(), self._landmarks(None)))
         contest = self.contest(self.ladder[0], self._landmarks(0))
