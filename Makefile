@@ -4,6 +4,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS := .venv-peers
 BENCH ?=
+# Without saved bytecode, each of the tests' many processes would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-slow lint bench bench-quick tools clean
 

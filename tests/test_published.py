@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from forked import svmcli as svmcli
 
 from svmcli.kernels import Gaussian
 from svmcli.options import one_of_two
