@@ -13,6 +13,7 @@ from svmcli.threads import interruptible, with_jobs
 
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A CSV or LIBSVM-format file, or - for stdin.")]
 ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A model file.")]
+Output = Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="[default: stdout]", show_default=False)]
 Restore = Annotated[
     str | None, typer.Option(metavar="RANGEFILE", help="For a LIBSVM or LIBLINEAR model: svm-scale's range file.")
 ]

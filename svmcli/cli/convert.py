@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from svmcli.cli.command import Data, Jobs, command
+from svmcli.cli.command import Data, Jobs, Output, command
 from svmcli.cli.console import Console
 from svmcli.cli.read_flags import read_flags
 from svmcli.errors import UsageError
@@ -16,9 +16,7 @@ def convert(
     data: Data,
     read: ReadOptions,
     console: Console,
-    output: Annotated[
-        str, typer.Option("--output", "-o", metavar="FILE", help="[default: stdout]", show_default=False)
-    ] = "-",
+    output: Output = "-",
     model_path: Annotated[
         str | None,
         typer.Option("--model", metavar="MODEL", help="Write this model's features, in LIBSVM format."),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from svmcli.cli.command import Cluster, Data, Jobs, ModelPath, Restore, command
+from svmcli.cli.command import Cluster, Data, Jobs, ModelPath, Output, Restore, command
 from svmcli.cli.console import Console
 from svmcli.cli.read_flags import read_flags
 from svmcli.errors import UsageError
@@ -23,9 +23,7 @@ def predict(
     data: Data,
     read: ReadOptions,
     console: Console,
-    output: Annotated[
-        str, typer.Option("--output", "-o", metavar="FILE", help="[default: stdout]", show_default=False)
-    ] = "-",
+    output: Output = "-",
     keep: Annotated[
         list[str] | None, typer.Option(metavar="COL", help="Copy a column to the output. Repeat it, or use commas.")
     ] = None,

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from svmcli.cli.command import Data, Jobs, command
+from svmcli.cli.command import Data, Jobs, Output, command
 from svmcli.cli.console import Console
 from svmcli.cli.read_flags import read_flags
 from svmcli.read_options import ReadOptions
@@ -15,9 +15,7 @@ def scale(
     data: Data,
     read: ReadOptions,
     console: Console,
-    output: Annotated[
-        str, typer.Option("--output", "-o", metavar="FILE", help="[default: stdout]", show_default=False)
-    ] = "-",
+    output: Output = "-",
     method: Annotated[
         Literal["auto", "standard", "minmax", "maxabs"] | None,
         typer.Option(

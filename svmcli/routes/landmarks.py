@@ -76,8 +76,7 @@ def _head_start(model: newton.Landmarks, subset: Dataset, rows: int, C: float, p
     """Most steps are spent finding the rows near the margin, which a sample of all the `rows` does as well."""
     keep = _worth_keeping(model, len(subset))
     parts = Parts(newton.Part(subset.take(run), keep) for run in spans(len(subset), PART_ROWS // 4))
-    rough = replace(model, problem=replace(model.problem, rough=True))
-    return newton.minimise(rough, parts, C * rows / len(subset), penalty, start, len(subset))[0]
+    return newton.minimise(model.rough(), parts, C * rows / len(subset), penalty, start, len(subset))[0]
 
 
 def _worth_keeping(model: newton.Landmarks, rows: int) -> bool:

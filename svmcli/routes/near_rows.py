@@ -6,8 +6,6 @@ margin, solve those alone, and repeat until no other row falls inside it. The an
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from svmcli.data import Array, Dataset, join, spans
@@ -34,7 +32,6 @@ def minimise(
 ) -> tuple[Array, float | None, bool]:
     """As `newton.minimise`. With no objective, the rows grew too many, and the weights are only a start."""
     known, kept = np.zeros(0, np.int64), list[Dataset]()
-    rough = replace(model, problem=replace(model.problem, rough=True))
     objective, converged, solved_as = None, False, None
     while True:
         found = sorted(parts.total(_near_rows, (model, weights)), key=lambda item: item[0])
@@ -54,7 +51,7 @@ def minimise(
         pool = join(kept)
         near = Parts(newton.Part(pool.take(run), keep=True) for run in spans(len(pool), PART_ROWS))
         # A round that cannot be the last needs few digits.
-        solver = rough if inside > FEW_NEWCOMERS * len(pool) else model
+        solver = model.rough() if inside > FEW_NEWCOMERS * len(pool) else model
         weights, objective, converged = newton.minimise(solver, near, C, penalty, weights, len(pool))
         solved_as = solver.problem
 

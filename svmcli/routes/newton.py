@@ -7,7 +7,7 @@ The Hessian only steers, so it comes from a sample of the rows.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,9 @@ class Landmarks:
     kernel: Kernel
     points: Matrix
     problem: Problem
+
+    def rough(self) -> Landmarks:
+        return replace(self, problem=replace(self.problem, rough=True))
 
 
 @dataclass

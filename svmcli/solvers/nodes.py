@@ -42,10 +42,6 @@ def feature_nodes(X: Matrix, *, bias: bool = False) -> Nodes:
     return Nodes(memory, (memory.ctypes.data + NODE.itemsize * bounds[:-1]).astype(np.uintp), n + bias)
 
 
-def node_bytes(X: Matrix) -> int:
-    return int(NODE.itemsize * ((X.nnz if is_sparse(X) else X.size) + 2 * X.shape[0]))
-
-
 class Gram:
     """A precomputed kernel matrix for LIBSVM, in half the usual memory.
 
