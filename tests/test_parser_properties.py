@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
@@ -20,6 +21,7 @@ from svmcli.features.training_data import read_training
 from svmcli.formats import delimited, libsvm
 from svmcli.formats.csv_output import csv_lines
 from svmcli.formats.sources import open_source
+from svmcli.formats.text import Text
 from svmcli.listener import Listener
 from svmcli.read_options import ReadOptions
 
@@ -38,9 +40,14 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("properties") / "data"
 
 
+@contextmanager
 def in_blocks(size):
-    """Read CSV in blocks this small, with pandas wherever it will go."""
-    return mock.patch.multiple(delimited, BLOCK_CHARACTERS=size, PANDAS_CHARACTERS=0)
+    """Read CSV in blocks this small, with pandas (at odd sizes) or numpy first, wherever they will go."""
+    with (
+        mock.patch.multiple(delimited, BLOCK_CHARACTERS=size, LEAST_QUICK_BLOCK=0),
+        mock.patch.object(Text, "repays_pandas", size % 2 == 1),
+    ):
+        yield
 
 
 def read_cells(path, options, as_typed):
@@ -86,14 +93,14 @@ def test_the_csv_module_reads_back_what_is_written(rows):
     assert list(map(tuple, csv.reader(io.StringIO(written, newline="")))) == rows
 
 
-@settings(seeded, max_examples=200)
+@settings(seeded, max_examples=400)
 @given(
     rows=st.lists(st.lists(st.sampled_from(TRICKY), min_size=3, max_size=3) | st.just([]), min_size=1, max_size=8),
     delimiter=st.sampled_from(",;\t "),
     decimal=st.sampled_from(".,"),
     size=block_sizes,
 )
-def test_pandas_in_blocks_of_any_size_agrees_with_the_plain_parser(path, rows, delimiter, decimal, size):
+def test_the_libraries_in_blocks_of_any_size_agree_with_the_plain_parser(path, rows, delimiter, decimal, size):
     path.write_text("".join(delimiter.join(row) + "\n" for row in [["p", "q", "r"], *rows]), encoding="utf-8")
     options = ReadOptions(delimiter=delimiter, decimal=decimal, header=True, encoding="utf-8")
     expected = outcome(read_cells, path, options, {2})

@@ -29,12 +29,15 @@ def check_extremes(
     if len(sample) < 4 or sample[edge] == sample[-1 - edge]:
         return
     low, high = float(sample[edge]), float(sample[-1 - edge])
+    least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+    if low - _EXTREME * (high - low) <= least and most <= high + _EXTREME * (high - low):
+        return
     distinct = np.unique(sample)
     if len(distinct) >= 4 and np.count_nonzero(sample == sample[len(sample) // 2]) > 0.8 * len(sample):
         # In a column that is nearly always one value, as a pixel in a corner is, the others show the usual range.
         low, high = min(low, float(distinct[1])), max(high, float(distinct[-2]))
     reach = _EXTREME * (high - low)
-    if np.fmax.reduce(values) > high + reach or np.fmin.reduce(values) < low - reach:
+    if most > high + reach or least < low - reach:
         row = int(np.argmax((values > high + reach) | (values < low - reach)))
         value = spell(float(values[row]))
         reading.remark(

@@ -10,17 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.data import Array, Matrix
+from svmcli.data import Array, Matrix, spans
 from svmcli.features.columns import Boolean, Category, Column, Date, LeftOut, Number
 from svmcli.features.indices import IndexMap, canonical
 from svmcli.features.stored import checked, from_fields, require, to_fields
 from svmcli.features.text_columns import Characters, FreeText
 from svmcli.formats.limits import MAX_COLUMNS
 from svmcli.formats.wording import counted
+from svmcli.threads import parallel_map
 
 KINDS: dict[str, Any] = {k.kind: k for k in (Number, Boolean, Category, Date, FreeText, Characters, LeftOut)}
 WIDEST_DENSE_ONE_HOT = 1_000
-_BLOCK_VALUES = 1 << 21
+_BLOCK_VALUES, _STRIP_VALUES = 1 << 21, 1 << 18
 _SETTINGS = {
     "target": "str | None",
     "target_position": "int | None",
@@ -117,19 +118,22 @@ class Encoder:
             return [{"name": f"indices {span}", "kind": Number.kind, "detail": detail}]
         return [{"name": column.name, "kind": column.kind, "detail": column.detail()} for column in self.columns]
 
-    def assemble(self, values: Sequence[Matrix]) -> Matrix:
-        """X, from what each used column read."""
+    def assemble(self, values: Sequence[Any], rows: slice) -> Matrix:
+        """X for a run of rows, from what each used column read."""
         if self.is_sparse:
             from scipy import sparse
 
-            parts = [column.sparse_features(part) for column, part in zip(self.used, values, strict=True)]
+            parts = [column.sparse_features(part[rows]) for column, part in zip(self.used, values, strict=True)]
             return canonical(sparse.hstack(parts, format="csr") if len(parts) > 1 else parts[0])
-        by_feature = [column.features(part).T for column, part in zip(self.used, values, strict=True)]
-        X = np.empty((len(values[0]), self.width))
+        X = np.empty((rows.stop - rows.start, self.width))
+
+        def fill(strip: slice) -> None:
+            run = slice(rows.start + strip.start, rows.start + strip.stop)
+            by_feature = [column.features(part[run]).T for column, part in zip(self.used, values, strict=True)]
+            X[strip] = np.concatenate(by_feature).T
+
         # A strip at a time, so that turning columns into rows stays in the cache.
-        strip = max(len(X) // (1 + X.nbytes // (1 << 21)), 2048)
-        for start in range(0, len(X), strip):
-            X[start : start + strip] = np.concatenate([part[:, start : start + strip] for part in by_feature]).T
+        parallel_map(fill, spans(len(X), min(max(_STRIP_VALUES // self.width, 2048), self.block_rows)))
         return X
 
     def to_json(self) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -163,7 +164,7 @@ def learn_table(
     encoder = Encoder(tuple(columns[i] for i in sorted(columns)), None, name, target, heading.header, source.decimal)
     _report_columns(encoder, kinds, listener)
     reading.report()
-    return encoder, labels, y, lambda span: encoder.assemble([values[c.position][span] for c in encoder.used])
+    return encoder, labels, y, partial(encoder.assemble, [values[column.position] for column in encoder.used])
 
 
 def _last_resorts(

@@ -136,7 +136,7 @@ def _table_blocks(
         for span in spans(len(table), encoder.block_rows):
             reading.lines = table.lines[span]
             yield Block(
-                encoder.assemble([part[span] for part in values]),
+                encoder.assemble(values, span),
                 None,
                 {name: cells[span] for name, cells in kept.items()},
                 None if label_cells is None else label_cells.take(span),

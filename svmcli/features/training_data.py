@@ -43,6 +43,8 @@ class TrainingData:
         parts = list(spans(self.rows, self.encoder.block_rows))
         if self.encoder.is_sparse:
             return Dataset(canonical(stack([self.matrix(span) for span in parts])), self.y)
+        if not self.encoder.index_map:  # a table's columns go straight into place
+            return Dataset(self.matrix(slice(0, self.rows)), self.y)
         X = np.empty((self.rows, self.encoder.width))
         parallel_map(lambda span: np.copyto(X[span], self.matrix(span)), parts)
         return Dataset(X, self.y)

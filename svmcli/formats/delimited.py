@@ -1,8 +1,7 @@
-"""Reading CSV in blocks: pandas takes the regular ones, and the plain parser takes the rest."""
+"""Reading CSV in blocks: a library takes the regular ones, and the plain parser takes the rest."""
 
 from __future__ import annotations
 
-import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -10,14 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from svmcli.data import Array
 from svmcli.errors import SvmcliError
 from svmcli.formats.dialect import read_dialect
 from svmcli.formats.header import Expected
 from svmcli.formats.limits import MAX_CELL, MAX_COLUMNS
-from svmcli.formats.memory import cells_of
 from svmcli.formats.numerals import is_number
-from svmcli.formats.records import SPACES, Record, Splitter
+from svmcli.formats.records import Record, Splitter
+from svmcli.formats.regular_rows import has_regular_quotes, regular_columns
 from svmcli.formats.table import Cells, Heading, Table
 from svmcli.formats.text import Text
 from svmcli.formats.wording import counted, quoted
@@ -26,8 +24,8 @@ from svmcli.read_options import ReadOptions
 from svmcli.threads import parallel_map
 
 BLOCK_CHARACTERS = 1 << 22
-# Below this, the plain parser is done before pandas would have been imported.
-PANDAS_CHARACTERS = 1 << 19
+# A smaller block is soon done by the plain parser, which needs no checks that its rows are regular.
+LEAST_QUICK_BLOCK = 1 << 19
 _BLOCKS_AT_ONCE = 4
 _TOTALS = re.compile(r"(?i)\s*(grand )?(totals?|sum|summe|gesamt|totale|totaal|suma|итого|合计|总计|合計):?\s*")
 _SUMMARIES = re.compile(r"(?i)\s*(average|mean|median|count|min|max):?\s*")  # ordinary words, unless beside totals
@@ -70,7 +68,7 @@ class CsvFile:
         while True:
             line = text.line
             block = text.take(size)
-            is_regular = len(block) > PANDAS_CHARACTERS and self._has_regular_quotes(block)
+            is_regular = len(block) > LEAST_QUICK_BLOCK and has_regular_quotes(block, self.dialect.delimiter)
             if is_regular:
                 waiting.append((block, line))
             if waiting and (not is_regular or len(waiting) == _BLOCKS_AT_ONCE):
@@ -83,79 +81,17 @@ class CsvFile:
                 yield self._tabulate(splitter.records(block, partial(text.take, 1 << 16)), line, as_typed)
                 text.put_back(splitter.rest)
 
-    def _has_regular_quotes(self, block: str) -> bool:
-        """Whether every quote opens or closes a cell, or is doubled, and no cell spans lines."""
-        if '"' not in block:
-            return True
-        data = np.frombuffer(("\n" + block).encode(), np.uint8)
-        quotes = np.flatnonzero(data == ord('"'))
-        opening, closing = quotes[0::2], quotes[1::2]
-        edges = list(f'{self.dialect.delimiter}\n"'.encode())
-        before = data[opening - 1]
-        is_padded = (before == ord(" ")) & np.isin(data[opening - 2], edges[:-1])
-        return bool(
-            (np.isin(before, edges) | is_padded).all()
-            and np.isin(data[closing + 1], edges).all()
-            and not (np.searchsorted(quotes, np.flatnonzero(data == ord("\n"))) % 2).any()
-        )
-
     def _parse(self, as_typed: frozenset[int], job: tuple[str, int]) -> Parsed:
         block, line = job
-        rows = block.rstrip("\n") + "\n" if block.endswith("\n\n") else block
-        if table := self._parse_with_pandas(rows, line, as_typed):
-            return table, Counter({"empty row": len(block) - len(rows)})
+        rows, places, blanks = block, None, 0
+        if block[0] == "\n" or "\n\n" in block:
+            lines = block.split("\n")[:-1]
+            places = np.flatnonzero(list(map(len, lines)))
+            rows, blanks = "".join(f"{row}\n" for row in lines if row), len(lines) - len(places)
+        if rows and (columns := regular_columns(rows, self.dialect, as_typed, self._text.repays_pandas)):
+            places = np.arange(len(columns[0])) if places is None else places
+            return Table(columns, line + places), Counter({"empty row": blanks})
         return self._tabulate(Splitter(self.dialect.delimiter).records(block), line, as_typed)
-
-    def _parse_with_pandas(self, block: str, line: int, as_typed: frozenset[int]) -> Table | None:
-        """None unless every line is a whole row: pandas would pad a short one without a word."""
-        import pandas as pd
-
-        dialect, width = self.dialect, self._width + self.dialect.spare
-        has_comment = "#" in block and (block[0] == "#" or "\n#" in block)
-        if has_comment or "\0" in block or "\ufeff" in block or not dialect.delimiter.isascii():
-            return None
-        # pandas would make a column of each cell in the first row, however many.
-        if len(next(Splitter(dialect.delimiter).records(block)).cells) != width:
-            return None
-        data = block.encode()
-        try:
-            frame = pd.read_csv(
-                io.BytesIO(data),
-                sep=r"\s+" if dialect.delimiter == SPACES else dialect.delimiter,
-                decimal=dialect.decimal,
-                header=None,
-                dtype=dict.fromkeys(as_typed, object),
-                na_values=[""],
-                keep_default_na=False,
-                skipinitialspace=b" " in data,  # it slows the parser even where there are none
-                skip_blank_lines=False,
-                low_memory=False,
-            )
-        except (ValueError, OverflowError, IndexError):
-            return None
-        if frame.shape[1] != width:
-            return None
-        columns = [cells_of(values, i in as_typed, dialect.decimal) for i, (_, values) in enumerate(frame.items())]
-        if any(not _empty_rows(cells).all() for cells in columns[self._width :]):
-            return None
-        if _empty_rows(columns[-1]).any():
-            if dialect.delimiter == SPACES or self._count_delimiters(data) != len(frame) * (width - 1):
-                return None
-            if np.logical_and.reduce([_empty_rows(cells) for cells in columns]).any():
-                return None
-        if dialect.header and all(
-            name in cells.texts or is_number(name) or not name
-            for name, cells in zip(reversed(dialect.header.cells), reversed(columns), strict=False)
-        ):
-            return None
-        return Table(columns[: self._width], np.arange(line, line + len(frame)))
-
-    def _count_delimiters(self, data: bytes) -> int:
-        if b'"' not in data:
-            return data.count(self.dialect.delimiter.encode())
-        array = np.frombuffer(data, np.uint8)
-        is_inside = np.logical_xor.accumulate(array == ord('"'))
-        return int(np.count_nonzero((array == ord(self.dialect.delimiter)) & ~is_inside))
 
     def _tabulate(self, records: Iterator[Record], first_line: int, as_typed: frozenset[int]) -> Parsed:
         width, header = self._width, self.dialect.header
@@ -220,10 +156,3 @@ class CsvFile:
         rows = counted(len(table) - end, "row")
         self._listener.warn(f"{self._text.name}, line {table.lines[end]}: skipped what looks like {rows} of totals.")
         return table.take(slice(end))
-
-
-def _empty_rows(cells: Cells) -> Array:
-    is_empty: Array = np.ones(len(cells), bool) if cells.numbers is None else np.isnan(cells.numbers)
-    if cells.codes is not None:
-        is_empty &= np.array([not text.strip() for text in cells.texts] + [True])[cells.codes]
-    return is_empty

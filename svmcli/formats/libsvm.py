@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import math
 import re
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -28,6 +27,7 @@ _COMMENT = re.compile(r"#.*")
 _QUERY = re.compile(r"qid:(?<=[ \t]qid:)\S+")
 _REGULAR_BYTES = b"0123456789+-.eE: \t\n"
 _ONE_NUMBER_A_LINE = bytes.maketrans(b": \t", b"\n\n\n")
+_ALL_ON_ONE_LINE = bytes.maketrans(b":\n", b"  ")
 _FORM = "A line is a label, then index:value pairs, as in: 1 3:0.5 7:2"
 
 
@@ -69,7 +69,6 @@ def looks_like_libsvm(head: str) -> bool:
 
 
 def read_rows(text: Text) -> Iterator[Rows]:
-    is_large = False
     while True:
         jobs: list[tuple[str, int]] = []
         while len(jobs) < _BLOCKS_AT_ONCE:
@@ -79,10 +78,7 @@ def read_rows(text: Text) -> Iterator[Rows]:
             jobs.append((block, line))
         if not jobs:
             return
-        # pandas is faster than numpy, but only a large file repays its import.
-        parse = partial(_parse, text.name, is_large or "pandas" in sys.modules)
-        yield from filter(len, parallel_map(parse, jobs))
-        is_large = True
+        yield from filter(len, parallel_map(partial(_parse, text.name, text.repays_pandas), jobs))
 
 
 def _parse(name: str, use_pandas: bool, job: tuple[str, int]) -> Rows:
@@ -113,7 +109,7 @@ def parse_regular(block: str, first_line: int, use_pandas: bool) -> Rows | None:
     label_at = np.flatnonzero(~(is_value | is_index))
     if (is_value & is_index).any() or not np.array_equal(label_at, line_starts[lines]):
         return None
-    numbers = _numbers(raw.translate(_ONE_NUMBER_A_LINE), use_pandas)
+    numbers = _numbers(raw, use_pandas)
     if numbers is None or len(numbers) != len(before) or not np.isfinite(numbers).all():
         return None
     value_at = np.flatnonzero(is_value)
@@ -131,15 +127,15 @@ def parse_regular(block: str, first_line: int, use_pandas: bool) -> Rows | None:
     return Rows(Cells.of([block[start:stop] for start, stop in spans]), starts, whole, values, lines + first_line)
 
 
-def _numbers(data: bytes, use_pandas: bool) -> Array | None:
+def _numbers(raw: bytes, use_pandas: bool) -> Array | None:
     try:
-        if use_pandas:
-            import pandas as pd
+        if not use_pandas:
+            return np.loadtxt([raw.translate(_ALL_ON_ONE_LINE).decode()], ndmin=1)
+        import pandas as pd
 
-            return pd.read_csv(io.BytesIO(data), header=None, dtype=np.float64, na_filter=False)[0].to_numpy()
-        # Older numpy stops at a bad token with only a warning. The extra number shows that it did not.
-        return np.fromstring(data + b"0", sep="\n")[:-1]
-    except (ValueError, DeprecationWarning):
+        column = io.BytesIO(raw.translate(_ONE_NUMBER_A_LINE))
+        return pd.read_csv(column, header=None, dtype=np.float64, na_filter=False)[0].to_numpy()
+    except ValueError:
         return None
 
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import codecs
 import io
+import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
@@ -17,6 +19,8 @@ from svmcli.listener import Listener
 from svmcli.read_options import ReadOptions
 
 HEAD_BYTES = 1 << 20
+# pandas parses numbers about three times as fast as numpy, and takes this many bytes to repay its import.
+PANDAS_BYTES = 24 << 20
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030"]
 _ENCODING_HINT = "If it is text, name its encoding, as in --encoding cp1251, or save it as UTF-8."
 _SAVE_AS_CSV = "Save the table as CSV."
@@ -41,13 +45,19 @@ _OTHER_FILES = {
 class Text:
     """Decoded lines, each ending in a bare line feed. `line` is the number of the next one."""
 
-    def __init__(self, name: str, stream: BinaryIO, head: bytes, encoding: str) -> None:
+    def __init__(self, name: str, stream: BinaryIO, head: bytes, encoding: str, size: int) -> None:
         self.name, self.line = name, 1
+        self._size, self._bytes_read = size, 0
         self._stream, self._encoding = stream, encoding
         self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
         self._buffer, self._ended = "", False
         self._decode(head)
         self._buffer = self._buffer.removeprefix("\ufeff")
+
+    @property
+    def repays_pandas(self) -> bool:
+        """A pipe or a compressed file shows its size only as it is read."""
+        return max(self._size, self._bytes_read) > PANDAS_BYTES or "pandas" in sys.modules
 
     def take(self, size: int) -> str:
         """Remove about `size` characters of whole lines: at least one line, or "" at the end."""
@@ -85,7 +95,7 @@ class Text:
         return end
 
     def _decode(self, data: bytes) -> None:
-        self._ended = not data
+        self._ended, self._bytes_read = not data, self._bytes_read + len(data)
         try:
             self._buffer += self._decoder.decode(data, final=self._ended)
         except UnicodeError as error:
@@ -112,7 +122,7 @@ def open_text(path: PathLike, options: ReadOptions, listener: Listener) -> Itera
             if re.match(signature, head, re.DOTALL):
                 raise SvmcliError(f"{name} is {what}, not CSV or LIBSVM-format text.", hint=hint)
         encoding = options.encoding or _guess_encoding(head, name)
-        text = Text(name, stream, head, encoding)
+        text = Text(name, stream, head, encoding, 0 if path == "-" else os.path.getsize(path))
         if not options.encoding and not encoding.lower().startswith("utf"):
             example = re.search(r"[\w ]{0,20}[^\x00-\x7f][\w ]{0,20}", text.peek(HEAD_BYTES))
             listener.warn(
