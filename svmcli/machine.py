@@ -6,6 +6,8 @@ import os
 from functools import cache
 from pathlib import Path
 
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from malloc.h
+
 
 @cache
 def available_cores() -> int:
@@ -23,6 +25,15 @@ def available_memory() -> int:
     limits += _cgroup_numbers("memory.max") + _cgroup_numbers("memory/memory.limit_in_bytes")
     limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
     return min(limit for limit in limits if limit > 0)
+
+
+def keep_freed_memory() -> None:
+    """Ask glibc to reuse freed blocks of up to 32 MB. It would hand them back, and fault each page in again."""
+    import ctypes
+
+    if os.name == "posix" and (set_option := getattr(ctypes.CDLL(None), "mallopt", None)):
+        set_option(_MMAP_THRESHOLD, 32 << 20)
+        set_option(_TRIM_THRESHOLD, 64 << 20)
 
 
 def size_in_words(size: float) -> str:
