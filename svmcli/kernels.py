@@ -159,11 +159,14 @@ def float32_error(kernel: Kernel, measure: measures.Products) -> float:
     return error if 1e-30 < kernel.gamma < 1e30 and math.isfinite(error) else math.inf
 
 
+def float32_measure(kernel: Kernel, centres: Matrix, allowed_error: float = 1.0) -> measures.Products | None:
+    """A float32 measure, if its error stays within bounds."""
+    if kernel.name != "gaussian":
+        return None
+    with np.errstate(over="ignore", invalid="ignore"):
+        measure = kernel.measure(centres, np.float32)
+    return measure if float32_error(kernel, measure) <= allowed_error else None
+
+
 def quickest_measure(kernel: Kernel, centres: Matrix, allowed_error: float) -> measures.Products:
-    """A float32 measure where its error stays within bounds, and otherwise a float64 one."""
-    if kernel.name == "gaussian":
-        with np.errstate(over="ignore", invalid="ignore"):
-            measure = kernel.measure(centres, np.float32)
-        if float32_error(kernel, measure) <= allowed_error:
-            return measure
-    return kernel.measure(centres)
+    return float32_measure(kernel, centres, allowed_error) or kernel.measure(centres)

@@ -5,8 +5,9 @@ It does not depend on the kernel's width, so tuning computes it once and shares 
 
 from __future__ import annotations
 
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -25,11 +26,26 @@ class Products:
         self.sparse = stays_sparse(centres)
         self.centres = self._stored(centres)
 
-    def embed(self, rows: Matrix) -> Any:
+    @property
+    def stretch(self) -> int:
+        """Sparse products have a high cost for each call, so their tiles are this many times as wide."""
+        return 8 if self.sparse else 1
+
+    def embed(self, rows: Matrix) -> Matrix:
         """Prepare rows once for any number of `pairs` calls."""
         return self._stored(rows)
 
-    def pairs(self, embedded: Any, columns: slice) -> Array:
+    def embedded_centres(self) -> Matrix:
+        """What `embed` would make of the centres."""
+        return self.centres
+
+    def subset(self, chosen: Array) -> Self:
+        """The same measure, to the `chosen` centres alone."""
+        other = copy(self)
+        other.centres, other._transposed = self._stored(self.centres[chosen]), {}
+        return other
+
+    def pairs(self, embedded: Matrix, columns: slice) -> Array:
         """The measure between embedded rows and a run of centres, shaped (rows, centres)."""
         if not self.sparse:
             return dense(embedded @ self.centres[columns].T)
@@ -70,21 +86,32 @@ class Distances(Products):
             self.centres[:, :-2] *= -2
             self.centres[:, -2], self.centres[:, -1] = 1, self.norms
 
-    def embed(self, rows: Matrix) -> Any:
+    def embed(self, rows: Matrix) -> Matrix:
         if self.sparse:
-            rows = self._stored(rows)
-            return rows, squared_norms(rows)
+            return self._stored(rows)
         embedded = np.empty((rows.shape[0], rows.shape[1] + 2), self.dtype)
         for run in spans(rows.shape[0], 4096):
             np.subtract(dense(rows[run]), self.origin, out=embedded[run, :-2], casting="same_kind")
         embedded[:, -2], embedded[:, -1] = squared_norms(embedded[:, :-2]), 1
         return embedded
 
-    def pairs(self, embedded: Any, columns: slice) -> Array:
+    def embedded_centres(self) -> Matrix:
+        if self.sparse:
+            return self.centres
+        embedded = self.centres * self.dtype(-0.5)
+        embedded[:, -2], embedded[:, -1] = self.norms, 1
+        return embedded
+
+    def subset(self, chosen: Array) -> Self:
+        other = super().subset(chosen)
+        other.norms = self.norms[chosen]
+        return other
+
+    def pairs(self, embedded: Matrix, columns: slice) -> Array:
+        products = super().pairs(embedded, columns)
         if not self.sparse:
-            return super().pairs(embedded, columns)
-        rows, norms = embedded
-        distances: Array = norms[:, None] - 2 * super().pairs(rows, columns) + self.norms[columns]
+            return products
+        distances: Array = squared_norms(embedded)[:, None] - 2 * products + self.norms[columns]
         return distances
 
 
@@ -95,7 +122,7 @@ class Overlaps(Products):
         stored = super()._stored(X)
         return stored.maximum(0) if self.sparse else np.asfortranarray(np.maximum(stored, 0))
 
-    def pairs(self, embedded: Any, columns: slice) -> Array:
+    def pairs(self, embedded: Matrix, columns: slice) -> Array:
         centres = self.centres[columns]
         total = np.zeros((embedded.shape[0], centres.shape[0]), self.dtype)
         if not self.sparse:
@@ -117,7 +144,7 @@ class Overlaps(Products):
 class ChiSquares(Overlaps):
     """The sum over features of (a - b)^2 / (a + b), which is a + b - 4ab / (a + b)."""
 
-    def pairs(self, embedded: Any, columns: slice) -> Array:
+    def pairs(self, embedded: Matrix, columns: slice) -> Array:
         totals = embedded.sum(axis=1)[:, None] + self.centres[columns].sum(axis=1)
         distances: Array = totals - 4 * super().pairs(embedded, columns)
         return distances
@@ -141,7 +168,7 @@ class Substrings(Products):
         self.sparse = stays_sparse(counts)
         self.centres = self._stored(counts)
 
-    def embed(self, rows: Matrix) -> Any:
+    def embed(self, rows: Matrix) -> Matrix:
         return self._stored(self._counts(rows))
 
     def _keys(self, texts: Matrix) -> tuple[Array, Array]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
 from svmcli.data import Array, Matrix, spans
 from svmcli.errors import SvmcliError
-from svmcli.kernels import Kernel, float32_error, quickest_measure
+from svmcli.kernels import Kernel, float32_error, float32_measure
 from svmcli.measures import Products
 from svmcli.threads import parallel_map
 
@@ -123,21 +123,28 @@ class Scorer:
                 X = np.maximum(X @ self.hidden[:-1] + self.hidden[-1], 0)
             return np.asarray(X @ self.weights + self.bias)
         weights = self.weights.astype(measure.dtype, copy=False)
-        # Sparse products have a high cost for each call, so they take larger tiles.
-        stretch = 8 if measure.sparse else 1
+        width = TILE_CENTRES * measure.stretch
+        widest = max(run.stop - run.start for run in self.group_runs)
+        # A tile's products, one for each weight column of each group, must stay small too.
+        height = TILE_ROWS * TILE_CENTRES // max(widest, len(self.group_runs) * weights.shape[1] // 2, 1)
+        height = min(max(height, TILE_ROWS), 4096)
 
-        def score_block(rows: slice) -> Array:
-            embedded = measure.embed(X[rows])
-            products = np.zeros((len(self.group_runs), weights.shape[1], rows.stop - rows.start), weights.dtype)
+        def score_tiles(embedded: Matrix) -> Array:
+            products = np.zeros((len(self.group_runs), weights.shape[1], embedded.shape[0]), weights.dtype)
             for product, group in zip(products, self.group_runs, strict=True):
-                for start in range(group.start, group.stop, TILE_CENTRES * stretch):
-                    tile = slice(start, min(start + TILE_CENTRES * stretch, group.stop))
+                for start in range(group.start, group.stop, width):
+                    tile = slice(start, min(start + width, group.stop))
                     product += (self.kernel.finish(measure.pairs(embedded, tile)) @ weights[tile]).T
             return self.combine(products).T
 
-        height = max(TILE_ROWS, min(TILE_ROWS * TILE_CENTRES // max(len(weights), 1), 4096))
-        blocks = parallel_map(score_block, spans(X.shape[0], height))
-        return np.hstack(blocks).T if blocks else np.zeros((0, len(self.bias)))
+        def score_block(rows: slice) -> list[Array]:
+            embedded = measure.embed(X[rows])
+            return [score_tiles(embedded[run]) for run in spans(embedded.shape[0], height)]
+
+        # Threads lose time at every small step, so narrow rows are embedded several tiles at a time.
+        tiles = min(max(X.shape[0] // (8 * height), 1), 8) if X.shape[1] < TILE_ROWS else 1
+        blocks = parallel_map(score_block, spans(X.shape[0], height * tiles))
+        return np.hstack(list(chain(*blocks))).T if blocks else np.zeros((0, len(self.bias)))
 
     def _duels(self, scores: Array) -> list[tuple[int, Array]]:
         """Each class with its scores against the later classes, shaped (later classes, rows)."""
@@ -159,7 +166,5 @@ class Scorer:
             return None, 0.0
         length = max(float(np.linalg.norm(self.weights[run], axis=0).max()) for run in self.group_runs)
         reach = SAFETY * (length + float(np.abs(self.bias).max())) + 1e-30
-        measure = quickest_measure(self.kernel, self.centres, MOST_FLOAT32_DOUBT / reach)
-        if measure.dtype is np.float64:
-            return None, 0.0
-        return measure, float32_error(self.kernel, measure) * reach
+        measure = float32_measure(self.kernel, self.centres, MOST_FLOAT32_DOUBT / reach)
+        return measure, float32_error(self.kernel, measure) * reach if measure else 0.0

@@ -38,8 +38,8 @@ class Workers:
         return job_count()
 
     def blocks_at_once(self) -> int:
-        """How many blocks of a file to read before scoring them. Threads share out the rows of one."""
-        return 1
+        """How many blocks of a file to read before scoring them. Spare threads share out the rows of each."""
+        return 4
 
     def close(self) -> None:
         """Threads end with their work, so there is nothing to release."""

@@ -7,8 +7,10 @@ from itertools import combinations
 
 import numpy as np
 
-from svmcli.data import Array, Dataset
+from svmcli.data import Array, squared_norms
+from svmcli.routes.feeding import check_kernel_size
 from svmcli.routes.problem import Examples, Fit, Output, Problem, Setting
+from svmcli.routes.similarities import FitRows, Similarities
 from svmcli.routes.working_set import solve_exactly
 from svmcli.scorer import Scorer
 from svmcli.solvers.libsvm import Solution
@@ -16,8 +18,10 @@ from svmcli.solvers.libsvm import Solution
 
 def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
     data, outputs = examples.sample, problem.outputs()
+    longest = data.X[np.argsort(squared_norms(data.X))[-4:]]
+    check_kernel_size(setting, float(setting.kernel.diagonal(longest).max()), problem)
     each = replace(problem, memory=problem.memory // min(examples.workers.width(), len(outputs)))
-    solutions: list[Solution] = examples.workers.map(_solve_output, (data, setting, each), outputs)
+    solutions: list[Solution] = examples.workers.map(_solve_output, (FitRows(data.X, setting), data.y, each), outputs)
     support = np.unique(np.concatenate([solution.support for solution in solutions]))
     groups = None
     if problem.decision == "one-vs-one":
@@ -41,11 +45,11 @@ def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
     )
 
 
-def _solve_output(shared: tuple[Dataset, Setting, Problem], output: Output) -> Solution:
-    data, setting, problem = shared
-    rows, targets = output.select(data.y)
-    X = data.X if len(rows) == len(data) else data.X[rows]
-    solution = solve_exactly(X, targets, setting, replace(problem, class_weights=output.weights))
+def _solve_output(shared: tuple[FitRows, Array, Problem], output: Output) -> Solution:
+    whole, y, problem = shared
+    rows, targets = output.select(y)
+    problem = replace(problem, class_weights=output.weights)
+    solution = solve_exactly(Similarities(whole, rows, problem.memory), targets, whole.setting, problem)
     return replace(solution, support=rows[solution.support])
 
 

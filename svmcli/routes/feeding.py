@@ -2,56 +2,43 @@
 
 from __future__ import annotations
 
-from svmcli.data import Array, Matrix, spans
+import numpy as np
+
+from svmcli.data import Array
 from svmcli.errors import SvmcliError
-from svmcli.kernels import Kernel, quickest_measure
+from svmcli.kernels import Kernel
 from svmcli.machine import size_in_words
 from svmcli.routes.problem import Problem, Setting
-from svmcli.scorer import TILE_CENTRES, TILE_ROWS
+from svmcli.routes.similarities import WIDE, Similarities
 from svmcli.solvers import libsvm
 from svmcli.solvers.libsvm import Solution
 from svmcli.solvers.nodes import Gram, Nodes, feature_nodes
-from svmcli.threads import parallel_map
 
 TOLERANCE, ROUGH_TOLERANCE, ROUGH_REGRESSION_TOLERANCE = 1e-3, 0.1, 0.02
-# With fewer features than this, a measure is no quicker in float32, and mirroring it costs more than computing it.
-WIDE = 48
+SMALL = 4000  # rows
 
 
-def solve_rows(X: Matrix, y: Array, setting: Setting, problem: Problem) -> Solution:
+def suits_stock_kernel(rows: Similarities, size: int, problem: Problem) -> bool:
+    """Whether LIBSVM had best get all the rows as they are, which is only ever so for narrow data."""
+    if problem.task == "outliers":  # the fit touches few rows' similarities
+        return rows.features < WIDE and size > SMALL // 2
+    # One small solve is soon done. It takes svm-train's own steps, so even a row within the solver's tolerance
+    # of the boundary gets svm-train's label.
+    return rows.features < WIDE and size <= SMALL and len(problem.tie_order) == 2 and not problem.rough
+
+
+def solve_rows(rows: Similarities, y: Array, setting: Setting, problem: Problem) -> Solution:
     kernel, size = setting.kernel, len(y)
     spare = problem.memory - Gram.bytes_for(size)
-    # A one-class fit touches few rows' similarities, so LIBSVM's own kernel wins on narrow data.
-    lazy = problem.task == "outliers" and X.shape[1] < WIDE and size > 2000
-    if kernel.stock_type is not None and (spare < problem.memory // 8 or lazy):
-        return solve_nodes(feature_nodes(X), y, kernel, setting.C, problem, problem.memory)
+    if kernel.stock_type is not None and (spare < problem.memory // 8 or suits_stock_kernel(rows, size, problem)):
+        return solve_nodes(feature_nodes(rows.X), y, kernel, setting.C, problem, problem.memory)
     if spare < 0:
         raise SvmcliError(
             f"The {kernel.name} kernel's matrix for {size:,} rows needs {size_in_words(Gram.bytes_for(size))}, "
             f"and the budget is {size_in_words(problem.memory)}.",
             hint="Raise --memory, or use --route landmarks.",
         )
-    return solve_nodes(gram_of(X, setting).nodes, y, None, setting.C, problem, spare)
-
-
-def gram_of(X: Matrix, setting: Setting, spare_rows: int = 0) -> Gram:
-    kernel, size = setting.kernel, X.shape[0]
-    wide = X.shape[1] >= WIDE
-    # A similarity's error reaches a score multiplied by C.
-    measure = quickest_measure(kernel, X, 1e-3 / max(setting.C, 100)) if wide else kernel.measure(X)
-    gram = Gram(size + spare_rows)
-    stretch = 8 if measure.sparse else 1
-
-    def fill(rows: slice) -> None:
-        embedded = measure.embed(X[rows])
-        for start in range(rows.start if wide else 0, size, TILE_CENTRES * stretch):
-            tile = kernel.finish(measure.pairs(embedded, slice(start, start + TILE_CENTRES * stretch)))
-            gram.write(rows.start, start, tile)
-            if wide:
-                gram.write(start, rows.start, tile.T)
-
-    parallel_map(fill, spans(size, TILE_ROWS))
-    return gram
+    return solve_nodes(rows.gram(np.arange(size)).nodes, y, None, setting.C, problem, spare)
 
 
 def solve_nodes(

@@ -13,10 +13,10 @@ from itertools import count
 
 import numpy as np
 
-from svmcli.data import Array, Matrix, squared_norms
-from svmcli.routes.feeding import check_kernel_size, gram_of, solve_nodes, solve_rows, tolerance_of
+from svmcli.data import Array
+from svmcli.routes.feeding import solve_nodes, solve_rows, suits_stock_kernel, tolerance_of
 from svmcli.routes.problem import Problem, Setting
-from svmcli.scorer import Scorer
+from svmcli.routes.similarities import Similarities
 from svmcli.solvers.libsvm import Solution
 from svmcli.solvers.nodes import Gram
 
@@ -29,21 +29,21 @@ SLACK = 0.25
 IMBALANCE = 1e-3
 
 
-def solve_exactly(X: Matrix, targets: Array, setting: Setting, problem: Problem) -> Solution:
+def solve_exactly(rows: Similarities, targets: Array, setting: Setting, problem: Problem) -> Solution:
     """`targets` are -1 and +1, or values."""
-    check_kernel_size(setting, float(setting.kernel.diagonal(X[np.argsort(squared_norms(X))[-4:]]).max()), problem)
     classifying = problem.task == "classify"
     # nu is a share of all the rows, so a subset would pose another problem.
     by_parts = classifying and not problem.nu and len(targets) > 2 * FIRST_SET
-    solution = _Dual(X, targets, setting, problem).solve() if by_parts else None
-    return solution or solve_rows(X, (targets > 0).astype(np.intp) if classifying else targets, setting, problem)
+    by_parts = by_parts and not suits_stock_kernel(rows, len(targets), problem)
+    solution = _Dual(rows, targets, setting, problem).solve() if by_parts else None
+    return solution or solve_rows(rows, (targets > 0).astype(np.intp) if classifying else targets, setting, problem)
 
 
 class _Dual:
     """Every row's alpha, and its score without the bias."""
 
-    def __init__(self, X: Matrix, signs: Array, setting: Setting, problem: Problem) -> None:
-        self.X, self.signs, self.setting, self.problem = X, signs, setting, problem
+    def __init__(self, similarities: Similarities, signs: Array, setting: Setting, problem: Problem) -> None:
+        self.similarities, self.signs, self.setting, self.problem = similarities, signs, setting, problem
         self.y = (signs > 0).astype(np.intp)
         self.costs = setting.C * np.array(problem.class_weights)
         self.bounds = self.costs[self.y]
@@ -128,7 +128,7 @@ class _Dual:
         rows = rows[np.argsort(self.y[rows], kind="stable")]
         size, before = len(rows), (self.signs * self.alphas)[rows]
         holding = bool(np.count_nonzero(before) < np.count_nonzero(self.alphas))
-        gram, y = gram_of(self.X[rows], self.setting, spare_rows=2 * holding), self.y[rows]
+        gram, y = self.similarities.gram(rows, spare_rows=2 * holding), self.y[rows]
         if holding:
             self._add_stand_ins(gram, self.scores[rows] - gram.times(before))
             y = np.append(y, (0, 1))
@@ -137,10 +137,9 @@ class _Dual:
         after = np.zeros(len(y))
         after[solution.support] = solution.weights[:, 0]
         self.alphas[rows] = np.abs(after[:size])
-        change = after[:size] - before
-        if len(moved := np.flatnonzero(change)):
-            scorer = Scorer("value", change[moved, None], np.zeros(1), y[:0], self.setting.kernel, self.X[rows[moved]])
-            self.scores += scorer.scores_within(self.X, min(tolerance_of(self.problem), 1e-2) / 4)[:, 0]
+        change = np.zeros(len(self.y))
+        change[rows] = after[:size] - before
+        self.scores += self.similarities.times(change, min(tolerance_of(self.problem), 1e-2) / 4)
         return solution
 
     def _add_stand_ins(self, gram: Gram, pull: Array) -> None:
