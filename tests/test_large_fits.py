@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 from in_process import blobs, numbers, run, write_csv
+from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from sklearn.svm import SVC, LinearSVC
 
 from svmcli.modelfile import load_model
 from svmcli.routes import landmarks, near_rows, working_set
+from svmcli.routes.similarities import Similarities
 from svmcli.solvers.nodes import Gram
 
 
@@ -22,7 +24,7 @@ def count_calls(monkeypatch, owner, name):
     [(1, 1, "rbf"), (10, 1, "rbf"), (0.01, 1, "rbf"), (1, 3, "rbf"), (1, 0.4371, "rbf"), (0.1, 1, "linear")],
 )
 def test_rows_held_at_C_leave_libsvms_answer(tmp_path, monkeypatch, C, weight, kernel):
-    X, y = blobs(4000, 2, spread=2.0)
+    X, y = blobs(4100, 2, spread=2.0)
     data, model = write_csv(tmp_path / "train.csv", X, y), tmp_path / "m.model"
     monkeypatch.setattr(working_set, "USUAL_SET", 800)
     stand_ins = count_calls(monkeypatch, Gram, "write_last_rows")
@@ -40,12 +42,30 @@ def test_rows_held_at_C_leave_libsvms_answer(tmp_path, monkeypatch, C, weight, k
     assert summary["objective"] == pytest.approx(objective, rel=1e-4)
 
 
+@pytest.mark.parametrize("memory", ["1G", "64M"])
+def test_wide_rows_give_libsvms_answer_however_many_similarities_are_kept(tmp_path, monkeypatch, memory):
+    X, y = blobs(2500, 2, features=300, spread=12.0)
+    data, model = write_csv(tmp_path / "train.csv", X.round(2), y), tmp_path / "m.model"
+    monkeypatch.setattr(working_set._Dual, "_quicker_whole", lambda *_: False)
+    monkeypatch.setattr(working_set, "USUAL_SET", 800)
+    rounds = count_calls(monkeypatch, Similarities, "times")
+
+    run("train", data, "-o", model, "-C", 1, "-g", 1e-5, "--scale", "none", "--route", "exact", "--memory", memory)
+    scores = numbers(run("predict", model, data, "--scores"), "score")[:, 0]
+
+    stock = SVC(C=1, gamma=1e-5, tol=1e-4).fit(X.round(2), y)
+    assert len(rounds) > 1
+    np.testing.assert_allclose(scores, stock.decision_function(X.round(2)), atol=0.01)
+
+
+@pytest.mark.parametrize("first_look", [12_000, 700])
 @pytest.mark.parametrize("classes", [2, 3])
-def test_the_rows_near_the_margin_give_the_optimum_of_all_rows(tmp_path, monkeypatch, classes):
+def test_the_rows_near_the_margin_give_the_optimum_of_all_rows(tmp_path, monkeypatch, classes, first_look):
     X, y = blobs(12_000, classes, spread=0.5)
     data, model = write_csv(tmp_path / "train.csv", X, y), tmp_path / "m.model"
     monkeypatch.setattr(landmarks, "FEW_BYTES", 0)
     monkeypatch.setattr(near_rows, "MOST_SHARE", 1.1)
+    monkeypatch.setattr(near_rows, "FIRST_LOOK", first_look)
     short_cuts = count_calls(monkeypatch, near_rows, "minimise")
 
     options = ["--landmarks", 60, "-C", 10, "-g", 0.2, "--scale", "none"]
@@ -62,3 +82,29 @@ def test_the_rows_near_the_margin_give_the_optimum_of_all_rows(tmp_path, monkeyp
         objective += np.square(stock.coef_).sum() / 2 + 10 * np.square(shortfall).sum()
     assert short_cuts
     assert summary["objective"] == pytest.approx(objective, rel=1e-3)
+
+
+def test_many_copies_of_rows_on_the_margin_do_not_stop_the_descent_early(real_data, tmp_path):
+    data, path = real_data / "csv/Skin_NonSkin.txt", tmp_path / "m.model"
+    summary = run("train", data, "-o", path, "--json", "--landmarks", 300, "-C", 10, "-g", 2).json
+
+    model = load_model(str(path))
+    rows, copies = np.unique(np.loadtxt(data, skiprows=1), axis=0, return_counts=True)
+    X, points = model.scaler.apply(rows[:, :3]), model.scorer.centres
+    scores = model.scorer.scores(X)[:, 0]
+    signs = np.where(rows[:, 3] == 1, 1, -1)
+    signs *= int(np.sign(signs @ scores))
+    # Leaving rows out can only lower the optimum, so the far ones need not slow the oracle.
+    near = signs * scores < 1.5
+    root = np.linalg.cholesky(np.exp(-2 * cdist(points, points, "sqeuclidean")) + landmarks.JITTER * np.eye(300))
+    features = np.linalg.solve(root, np.exp(-2 * cdist(points, X[near], "sqeuclidean"))).T
+    A, costs = signs[near, None] * np.c_[features, np.ones(len(features))], 10 * copies[near]
+    penalised = np.r_[np.ones(300), 0]
+    best = minimize(
+        lambda w: penalised @ w**2 / 2 + costs @ np.maximum(1 - A @ w, 0) ** 2,
+        np.zeros(301),
+        jac=lambda w: penalised * w - 2 * (costs * np.maximum(1 - A @ w, 0)) @ A,
+        hess=lambda w: np.diag(penalised) + 2 * (A[A @ w < 1].T * costs[A @ w < 1]) @ A[A @ w < 1],
+        method="trust-exact",
+    )
+    assert summary["objective"] == pytest.approx(best.fun, rel=2e-4)

@@ -41,17 +41,14 @@ def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
     one_class = problem.task == "outliers"
     size = problem.memory // (64 * count) if one_class else max(STARTING_VALUES // count, 4 * int(strata.max()))
     start = sample.take(order[: max(size, 100)])
-    level = float(start.y.mean()) if problem.task == "regress" else 0.0
-    whitened = Dataset(kernel.matrix(start.X, landmarks) @ whitening, start.y - level)
-    solver = LinearSolver(whitened, setting.C, problem if one_class else replace(problem, tolerance=0.05))
-    solutions = parallel_map(solver.solve, problem.outputs())
-    theta = np.column_stack([solution.theta for solution in solutions])
-    weights = np.vstack([whitening @ theta[:-1], theta[-1] + level])
+    whitened = Dataset(kernel.matrix(start.X, landmarks) @ whitening, start.y)
+    first = LinearSolver(whitened, problem if one_class else replace(problem, tolerance=0.05)).fit(setting.C)
+    weights = np.vstack([whitening @ first.scorer.weights, first.scorer.bias])
     if one_class:
         # The weights come from a sample, so the threshold is set afresh: a share nu of many more rows falls below it.
         scorer = problem.scorer(weights[:-1], np.zeros(1), kernel, landmarks)
         threshold = np.quantile(scorer.scores(sample.X), problem.nu or 0, method="lower")
-        return Fit(replace(scorer, bias=np.array([-threshold])), solutions[0].converged)
+        return Fit(replace(scorer, bias=np.array([-threshold])), first.converged)
 
     model = newton.Landmarks(kernel, landmarks, problem)
     keep = _worth_keeping(model, examples.count)
@@ -62,8 +59,8 @@ def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
         lambda: (newton.Part(part, keep, number * rows) for number, part in enumerate(rechunk(blocks(), rows)))
     )
     objective = None
-    if not keep and near_rows.worthwhile(model, weights, sample.take(order[-2000:]), examples.count):
-        weights, objective, converged = near_rows.minimise(model, parts, setting.C, penalty, weights)
+    if not keep and near_rows.worthwhile(model, weights, sample.take(order[-2000:])):
+        weights, objective, converged = near_rows.minimise(model, parts, setting.C, penalty, weights, examples.count)
     elif examples.count > 100 * count:
         subset = sample.take(order[: examples.count // 10])
         weights = _head_start(model, subset, examples.count, setting.C, penalty, weights)

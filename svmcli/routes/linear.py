@@ -7,39 +7,44 @@ from functools import cached_property
 
 import numpy as np
 
-from svmcli.data import Array, Dataset, is_sparse
+from svmcli.data import Array, Dataset, Matrix, is_sparse
 from svmcli.routes import exact
 from svmcli.routes.losses import loss
 from svmcli.routes.problem import Examples, Fit, Output, Problem, Setting
 from svmcli.solvers import liblinear
 from svmcli.solvers.nodes import Nodes, feature_nodes
+from svmcli.workers import Workers
 
 # LIBLINEAR's own default, 0.01, stops visibly short of the optimum on features of unlike scale.
 TOLERANCE, ROUGH_TOLERANCE = 1e-4, 1e-2
 
 
 class LinearSolver:
-    """One set of rows in LIBLINEAR's layout, shared by all the outputs."""
+    """One set of rows in LIBLINEAR's layout, shared by all the outputs, folds and values of C."""
 
-    def __init__(self, data: Dataset, C: float, problem: Problem) -> None:
-        self.data, self.C, self.problem = data, C, problem
-        self.one_class = problem.task == "outliers"
+    def __init__(self, data: Dataset, problem: Problem) -> None:
+        self._data, self._problem, self._origin = data, problem, _origin(data.X, problem)
+        self._level = float(data.y.mean()) if problem.task == "regress" else 0.0
 
-    @cached_property
-    def nodes(self) -> Nodes:
-        return feature_nodes(self.data.X, bias=not self.one_class)
+    def fit(self, C: float, rows: Array | None = None, workers: Workers | None = None) -> Fit:
+        """Fit the given `rows`, or all."""
+        rows = np.arange(len(self._data)) if rows is None else rows
+        solutions = (workers or Workers()).map(_solve_output, (self, C, rows), self._problem.outputs())
+        theta = np.column_stack([solution.theta for solution in solutions])
+        scorer = self._problem.scorer(theta[:-1], theta[-1] + self._level - self._origin @ theta[:-1])
+        return Fit(scorer, all(solution.converged for solution in solutions))
 
-    def solve(self, output: Output) -> liblinear.Solution:
-        problem = self.problem
-        rows, targets = output.select(self.data.y)
+    def solve(self, C: float, rows: Array, output: Output) -> liblinear.Solution:
+        problem = self._problem
+        used, targets = output.select(self._data.y[rows])
         kind = {"classify": problem.loss, "regress": "squared-epsilon", "outliers": "one-class"}[problem.task]
         # The one-class solver's tolerance is absolute, and a regression's trials need the usual digits.
-        rough = self.one_class or (problem.rough and problem.task == "classify")
+        rough = problem.task == "outliers" or (problem.rough and problem.task == "classify")
         return liblinear.solve(
-            self.nodes.take(rows),
-            targets,
+            self._nodes.take(rows[used]),
+            targets - self._level,
             solver_type=liblinear.SOLVERS[kind, problem.penalty],
-            C=self.C,
+            C=C,
             class_weights=output.weights,
             nu=problem.nu or 0.0,
             epsilon=problem.epsilon,
@@ -47,27 +52,41 @@ class LinearSolver:
             seed=problem.seed,
         )
 
+    @cached_property
+    def _nodes(self) -> Nodes:
+        """Made where they are used, since addresses mean nothing to another process."""
+        return feature_nodes(_about(self._data.X, self._origin), bias=self._problem.task != "outliers")
+
+
+def _solve_output(shared: tuple[LinearSolver, float, Array], output: Output) -> liblinear.Solution:
+    solver, C, rows = shared
+    return solver.solve(C, rows, output)
+
+
+def needs_libsvm(problem: Problem) -> bool:
+    return problem.loss == "hinge" and problem.task != "outliers"
+
 
 def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
     data = examples.sample
-    # The bias is free, so centring changes no answer, and it keeps the digits of data far from the origin.
-    origin = np.zeros(data.X.shape[1])
-    if not is_sparse(data.X) and problem.task != "outliers":
-        origin = data.X.mean(axis=0)
-        data = Dataset(data.X - origin, data.y)
-    if problem.loss == "hinge" and problem.task != "outliers":
-        fitted = exact.fit(replace(examples, sample=data), setting, problem)
-        weights, bias = exact.primal_weights(fitted.scorer), fitted.scorer.bias
+    if needs_libsvm(problem):
+        origin = _origin(data.X, problem)
+        fitted = exact.fit(replace(examples, sample=Dataset(_about(data.X, origin), data.y)), setting, problem)
+        weights = exact.primal_weights(fitted.scorer)
+        fitted = replace(fitted, scorer=problem.scorer(weights, fitted.scorer.bias - origin @ weights))
     else:
-        level = float(data.y.mean()) if problem.task == "regress" else 0.0
-        solver = LinearSolver(Dataset(data.X, data.y - level), setting.C, problem)
-        solutions = examples.workers.map(LinearSolver.solve, solver, problem.outputs())
-        theta = np.column_stack([solution.theta for solution in solutions])
-        weights, bias = theta[:-1], theta[-1] + level
-        converged = all(solution.converged for solution in solutions)
-        fitted = Fit(problem.scorer(weights, bias), converged)
-    objective = None if problem.rough else _objective(data, weights, bias, setting.C, problem)
-    return replace(fitted, scorer=problem.scorer(weights, bias - origin @ weights), objective=objective)
+        fitted = LinearSolver(data, problem).fit(setting.C, workers=examples.workers)
+    weights, bias = fitted.scorer.weights, fitted.scorer.bias
+    return replace(fitted, objective=None if problem.rough else _objective(data, weights, bias, setting.C, problem))
+
+
+def _origin(X: Matrix, problem: Problem) -> Array:
+    """The bias is free, so centring changes no answer, and it keeps the digits of data far from the origin."""
+    return np.zeros(X.shape[1]) if is_sparse(X) or problem.task == "outliers" else np.asarray(X.mean(axis=0))
+
+
+def _about(X: Matrix, origin: Array) -> Matrix:
+    return X - origin if origin.any() else X
 
 
 def _objective(data: Dataset, weights: Array, bias: Array, C: float, problem: Problem) -> float | None:

@@ -1,76 +1,101 @@
 """A short cut for the landmark route where the classes part well.
 
 Under the squared hinge, a row outside the margin adds nothing to the objective. So gather the rows near the
-margin, solve those alone, and repeat until no other row falls inside it. The answer is that of all the rows.
+margin, solve those alone, and repeat until the other rows add nothing. The answer is that of all the rows.
 """
 
 from __future__ import annotations
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
 from svmcli.data import Array, Dataset, join, spans
 from svmcli.routes import newton
+from svmcli.routes.losses import loss
 from svmcli.workers import Parts
 
 SLACK = 0.1
 NEWCOMERS_PER_LANDMARK = 6
 FEW_NEWCOMERS = 0.05
-MOST_SHARE = 0.35
+MOST_SHARE, FEW_ERRORS = 0.35, 0.05
 PART_ROWS = 4096
+FIRST_LOOK, GROWTH = 10_000, 4  # rows, and how many times as many each later look takes in
 
 
-def worthwhile(model: newton.Landmarks, weights: Array, probe: Dataset, rows: int) -> bool:
-    """Whether, judged on the `probe` rows, those inside the margin are few, and their similarities fit in memory."""
+class _Found(NamedTuple):
+    """The rows of one part that lie near the margin."""
+
+    start: int
+    numbers: Array
+    margins: Array
+    losses: Array
+    data: Dataset
+
+
+def worthwhile(model: newton.Landmarks, weights: Array, probe: Dataset) -> bool:
+    """Whether the classes seem to part well on the `probe` rows. A first model's margins are too rough to say more."""
     if model.problem.task != "classify" or model.problem.loss != "squared-hinge":
         return False
-    share = float(np.mean(_least_margins(model, weights, probe) < 1))
-    return share < MOST_SHARE and 2 * share * rows < _room(model)
+    margins = _standing(model, weights, probe)[0]
+    return bool(np.mean(margins < 1) < MOST_SHARE or np.mean(margins < 0) < FEW_ERRORS)
 
 
 def minimise(
-    model: newton.Landmarks, parts: Parts, C: float, penalty: Array, weights: Array
+    model: newton.Landmarks, parts: Parts, C: float, penalty: Array, weights: Array, rows: int
 ) -> tuple[Array, float | None, bool]:
     """As `newton.minimise`. With no objective, the rows grew too many, and the weights are only a start."""
-    known, kept = np.zeros(0, np.int64), list[Dataset]()
-    objective, converged, solved_as = None, False, None
+    known, near = np.zeros(0, np.int64), Parts([])
+    objective, converged, solved_as = 0.0, False, None
+    # The first models are poor, and a sample of the rows is enough to show where.
+    stride = GROWTH ** int(math.log(max(rows / FIRST_LOOK, 1), GROWTH))
     while True:
-        found = sorted(parts.total(_near_rows, (model, weights)), key=lambda item: item[0])
-        numbers, margins = (np.concatenate([item[field] for item in found]) for field in (1, 2))
+        found = sorted(parts.total(_near_rows, (model, weights, stride)), key=lambda item: item.start)
+        numbers = np.concatenate([item.numbers for item in found])
+        margins = np.concatenate([item.margins for item in found])
         new = ~np.isin(numbers, known)
+        if stride == 1 and solved_as == model.problem:
+            # No model does better on all the rows than this one does on those known, so this bounds the gap.
+            missed = C * float(np.concatenate([item.losses for item in found])[new].sum())
+            if missed <= newton.tolerance_of(model.problem) * objective:
+                return weights, objective + missed, converged
+        if solved_as and stride * np.count_nonzero(margins < 1) > MOST_SHARE * rows:
+            return weights, None, False
         inside = np.count_nonzero(margins[new] < 1)
-        if not inside and solved_as == model.problem:
-            return weights, objective, converged
         # The worst newcomers shape the boundary, and a sample of the others keeps the model steady elsewhere.
         quota = max(NEWCOMERS_PER_LANDMARK * len(weights), 1000, len(known) // 2)
         worst = margins <= min(np.sort(margins[new])[:quota].max(initial=-np.inf), 1)
-        new &= worst | (np.random.default_rng(len(known)).random(len(new)) * new.sum() < quota)
+        new &= worst | (np.random.default_rng(len(known)).random(len(new)) * new.sum() < quota / 3)
         known = np.append(known, numbers[new])
         if not 0 < len(known) <= _room(model):
             return weights, None, False
-        kept.append(join([item[3] for item in found]).take(np.flatnonzero(new)))
-        pool = join(kept)
-        near = Parts(newton.Part(pool.take(run), keep=True) for run in spans(len(pool), PART_ROWS))
+        added = join([item.data for item in found]).take(np.flatnonzero(new))
+        near.pieces += [newton.Part(added.take(run), keep=True) for run in spans(len(added), PART_ROWS)]
         # A round that cannot be the last needs few digits.
-        solver = model.rough() if inside > FEW_NEWCOMERS * len(pool) else model
-        weights, objective, converged = newton.minimise(solver, near, C, penalty, weights, len(pool))
-        solved_as = solver.problem
+        solver = model.rough() if stride > 1 or inside > FEW_NEWCOMERS * len(known) else model
+        weights, objective, converged = newton.minimise(solver, near, C, penalty, weights, len(known))
+        solved_as, stride = solver.problem, max(stride // GROWTH, 1)
 
 
 def _room(model: newton.Landmarks) -> int:
     return int(model.problem.memory // (16 * model.points.shape[0]))
 
 
-def _near_rows(asked: tuple[newton.Landmarks, Array], part: newton.Part) -> list[tuple[int, Array, Array, Dataset]]:
-    margins = _least_margins(*asked, part.data)
+def _near_rows(asked: tuple[newton.Landmarks, Array, int], part: newton.Part) -> list[_Found]:
+    model, weights, stride = asked
+    data = part.data.take(slice(None, None, stride))
+    margins, losses = _standing(model, weights, data)
     rows = np.flatnonzero(margins < 1 + SLACK)
-    return [(part.start, part.start + rows, margins[rows], part.data.take(rows))]
+    return [_Found(part.start, part.start + stride * rows, margins[rows], losses[rows], data.take(rows))]
 
 
-def _least_margins(model: newton.Landmarks, weights: Array, data: Dataset) -> Array:
-    """Each row's smallest margin, over the outputs that learn from it."""
+def _standing(model: newton.Landmarks, weights: Array, data: Dataset) -> tuple[Array, Array]:
+    """Each row's smallest margin and its weighted loss, over the outputs that learn from it."""
     scorer = model.problem.scorer(weights[:-1], weights[-1], model.kernel, model.points)
-    scores, least = scorer.scores_within(data.X, 1e-3), np.full(len(data), np.inf)
+    scores, least, losses = scorer.scores_within(data.X, 1e-3), np.full(len(data), np.inf), np.zeros(len(data))
     for column, output in enumerate(model.problem.outputs()):
         rows, targets = output.select(data.y)
         least[rows] = np.minimum(least[rows], targets * scores[rows, column])
-    return least
+        losses[rows] += output.row_weights(targets) * loss(model.problem, scores[rows, column], targets)
+    return least, losses

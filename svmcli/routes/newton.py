@@ -22,6 +22,8 @@ from svmcli.workers import Parts
 
 # The search stops when a full step promises less than this share of the objective.
 TOLERANCE, ROUGH_TOLERANCE = 3e-5, 3e-3
+# If more than the first share of the rows inside the margin have just changed, the promise must be far smaller.
+STEADY, LEAST_TRUST = 0.01, 1e-3
 MOST_PASSES = 200
 HESSIAN_ROWS_PER_LANDMARK = 12
 # A pass also takes the loss at these fractions of the step, so a line search needs no pass of its own.
@@ -79,10 +81,9 @@ def minimise(
 ) -> tuple[Array, float, bool]:
     """Return the weights, shaped (landmarks + 1, outputs), the objective, and whether all converged."""
     problem = model.problem
-    tolerance = problem.tolerance or (ROUGH_TOLERANCE if problem.rough else TOLERANCE)
     penalty = np.pad(penalty, (0, 1))  # the bias is free
     descents = [
-        _Descent(output, weights, C, penalty, tolerance, rows)
+        _Descent(output, weights, C, penalty, problem, rows)
         for output, weights in zip(problem.outputs(), start.T, strict=True)
     ]
     at_once = max(problem.memory // (16 * penalty.nbytes), 1)
@@ -99,6 +100,10 @@ def minimise(
     )
 
 
+def tolerance_of(problem: Problem) -> float:
+    return problem.tolerance or (ROUGH_TOLERANCE if problem.rough else TOLERANCE)
+
+
 def _advance(descents: list[_Descent], sums: Sums) -> None:
     parallel_map(lambda number: descents[number].advance(sums, number), range(len(descents)))
 
@@ -106,8 +111,9 @@ def _advance(descents: list[_Descent], sums: Sums) -> None:
 class _Descent:
     """One output's way down, a pass at a time."""
 
-    def __init__(self, output: Output, start: Array, C: float, penalty: Array, tolerance: float, rows: int):
-        self.C, self.penalty, self.tolerance = C, penalty, tolerance
+    def __init__(self, output: Output, start: Array, C: float, penalty: Array, problem: Problem, rows: int):
+        self.C, self.penalty, self.tolerance, self.rough = C, penalty, tolerance_of(problem), problem.rough
+        self.curved_rows = rows
         self.quota = HESSIAN_ROWS_PER_LANDMARK * len(start) + 2000
         self.question = Question(output, start, np.zeros_like(start), min(self.quota / rows, 1))
         self.value = np.inf
@@ -132,7 +138,10 @@ class _Descent:
                 hessian[-1, -1] += self.C
             step = -np.linalg.solve(hessian, gradient)
             self.value = float(values[0])
-            self.finished = bool(-gradient @ step / 2 <= self.tolerance * self.value)
+            # A step's promise holds only while the same rows stay inside the margin.
+            moved, self.curved_rows = abs(sums.curved_rows[number] - self.curved_rows), sums.curved_rows[number]
+            trust = 1 if self.rough or moved <= STEADY * self.curved_rows else LEAST_TRUST
+            self.finished = bool(-gradient @ step / 2 <= trust * self.tolerance * self.value)
             weights = asked.weights if self.finished else asked.weights + step
         self.question = Question(asked.output, weights, step, min(self.quota / (sums.curved_rows[number] + 1), 1))
 

@@ -15,8 +15,10 @@ from svmcli.errors import SvmcliError
 from svmcli.features.scaling import Scaler
 from svmcli.kernels import quickest_measure
 from svmcli.routes import ROUTES
-from svmcli.routes.feeding import WIDE, check_kernel_size, solve_nodes
+from svmcli.routes.feeding import check_kernel_size, solve_nodes
+from svmcli.routes.linear import LinearSolver, needs_libsvm
 from svmcli.routes.problem import Examples, Fit, Problem, Setting
+from svmcli.routes.similarities import WIDE
 from svmcli.solvers.nodes import Gram
 from svmcli.tuning.ladder import Round
 
@@ -80,6 +82,20 @@ class Trials:
         problem = replace(self.problem, memory=self.problem.memory // self.width)
         fit = ROUTES[self.route](Examples(training, len(training)), setting, problem)
         return fit, fit.scorer.scores_within(data.X[self.round.held_out[part]], 1e-3)
+
+
+class LinearTrials(Trials):
+    """LIBLINEAR trials that share one copy of the rows in its layout: a fold is only a list of their addresses."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._solvers = _Recent(2)
+
+    def _fit_and_score(self, setting: Setting, part: int) -> tuple[Fit, Array]:
+        data = self.scaled(setting.scaling)
+        solver = self._solvers.get(setting.scaling, lambda: LinearSolver(data, self.problem))
+        fit = solver.fit(setting.C, self.round.training_rows(part))
+        return fit, fit.scorer.scores(data.X[self.round.held_out[part]])
 
 
 class GramTrials(Trials):
@@ -146,6 +162,8 @@ def most_gram_rows(classes: int, features: int) -> int:
 def trials_for(
     pool: Dataset, round_: Round, scalers: dict[str, Scaler], route: str, problem: Problem, width: int
 ) -> Trials:
+    if route == "linear" and not needs_libsvm(problem):
+        return LinearTrials(pool, round_, scalers, route, problem, width)
     most_rows = most_gram_rows(0 if problem.nu else len(problem.class_weights), pool.X.shape[1])
     shares = route == "exact" and problem.decision != "one-vs-all" and round_.fitted <= most_rows
     kind = GramTrials if shares and GramTrials.bytes_for(round_) < 0.8 * problem.memory else Trials

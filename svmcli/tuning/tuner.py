@@ -159,10 +159,11 @@ class Tuner:
 
 
 def _record(contest: Contest) -> list[dict[str, Any]]:
+    rows = contest.round.size
     settings = ((contest.setting(point), verdict) for point, verdict in sorted(contest.verdicts.items()))
     return [
-        {"rows": contest.round.size, "scaling": setting.scaling, "C": setting.C}
-        | {"sigma": sigma_of(setting.kernel), "landmarks": setting.landmarks}
+        {"rows": rows, "scaling": setting.scaling, "C": setting.C}
+        | {"sigma": sigma_of(setting.kernel), "landmarks": setting.landmarks and min(setting.landmarks, rows)}
         | setting.kernel.parameters()
         | {"score": round(verdict.score, 6)}
         for setting, verdict in settings
