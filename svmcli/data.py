@@ -51,6 +51,10 @@ def join(parts: Sequence[Dataset]) -> Dataset:
     return Dataset(stack([part.X for part in parts]), np.concatenate([part.y for part in parts]))
 
 
+def nonzeros(X: Matrix) -> int:
+    return int(X.nnz if is_sparse(X) else np.count_nonzero(X))
+
+
 def squared_norms(X: Matrix) -> Array:
     return np.asarray(X.multiply(X).sum(axis=1) if is_sparse(X) else np.einsum("ij,ij->i", X, X))
 

@@ -15,8 +15,8 @@ from svmcli.routes.landmarks import DEFAULT_COUNT
 from svmcli.threads import job_count
 from svmcli.tuning.trials import MOST_GRAM_ROWS, most_gram_rows
 
-START_SECONDS, START_BYTES = 0.8, 90e6
-READ_SECONDS = 1.5e-7  # for one value
+START_SECONDS, START_BYTES = 0.5, 90e6
+READ_SECONDS = 8e-8  # for one value
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ def _cost(plan: Plan, options: TrainOptions, m: int, n: float, classes: int) -> 
     if plan.solver == "libsvm":
         pairs = outputs if plan.multiclass == "one-vs-all" else 1 + classes / 25
         # Working sets keep the growth below m squared, until scoring every row takes over.
-        fit = max(1.4e-6 * m**1.5, 3e-9 * m**2) * (1 + n / 400) * pairs
-        search = 0.05 * math.sqrt(min(m, MOST_GRAM_ROWS)) * min(m / 1000, 1) * (1 + n / 1500) * pairs
+        fit = max(8e-7 * m**1.5, 2e-9 * m**2) * (1 + n / 400) * pairs
+        search = 0.026 * math.sqrt(min(m, MOST_GRAM_ROWS)) * min(m / 1000, 1) * (1 + n / 1500) * pairs
         most = most_gram_rows(classes, int(n))
         return _Cost(
             fit, search, 12 * min(m / max(classes / 2, 1), 5000) ** 2, 16 * (m if m <= most else 0.6 * most) ** 2

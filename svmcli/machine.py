@@ -31,7 +31,7 @@ def keep_freed_memory() -> None:
     """Ask glibc to reuse freed blocks of up to 32 MB. It would hand them back, and fault each page in again."""
     import ctypes
 
-    if os.name == "posix" and (set_option := getattr(ctypes.CDLL(None), "mallopt", None)):
+    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
         set_option(_MMAP_THRESHOLD, 32 << 20)
         set_option(_TRIM_THRESHOLD, 64 << 20)
 

@@ -129,10 +129,11 @@ def test_the_other_multiclass_way_matches_scikit_learn(ours):
     assert undisputed.mean() > 0.9 and (labels == expected)[undisputed].all()
 
 
-@pytest.mark.parametrize("features", [4, 60])  # wide rows are measured in float32
-def test_data_far_from_the_origin_agrees_with_a_float64_oracle(ours, features):
+# Wide rows are measured in float32, and narrow ones by LIBSVM itself.
+@pytest.mark.parametrize(("features", "shift"), [(4, 1e6), (4, 1e9), (60, 1e6)])
+def test_data_far_from_the_origin_agrees_with_a_float64_oracle(ours, features, shift):
     (X, y), (new, _) = blobs(1500, 2, features, spread=features**0.5 / 2), blobs(1000, 2, features, seed=1)
-    X, new, gamma = X + 1e6, new + 1e6, 2 / features**2
+    X, new, gamma = X + shift, new + shift, 2 / features**2
     oracle = SVC(C=5, kernel="precomputed").fit(np.exp(-gamma * cdist(X, X, "sqeuclidean")), y)
     expected = oracle.decision_function(np.exp(-gamma * cdist(new, X, "sqeuclidean")))
 

@@ -20,7 +20,7 @@ from svmcli.read_options import ReadOptions
 
 HEAD_BYTES = 1 << 20
 # pandas parses numbers about three times as fast as numpy, and takes this many bytes to repay its import.
-PANDAS_BYTES = 24 << 20
+PANDAS_BYTES = 10 << 20
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030"]
 _ENCODING_HINT = "If it is text, name its encoding, as in --encoding cp1251, or save it as UTF-8."
 _SAVE_AS_CSV = "Save the table as CSV."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmcli.data import Array
+from svmcli.data import Array, is_sparse, nonzeros
 from svmcli.errors import SvmcliError
 from svmcli.kernels import Kernel
 from svmcli.machine import size_in_words
@@ -15,23 +15,26 @@ from svmcli.solvers.libsvm import Solution
 from svmcli.solvers.nodes import Gram, Nodes, feature_nodes
 
 TOLERANCE, ROUGH_TOLERANCE, ROUGH_REGRESSION_TOLERANCE = 1e-3, 0.1, 0.02
-SMALL = 4000  # rows
+# Values in a row, zeros aside. Up to here, LIBSVM's own kernel is as quick as a Gram matrix, and takes less memory.
+NARROW = 24
 
 
-def suits_stock_kernel(rows: Similarities, size: int, problem: Problem) -> bool:
-    """Whether LIBSVM had best get all the rows as they are, which is only ever so for narrow data."""
+def suits_stock_kernel(rows: Similarities, problem: Problem) -> bool:
+    """Whether LIBSVM had best get the rows as they are. Where class pairs share the threads, BLAS wins."""
     if problem.task == "outliers":  # the fit touches few rows' similarities
-        return rows.features < WIDE and size > SMALL // 2
-    # One small solve is soon done. It takes svm-train's own steps, so even a row within the solver's tolerance
-    # of the boundary gets svm-train's label.
-    return rows.features < WIDE and size <= SMALL and len(problem.tie_order) == 2 and not problem.rough
+        return rows.features < WIDE and len(rows) > 2000
+    return len(problem.tie_order) == 2 and not problem.rough and nonzeros(rows.X) <= NARROW * len(rows)
 
 
 def solve_rows(rows: Similarities, y: Array, setting: Setting, problem: Problem) -> Solution:
     kernel, size = setting.kernel, len(y)
     spare = problem.memory - Gram.bytes_for(size)
-    if kernel.stock_type is not None and (spare < problem.memory // 8 or suits_stock_kernel(rows, size, problem)):
-        return solve_nodes(feature_nodes(rows.X), y, kernel, setting.C, problem, problem.memory)
+    if kernel.stock_type is not None and (spare < problem.memory // 8 or suits_stock_kernel(rows, problem)):
+        X = rows.X
+        if kernel.name == "gaussian" and not is_sparse(X):
+            # LIBSVM gets distances from squared lengths, which lose their digits far from the origin.
+            X = X - np.clip(0, X.min(axis=0), X.max(axis=0))
+        return solve_nodes(feature_nodes(X), y, kernel, setting.C, problem, problem.memory)
     if spare < 0:
         raise SvmcliError(
             f"The {kernel.name} kernel's matrix for {size:,} rows needs {size_in_words(Gram.bytes_for(size))}, "

@@ -33,17 +33,21 @@ class Similarities:
     """Among some `rows` of a fit, in float32 where that is close enough. Later row numbers count within these."""
 
     def __init__(self, whole: FitRows, rows: Array, memory: int) -> None:
-        self._whole, self._rows = whole, rows if len(rows) < whole.X.shape[0] else None
+        self._whole, self._rows = whole, rows
+        self._is_all = len(rows) == whole.X.shape[0]
         self._kernel, self.features = whole.setting.kernel, whole.X.shape[1]
         is_costly = self.features > COSTLY or self._kernel.stock_type is None
         self._room = min(memory // 16, MOST_KEPT_BYTES) if is_costly else 0
-        quick = whole.quick if whole.quick is None or self._rows is None else whole.quick.subset(rows)
+        quick = whole.quick if whole.quick is None or self._is_all else whole.quick.subset(rows)
         self._quick = None if quick is None else _Products(self._kernel, quick, self._room)
         self._quick_error = np.inf if quick is None else float32_error(self._kernel, quick)
 
+    def __len__(self) -> int:
+        return len(self._rows)
+
     @cached_property
     def X(self) -> Matrix:
-        return self._whole.X if self._rows is None else self._whole.X[self._rows]
+        return self._whole.X if self._is_all else self._whole.X[self._rows]
 
     def gram(self, rows: Array, spare_rows: int = 0) -> Gram:
         size, wide = len(rows), self.features >= WIDE

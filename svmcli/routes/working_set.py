@@ -32,9 +32,11 @@ IMBALANCE = 1e-3
 def solve_exactly(rows: Similarities, targets: Array, setting: Setting, problem: Problem) -> Solution:
     """`targets` are -1 and +1, or values."""
     classifying = problem.task == "classify"
+    # This fit is soon done whole. It then takes the steps of a plain LIBSVM fit, so published results
+    # come out even for rows within the solver's tolerance of the boundary.
+    is_small = len(targets) <= 2 * USUAL_SET and suits_stock_kernel(rows, problem)
     # nu is a share of all the rows, so a subset would pose another problem.
-    by_parts = classifying and not problem.nu and len(targets) > 2 * FIRST_SET
-    by_parts = by_parts and not suits_stock_kernel(rows, len(targets), problem)
+    by_parts = classifying and not problem.nu and len(targets) > 2 * FIRST_SET and not is_small
     solution = _Dual(rows, targets, setting, problem).solve() if by_parts else None
     return solution or solve_rows(rows, (targets > 0).astype(np.intp) if classifying else targets, setting, problem)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmcli.data import Array, Matrix, is_sparse
+from svmcli.data import Array, Matrix, is_sparse, nonzeros
 
 NODE = np.dtype([("index", "i4"), ("value", "f8")], align=True)
 
@@ -26,11 +26,12 @@ def feature_nodes(X: Matrix, *, bias: bool = False) -> Nodes:
     """Features are numbered from 1, as LIBLINEAR requires. `bias` appends a feature that is always 1."""
     m, n = X.shape
     extra = 1 + bias
-    if is_sparse(X):
-        bounds = X.indptr + extra * np.arange(m + 1, dtype=np.int64)
+    if is_sparse(X) or 2 * nonzeros(X) < X.size:  # the solvers' time goes by nodes, so zeros are left out
+        counts, columns, values = _nonzero_entries(X)
+        bounds = np.append(0, np.cumsum(counts + extra, dtype=np.int64))
         memory = np.zeros(bounds[-1], NODE)
-        slots = np.arange(X.nnz) + extra * np.repeat(np.arange(m), np.diff(X.indptr))
-        memory["index"][slots], memory["value"][slots] = X.indices + 1, X.data
+        slots = np.arange(len(values)) + extra * np.repeat(np.arange(m), counts)
+        memory["index"][slots], memory["value"][slots] = columns + 1, values
     else:
         bounds = (n + extra) * np.arange(m + 1, dtype=np.int64)
         memory = np.zeros(bounds[-1], NODE)
@@ -40,6 +41,14 @@ def feature_nodes(X: Matrix, *, bias: bool = False) -> Nodes:
     if bias:
         memory[bounds[1:] - 2] = (n + 1, 1.0)
     return Nodes(memory, (memory.ctypes.data + NODE.itemsize * bounds[:-1]).astype(np.uintp), n + bias)
+
+
+def _nonzero_entries(X: Matrix) -> tuple[Array, Array, Array]:
+    """How many each row has, their columns and their values."""
+    if is_sparse(X):
+        return np.diff(X.indptr), X.indices, X.data
+    kept = X != 0
+    return kept.sum(axis=1), np.flatnonzero(kept) % X.shape[1], X[kept]
 
 
 class Gram:
