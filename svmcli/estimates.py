@@ -1,6 +1,6 @@
 """Rough time and memory for a plan. How hard the classes are to part is unknown until they are fitted.
 
-The constants come from the benchmark's runs on two cores.
+The constants come from the benchmark's runs on two cores. They are fixed, so that the same file gets the same advice.
 """
 
 from __future__ import annotations
@@ -58,7 +58,7 @@ def _cost(plan: Plan, options: TrainOptions, m: int, n: float, classes: int) -> 
     if plan.route == "landmarks":
         count = min(options.landmarks or DEFAULT_COUNT, m)
         fit = (5e-8 * m * count * (1 + n / 300) + 2e-9 * count**3) * math.sqrt(outputs)
-        return _Cost(fit, 2.5e-4 * min(m, 50_000) * (1 + n / 300) * outputs, 150e6 + 50 * count**2 * outputs)
+        return _Cost(fit, 1.5e-4 * min(m, 50_000) * (1 + n / 300) * outputs, 150e6 + 50 * count**2 * outputs)
     if plan.route == "neural":
         fit = 2e-4 * m * (1 + n / 100)
         return _Cost(fit, 25 * fit * min(20_000 / m, 1), 100e6)
