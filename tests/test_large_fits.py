@@ -5,7 +5,7 @@ import pytest
 from in_process import blobs, numbers, run, write_csv
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
-from sklearn.svm import SVC, LinearSVC
+from sklearn.svm import SVC
 
 from svmcli.modelfile import load_model
 from svmcli.routes import landmarks, near_rows, working_set
@@ -58,6 +58,30 @@ def test_wide_rows_give_libsvms_answer_however_many_similarities_are_kept(tmp_pa
     np.testing.assert_allclose(scores, stock.decision_function(X.round(2)), atol=0.01)
 
 
+def optimum(points, gamma, X, signs, costs):
+    """The least objective with these landmarks, by scipy."""
+    count = len(points)
+    root = np.linalg.cholesky(np.exp(-gamma * cdist(points, points, "sqeuclidean")) + landmarks.JITTER * np.eye(count))
+    features = np.linalg.solve(root, np.exp(-gamma * cdist(points, X, "sqeuclidean"))).T
+    A, penalised = signs[:, None] * np.c_[features, np.ones(len(X))], np.r_[np.ones(count), 0]
+    return minimize(
+        lambda w: penalised @ w**2 / 2 + costs @ np.maximum(1 - A @ w, 0) ** 2,
+        np.zeros(count + 1),
+        jac=lambda w: penalised * w - 2 * (costs * np.maximum(1 - A @ w, 0)) @ A,
+        hess=lambda w: np.diag(penalised) + 2 * (A[A @ w < 1].T * costs[A @ w < 1]) @ A[A @ w < 1],
+        method="trust-exact",
+    ).fun
+
+
+def best_objective(model, X, y, positive_weight=1):
+    """With the model's landmarks, C = 10 and gamma = 0.2."""
+    points = load_model(str(model)).scorer.centres
+    return sum(
+        optimum(points, 0.2, X, np.where(y == label, 1, -1), 10 * np.where(y == label, positive_weight, 1))
+        for label in (np.unique(y) if y.max() > 1 else [1])
+    )
+
+
 @pytest.mark.parametrize("first_look", [12_000, 700])
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_rows_near_the_margin_give_the_optimum_of_all_rows(tmp_path, monkeypatch, classes, first_look):
@@ -71,17 +95,27 @@ def test_the_rows_near_the_margin_give_the_optimum_of_all_rows(tmp_path, monkeyp
     options = ["--landmarks", 60, "-C", 10, "-g", 0.2, "--scale", "none"]
     summary = run("train", data, "-o", model, "--json", *options).json
 
-    points = load_model(str(model)).scorer.centres
-    values, vectors = np.linalg.eigh(np.exp(-0.2 * cdist(points, points, "sqeuclidean")))
-    features = np.exp(-0.2 * cdist(X, points, "sqeuclidean")) @ (vectors / np.sqrt(values))
-    objective = 0
-    for label in range(classes) if classes > 2 else [1]:
-        signs = np.where(y == label, 1, -1)
-        stock = LinearSVC(C=10, tol=1e-8, intercept_scaling=100, dual=False).fit(features, signs)
-        shortfall = np.maximum(1 - signs * stock.decision_function(features), 0)
-        objective += np.square(stock.coef_).sum() / 2 + 10 * np.square(shortfall).sum()
     assert short_cuts
-    assert summary["objective"] == pytest.approx(objective, rel=1e-3)
+    assert summary["objective"] == pytest.approx(best_objective(model, X, y), rel=1e-3)
+
+
+@pytest.mark.parametrize("weights", [[], ["--class-weight", "1=2000"]])
+@pytest.mark.parametrize("short_cut", [True, False])
+def test_a_class_that_samples_would_miss_is_still_fitted(tmp_path, monkeypatch, short_cut, weights):
+    y = (np.arange(16_000) % 4000 == 3999).astype(int)
+    X = np.random.default_rng(0).normal(size=(len(y), 3)) + np.outer(y, [6, 0, 0])
+    data, model = write_csv(tmp_path / "train.csv", X, y), tmp_path / "m.model"
+    monkeypatch.setattr(landmarks, "FEW_BYTES", 0)
+    monkeypatch.setattr(near_rows, "FIRST_LOOK", 700)
+    if not short_cut:
+        # The descent starts from a constant model, for which only the rare rows lie inside the margin.
+        monkeypatch.setattr(near_rows, "minimise", lambda *_: (np.r_[np.zeros(60), -1.0][:, None], None, False))
+
+    options = ["--landmarks", 60, "-C", 10, "-g", 0.2, "--scale", "none", *weights]
+    summary = run("train", data, "-o", model, "--json", *options).json
+
+    assert summary["converged"]
+    assert summary["objective"] == pytest.approx(best_objective(model, X, y, 2000 if weights else 1), rel=1e-3)
 
 
 def test_many_copies_of_rows_on_the_margin_do_not_stop_the_descent_early(real_data, tmp_path):
@@ -96,15 +130,4 @@ def test_many_copies_of_rows_on_the_margin_do_not_stop_the_descent_early(real_da
     signs *= int(np.sign(signs @ scores))
     # Leaving rows out can only lower the optimum, so the far ones need not slow the oracle.
     near = signs * scores < 1.5
-    root = np.linalg.cholesky(np.exp(-2 * cdist(points, points, "sqeuclidean")) + landmarks.JITTER * np.eye(300))
-    features = np.linalg.solve(root, np.exp(-2 * cdist(points, X[near], "sqeuclidean"))).T
-    A, costs = signs[near, None] * np.c_[features, np.ones(len(features))], 10 * copies[near]
-    penalised = np.r_[np.ones(300), 0]
-    best = minimize(
-        lambda w: penalised @ w**2 / 2 + costs @ np.maximum(1 - A @ w, 0) ** 2,
-        np.zeros(301),
-        jac=lambda w: penalised * w - 2 * (costs * np.maximum(1 - A @ w, 0)) @ A,
-        hess=lambda w: np.diag(penalised) + 2 * (A[A @ w < 1].T * costs[A @ w < 1]) @ A[A @ w < 1],
-        method="trust-exact",
-    )
-    assert summary["objective"] == pytest.approx(best.fun, rel=2e-4)
+    assert summary["objective"] == pytest.approx(optimum(points, 2, X[near], signs[near], 10 * copies[near]), rel=2e-4)

@@ -84,10 +84,13 @@ def _room(model: newton.Landmarks) -> int:
 
 def _near_rows(asked: tuple[newton.Landmarks, Array, int], part: newton.Part) -> list[_Found]:
     model, weights, stride = asked
-    data = part.data.take(slice(None, None, stride))
+    data, numbers = part.data, np.arange(len(part.data))
+    if stride > 1:  # class by class, so that a rare one is not passed over
+        numbers = np.concatenate([np.flatnonzero(data.y == label)[::stride] for label in np.unique(data.y)])
+        data = data.take(numbers)
     margins, losses = _standing(model, weights, data)
     rows = np.flatnonzero(margins < 1 + SLACK)
-    return [_Found(part.start, part.start + stride * rows, margins[rows], losses[rows], data.take(rows))]
+    return [_Found(part.start, part.start + numbers[rows], margins[rows], losses[rows], data.take(rows))]
 
 
 def _standing(model: newton.Landmarks, weights: Array, data: Dataset) -> tuple[Array, Array]:

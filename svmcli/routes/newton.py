@@ -94,9 +94,9 @@ def minimise(
                 break
             _advance(unfinished, parts.total(sum_part, (model, [descent.question for descent in unfinished])))
     return (
-        np.column_stack([descent.question.weights for descent in descents]),
+        np.column_stack([descent.weights for descent in descents]),
         sum(descent.value for descent in descents),
-        all(descent.finished for descent in descents),
+        all(descent.finished and not descent.stuck for descent in descents),
     )
 
 
@@ -116,34 +116,40 @@ class _Descent:
         self.curved_rows = rows
         self.quota = HESSIAN_ROWS_PER_LANDMARK * len(start) + 2000
         self.question = Question(output, start, np.zeros_like(start), min(self.quota / rows, 1))
-        self.value = np.inf
-        self.finished = False
+        self.weights, self.value = start, np.inf  # the best so far
+        self.promise, self.was_sampled = np.inf, True  # of the last step, and of its Hessian
+        self.finished = self.stuck = False
 
     def advance(self, sums: Sums, number: int) -> None:
         asked = self.question
-        points = asked.weights - np.outer(1 - FRACTIONS, asked.step)
+        points = self.weights + np.outer(FRACTIONS, asked.step)
         values = self.C * sums.losses[number] + ((points @ self.penalty) * points).sum(axis=1) / 2
-        best = int(values.argmin())
+        best, step = int(values.argmin()), np.zeros_like(asked.step)
+        if asked.step.any() and not values[best] < self.value:
+            # No part of the step helps: it is lost in rounding, or the Hessian's sample missed the rows that matter.
+            self.finished = self.promise <= self.tolerance * self.value or not self.was_sampled
+            self.stuck = self.finished and self.promise > max(self.tolerance, ROUGH_TOLERANCE) * self.value
+            self.question = Question(asked.output, self.weights, step, 1)
+            return
         if asked.step.any() and self.value - values[0] < 0.5 * (self.value - values[best]):
             # The step overshot. Go back along it, and trust a sampled Hessian less from here on.
             self.quota *= 2
-            weights, step = points[best], np.zeros_like(asked.step)
-            self.finished = bool(values[best] >= self.value)
-            self.value = float(values[best])
+            self.weights, self.value = points[best], float(values[best])
         else:
-            gradient = self.C * sums.gradients[number] + self.penalty @ asked.weights
+            self.weights, self.value = asked.weights, float(values[0])
+            gradient = self.C * sums.gradients[number] + self.penalty @ self.weights
             hessian = self.C / asked.share * sums.hessians[number] + self.penalty
+            if not hessian[-1, -1]:  # no sampled row holds the bias, so it must not run away
+                hessian[-1, -1] = self.C * (1 + 2 * sums.curved_rows[number])
             hessian[np.diag_indices_from(hessian)] += 1e-14 * hessian.diagonal().max() + 1e-30
-            if not sums.curved_rows[number]:  # nothing holds the bias, so it must not run away
-                hessian[-1, -1] += self.C
             step = -np.linalg.solve(hessian, gradient)
-            self.value = float(values[0])
+            self.promise, self.was_sampled = float(-gradient @ step / 2), asked.share < 1
             # A step's promise holds only while the same rows stay inside the margin.
             moved, self.curved_rows = abs(sums.curved_rows[number] - self.curved_rows), sums.curved_rows[number]
             trust = 1 if self.rough or moved <= STEADY * self.curved_rows else LEAST_TRUST
-            self.finished = bool(-gradient @ step / 2 <= trust * self.tolerance * self.value)
-            weights = asked.weights if self.finished else asked.weights + step
-        self.question = Question(asked.output, weights, step, min(self.quota / (sums.curved_rows[number] + 1), 1))
+            self.finished = self.promise <= trust * self.tolerance * self.value
+        share = min(self.quota / (sums.curved_rows[number] + 1), 1)
+        self.question = Question(asked.output, self.weights + step, step, share)
 
 
 def sum_part(asked: tuple[Landmarks, list[Question]], part: Part) -> Sums:
