@@ -159,6 +159,14 @@ def float32_error(kernel: Kernel, measure: measures.Products) -> float:
     return error if 1e-30 < kernel.gamma < 1e30 and math.isfinite(error) else math.inf
 
 
+def float64_error(kernel: Kernel, centres: Matrix) -> float:
+    """About how far rounding moves a typical similarity, where the centres lie very many sigmas apart."""
+    if not isinstance(kernel, Gaussian) or kernel.stock_type is None or not centres.shape[0]:
+        return 0.0
+    norms = measures.Distances(centres[:: centres.shape[0] // 200 + 1], np.float64).norms
+    return 2e-16 * kernel.gamma * float(np.median(norms))
+
+
 def float32_measure(kernel: Kernel, centres: Matrix, allowed_error: float = 1.0) -> measures.Products | None:
     """A float32 measure, if its error stays within bounds."""
     if kernel.name != "gaussian":

@@ -10,7 +10,7 @@ import numpy as np
 from svmcli import metrics
 from svmcli.data import Array, Dataset
 from svmcli.job import OUTLIER_CLASSES, Job
-from svmcli.kernels import sigma_of
+from svmcli.kernels import float64_error, sigma_of
 from svmcli.model import Summary
 from svmcli.routes.problem import Fit
 from svmcli.sampling import stratified_order
@@ -21,6 +21,7 @@ from svmcli.wording import figure
 RECALL_ROWS = 1000
 # Even on noise, the best of many settings often beats the baseline by this many standard errors.
 LUCK = 1.9
+MOST_ROUNDING = 1e-3  # of a similarity
 
 
 def summarise(job: Job, choice: Choice, fit: Fit, scaled: Dataset) -> Summary:
@@ -70,7 +71,8 @@ def summarise(job: Job, choice: Choice, fit: Fit, scaled: Dataset) -> Summary:
         trials=choice.trials,
         **setting.kernel.parameters(),
     )
-    return replace(summary, warnings=_warnings(job, choice, summary, counts) + _task_warnings(job, fit, scaled))
+    warnings = _warnings(job, choice, summary, counts) + _task_warnings(job, fit, scaled)
+    return replace(summary, warnings=warnings + _rounding_warnings(fit))
 
 
 def _baseline(job: Job, choice: Choice) -> float | None:
@@ -169,3 +171,13 @@ def _task_warnings(job: Job, fit: Fit, scaled: Dataset) -> list[str]:
                 f"only {spread:g}. Try --epsilon {spread / 10:.2g}."
             ]
     return []
+
+
+def _rounding_warnings(fit: Fit) -> list[str]:
+    kernel, centres = fit.scorer.kernel, fit.scorer.centres
+    if kernel is None or centres is None or float64_error(kernel, centres) <= MOST_ROUNDING:
+        return []
+    return [
+        "Rows lie millions of sigmas apart, so rounding blurs the distances between neighbours and the model may be "
+        "wrong. Scale the features (--scale standard), or raise --sigma."
+    ]

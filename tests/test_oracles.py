@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from in_process import blobs, numbers, run, write_csv
+from in_process import blobs, numbers, run, write_csv, write_libsvm
 from liblinear import liblinearutil
 from libsvm import svmutil
 from scipy.sparse import csr_matrix
@@ -141,6 +141,29 @@ def test_data_far_from_the_origin_agrees_with_a_float64_oracle(ours, features, s
 
     assert scores[:, 0] == pytest.approx(expected, abs=0.01)
     assert np.mean(labels == (expected > 0)) >= 0.999
+
+
+@pytest.mark.parametrize("write", [write_csv, write_libsvm])
+def test_a_row_of_zeros_among_far_rows_costs_no_digits(tmp_path, model, write):
+    X, y = blobs(600, 2)
+    X += 1e7
+    X[0] = 0
+    similarities = np.exp(-0.5 * cdist(X, X, "sqeuclidean"))
+    expected = SVC(kernel="precomputed").fit(similarities, y).decision_function(similarities)
+
+    run("train", data := write(tmp_path / "train", X, y), "--scale", "none", "-C", 1, "-g", 0.5, "-o", model)
+
+    assert numbers(run("predict", model, data, "--scores"), "score")[1:, 0] == pytest.approx(expected[1:], abs=0.01)
+
+
+@pytest.mark.parametrize(("gap", "is_blurred"), [(1e5, False), (1e8, True)])
+def test_clumps_too_far_apart_for_float64_get_a_warning(ours, gap, is_blurred):
+    X, y = blobs(400, 2)
+    X[:200] += gap
+
+    summary = ours(X, y, X, "-C 1 -g 0.5")[0]
+
+    assert any("rounding blurs" in warning for warning in summary["warnings"]) == is_blurred
 
 
 @pytest.mark.parametrize("options", ["--kernel linear", "--kernel linear --loss hinge", "--landmarks 40 -g 0.2"])

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmcli.data import Array, is_sparse, nonzeros
+from svmcli.data import Array, dense, nonzeros, squared_norms
 from svmcli.errors import SvmcliError
-from svmcli.kernels import Kernel
+from svmcli.kernels import Gaussian, Kernel
 from svmcli.machine import size_in_words
+from svmcli.measures import stays_sparse
 from svmcli.routes.problem import Problem, Setting
 from svmcli.routes.similarities import WIDE, Similarities
 from svmcli.solvers import libsvm
@@ -17,6 +18,8 @@ from svmcli.solvers.nodes import Gram, Nodes, feature_nodes
 TOLERANCE, ROUGH_TOLERANCE, ROUGH_REGRESSION_TOLERANCE = 1e-3, 0.1, 0.02
 # Values in a row, zeros aside. Up to here, LIBSVM's own kernel is as quick as a Gram matrix, and takes less memory.
 NARROW = 24
+# gamma * |x|^2. Below this, float64's rounding is less than that of the float32 in which LIBSVM keeps similarities.
+FAR = 1e7
 
 
 def suits_stock_kernel(rows: Similarities, problem: Problem) -> bool:
@@ -31,9 +34,10 @@ def solve_rows(rows: Similarities, y: Array, setting: Setting, problem: Problem)
     spare = problem.memory - Gram.bytes_for(size)
     if kernel.stock_type is not None and (spare < problem.memory // 8 or suits_stock_kernel(rows, problem)):
         X = rows.X
-        if kernel.name == "gaussian" and not is_sparse(X):
-            # LIBSVM gets distances from squared lengths, which lose their digits far from the origin.
-            X = X - np.clip(0, X.min(axis=0), X.max(axis=0))
+        # LIBSVM gets distances from squared lengths, which lose their digits far from the origin.
+        if isinstance(kernel, Gaussian) and not stays_sparse(X) and kernel.gamma * squared_norms(X).max() > FAR:
+            X = dense(X)
+            X = X - np.median(X, axis=0)
         return solve_nodes(feature_nodes(X), y, kernel, setting.C, problem, problem.memory)
     if spare < 0:
         raise SvmcliError(
