@@ -58,6 +58,17 @@ def test_wide_rows_give_libsvms_answer_however_many_similarities_are_kept(tmp_pa
     np.testing.assert_allclose(scores, stock.decision_function(X.round(2)), atol=0.01)
 
 
+@pytest.mark.slow
+def test_thousands_of_rows_on_the_margin_do_not_drag_out_the_rounds(real_data, tmp_path, monkeypatch):
+    rounds = count_calls(monkeypatch, Similarities, "times")
+
+    options = ["-C", 10, "--sigma", 3, "--scale", "none"]
+    summary = run("train", real_data / "libsvm/w8a", "-o", tmp_path / "m.model", "--json", *options).json
+
+    assert summary["objective"] == pytest.approx(9254.923, rel=1e-5)  # from svm-train -c 10 -g 0.055555556
+    assert 1 < len(rounds) < 30
+
+
 def optimum(points, gamma, X, signs, costs):
     """The least objective with these landmarks, by scipy."""
     count = len(points)

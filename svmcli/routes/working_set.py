@@ -14,7 +14,7 @@ from itertools import count
 import numpy as np
 
 from svmcli.data import Array
-from svmcli.routes.feeding import solve_nodes, solve_rows, suits_stock_kernel, tolerance_of
+from svmcli.routes.feeding import ROUGH_TOLERANCE, solve_nodes, solve_rows, suits_stock_kernel, tolerance_of
 from svmcli.routes.problem import Problem, Setting
 from svmcli.routes.similarities import Similarities
 from svmcli.solvers.libsvm import Solution
@@ -72,7 +72,8 @@ class _Dual:
             wrong = int(np.count_nonzero(safety[~chosen] < -tolerance))
             if not solved.converged or (not wrong and problem == self.problem):
                 break
-            far_to_go = wrong > 0.7 * USUAL_SET
+            # A rough round leaves many rows slightly wrong, and only a precise one mends those.
+            far_to_go = wrong > 0.7 * USUAL_SET and bool((safety[~chosen] < -ROUGH_TOLERANCE).sum() > 0.1 * USUAL_SET)
             if not round_ and self._quicker_whole(int(chosen.sum()), solved.effort):
                 return None
             # Sets grow when the rounds drag on, so the loop ends.
@@ -108,7 +109,9 @@ class _Dual:
         chosen = self._free()
         room = int(max(usual - chosen.sum(), 1.5 * chosen.sum()))
         # The very worst rows are mostly noise, and a set of them alone would turn the model upside down.
-        wrong = self.generator.permutation(np.flatnonzero(~chosen & (safety < 0)))[: int(0.7 * room)]
+        wrong = self.generator.permutation(np.flatnonzero(~chosen & (safety < 0)))
+        # But those that are barely wrong come last: thousands of them may lie on the margin.
+        wrong = wrong[np.argsort(np.maximum(safety[wrong], -ROUGH_TOLERANCE), kind="stable")[: int(0.7 * room)]]
         chosen[wrong] = True
         near = np.flatnonzero(~chosen & (np.abs(safety) < SLACK))
         chosen[near[np.argsort(np.abs(safety[near]), kind="stable")[: room - len(wrong)]]] = True
