@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from conftest import Run
+from threadpoolctl import threadpool_limits
 
 FORKS = multiprocessing.get_context("forkserver")
 COMMANDS = [f"svmcli.cli.{name}" for name in ("main", "advise", "train", "predict", "evaluate", "scale", "convert")]
@@ -16,6 +17,7 @@ FORKS.set_forkserver_preload([__name__, "scipy.sparse", "typer._adapters", *COMM
 def _run(arguments, folder, streams):
     from svmcli.cli.main import main
 
+    threadpool_limits(1, "blas")  # numpy is loaded already, so the command's own limit comes too late
     os.chdir(folder)
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         os.dup2(os.open(streams / name, os.O_RDWR), number)
