@@ -174,8 +174,8 @@ def _task_warnings(job: Job, fit: Fit, scaled: Dataset) -> list[str]:
 
 
 def _rounding_warnings(fit: Fit) -> list[str]:
-    kernel, centres = fit.scorer.kernel, fit.scorer.centres
-    if kernel is None or centres is None or float64_error(kernel, centres) <= MOST_ROUNDING:
+    scorer = fit.scorer
+    if scorer.centres is None or float64_error(scorer.kernel, scorer.centres) <= MOST_ROUNDING:
         return []
     return [
         "Rows lie millions of sigmas apart, so rounding blurs the distances between neighbours and the model may be "
