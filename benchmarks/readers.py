@@ -23,9 +23,9 @@ def reader(name: str) -> Callable[[str], object]:
     import pandas  # noqa: F401
     import scipy.sparse  # noqa: F401
 
+    from svmcli.core.listener import Listener
+    from svmcli.core.read_options import ReadOptions
     from svmcli.features.training_data import read_training
-    from svmcli.listener import Listener
-    from svmcli.read_options import ReadOptions
 
     def read(path: str) -> object:
         options = ReadOptions(target="label" if path.endswith(".csv") else None)

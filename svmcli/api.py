@@ -10,23 +10,28 @@ import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any, Literal, TypedDict, TypeVar, Unpack
 
+import msgspec
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from svmcli import advising, loading, model, predicting, training
-from svmcli import options as choices
-from svmcli.data import Array
-from svmcli.errors import SvmcliError, UsageError
+from svmcli.core import options as choices
+from svmcli.core.dataset import Array
+from svmcli.core.errors import SvmcliError, UsageError
+from svmcli.core.listener import Listener
+from svmcli.core.options import TrainOptions, check_sigma, one_of_two, parse_size
+from svmcli.core.read_options import ReadOptions
+from svmcli.core.threads import interruptible, with_jobs
 from svmcli.features.new_data import read_new
-from svmcli.job import survey
-from svmcli.listener import Listener
-from svmcli.modelfile import save_model
-from svmcli.options import TrainOptions, check_sigma, one_of_two, parse_size
-from svmcli.read_options import ReadOptions
-from svmcli.threads import interruptible, with_jobs
+from svmcli.model import load as loading
+from svmcli.model import model
+from svmcli.model import predict as predicting
+from svmcli.model.file import save_model
+from svmcli.training import advise as advising
+from svmcli.training import fit as training
+from svmcli.training.job import survey
 
 __all__ = ["Model", "SvmcliError", "SvmcliWarning", "advise", "load", "train"]
 Result = TypeVar("Result")
@@ -100,7 +105,7 @@ class Model:
     @property
     def summary(self) -> dict[str, Any]:
         """What was trained and how it scored, with the keys of `svmcli train --json`."""
-        return asdict(self._inner.summary)
+        return msgspec.structs.asdict(self._inner.summary)
 
     @property
     def classes(self) -> Array:
@@ -133,7 +138,7 @@ class Model:
         inner, read = self._inner, _read_options(_known(reading, Reading))
 
         def work(listener: Listener) -> list[predicting.Answers]:
-            blocks = read_new(data, inner.encoder, inner.labels, read, listener, task=inner.summary.task)
+            blocks = read_new(data, inner.encoder, inner.labels, read, listener)
             return [predicting.answer(inner, block.X, detailed=detailed) for block in blocks]
 
         return _run(work, TrainOptions(jobs=jobs).jobs, stacklevel=4)

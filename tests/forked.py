@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 FORKS = multiprocessing.get_context("forkserver")
 COMMANDS = [f"svmcli.cli.{name}" for name in ("main", "advise", "train", "predict", "evaluate", "scale", "convert")]
-WORKFLOWS = [f"svmcli.{name}" for name in ("advising", "training", "loading", "converting", "rescaling")]
+WORKFLOWS = [f"svmcli.{name}" for name in ("api", "features.convert", "features.rescale")]
 FORKS.set_forkserver_preload([__name__, "scipy.sparse", "typer._adapters", *COMMANDS, *WORKFLOWS])
 
 

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from svmcli.cli.console import explain
 from svmcli.cli.main import build_app
-from svmcli.errors import SvmcliError
+from svmcli.core.errors import SvmcliError
 
 _thread_pools = cache(ThreadpoolController)
 

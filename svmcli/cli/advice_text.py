@@ -4,8 +4,8 @@ from typing import Any
 
 from svmcli.cli.console import table
 from svmcli.cli.summary_text import column_lines
-from svmcli.machine import size_in_words
-from svmcli.wording import SOLVERS, figure
+from svmcli.core.machine import size_in_words
+from svmcli.model.describe import SOLVERS, figure
 
 
 def advice_lines(advice: dict[str, Any]) -> list[str]:

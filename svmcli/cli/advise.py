@@ -11,13 +11,13 @@ from svmcli.cli.command import Json, command
 from svmcli.cli.console import Console, show, show_json
 from svmcli.cli.read_flags import read_flags
 from svmcli.cli.train_flags import Validation, train_flags
-from svmcli.errors import UsageError, require_extra
-from svmcli.options import TrainOptions
-from svmcli.read_options import ReadOptions
+from svmcli.core.errors import UsageError, require_extra
+from svmcli.core.options import TrainOptions
+from svmcli.core.read_options import ReadOptions
 
 if TYPE_CHECKING:
     from svmcli.features.training_data import TrainingData
-    from svmcli.training import Request
+    from svmcli.training.fit import Request
 
 
 @command(read=read_flags, options=train_flags)
@@ -46,10 +46,10 @@ def advise(
       svmcli advise sample_data/rings.libsvm --compare --time-limit 5
       svmcli advise sample_data/rings.libsvm --kernel linear --diagnose --plot curves.png
     """
-    from svmcli import advising
     from svmcli.cli.advice_text import advice_lines
-    from svmcli.formats.streams import check_output
-    from svmcli.training import Request
+    from svmcli.io.files import check_output
+    from svmcli.training import advise as advising
+    from svmcli.training.fit import Request
 
     if plot is not None:
         if not diagnose or not plot.lower().endswith((".png", ".svg")):
@@ -75,10 +75,13 @@ def advise(
 
 
 def _study(request: "Request", compare: bool, diagnose: bool, json: bool, console: Console) -> dict[str, Any]:
-    from svmcli import advising, comparing, diagnosing, training
-    from svmcli.connecting import open_workers
-    from svmcli.job import survey
-    from svmcli.study import Study
+    from svmcli.core.connect import open_workers
+    from svmcli.training import advise as advising
+    from svmcli.training import compare as comparing
+    from svmcli.training import diagnose as diagnosing
+    from svmcli.training import fit as training
+    from svmcli.training.job import survey
+    from svmcli.training.study import Study
 
     if compare:
         comparing.check_comparable(request.options)
@@ -105,7 +108,7 @@ class _NoteHolder(Console):
 
 def _read_for_text(request: "Request", console: Console) -> "TrainingData":
     """The text lists the findings itself, so only the other notes go to stderr."""
-    from svmcli import training
+    from svmcli.training import fit as training
 
     holder, found = _NoteHolder(console.quiet), []
     try:
@@ -120,7 +123,7 @@ def _read_for_text(request: "Request", console: Console) -> "TrainingData":
 
 def _train_command(context: typer.Context, data: str, better: dict[str, Any] | None) -> list[str]:
     """The flags that the user gave, spelt for `train`. A `better` model's options replace those about the model."""
-    from svmcli.study import QUESTION
+    from svmcli.training.study import QUESTION
 
     about_training = inspect.signature(train_flags).parameters if better is None else (*QUESTION, "probabilities")
     shared = {"validation", *inspect.signature(read_flags).parameters, *about_training}

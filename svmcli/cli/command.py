@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from svmcli.cli.console import Console
-from svmcli.machine import keep_freed_memory
-from svmcli.threads import interruptible, with_jobs
+from svmcli.core.machine import keep_freed_memory
+from svmcli.core.threads import interruptible, with_jobs
 
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A CSV or LIBSVM-format file, or - for stdin.")]
 ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A model file.")]

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TextIO
 
-from svmcli.errors import SvmcliError, UsageError
-from svmcli.listener import Listener
+from svmcli.core.errors import SvmcliError, UsageError
+from svmcli.core.listener import Listener
 
 # Control codes, and the marks that reverse the direction of text.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")

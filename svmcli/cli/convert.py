@@ -7,8 +7,8 @@ import typer
 from svmcli.cli.command import Data, Jobs, Output, command
 from svmcli.cli.console import Console
 from svmcli.cli.read_flags import read_flags
-from svmcli.errors import UsageError
-from svmcli.read_options import ReadOptions
+from svmcli.core.errors import UsageError
+from svmcli.core.read_options import ReadOptions
 
 
 @command(read=read_flags)
@@ -32,14 +32,14 @@ def convert(
       svmcli convert sample_data/penguins.csv --target species -o penguins.libsvm
       svmcli convert sample_data/penguins_new.csv --model penguins.model -o penguins_new.libsvm
     """
-    from svmcli import converting
-    from svmcli.formats.streams import check_output
+    from svmcli.features import convert as converting
+    from svmcli.io.files import check_output
 
     if scaled and not model_path:
         raise UsageError("--scaled needs --model.", "Without a model, use `svmcli scale`.")
     check_output(output, [data, model_path])
     if model_path:
-        from svmcli.modelfile import load_model
+        from svmcli.model.file import load_model
 
         model = load_model(model_path)
         converting.encode(

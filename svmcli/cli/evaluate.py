@@ -8,8 +8,8 @@ import typer
 from svmcli.cli.command import Data, Jobs, Json, ModelPath, Restore, command
 from svmcli.cli.console import Console, show, show_json, table
 from svmcli.cli.read_flags import read_flags
-from svmcli.errors import UsageError
-from svmcli.read_options import ReadOptions
+from svmcli.core.errors import UsageError
+from svmcli.core.read_options import ReadOptions
 
 FIGURES = {
     "accuracy": "Accuracy",
@@ -45,8 +45,8 @@ def evaluate(
       svmcli evaluate penguins.model sample_data/penguins_new.csv
       svmcli evaluate penguins.model sample_data/penguins_new.csv --require accuracy=0.9 --json
     """
-    from svmcli import evaluating
-    from svmcli.loading import load
+    from svmcli.model import evaluate as evaluating
+    from svmcli.model.load import load
 
     requirements = dict(map(_requirement, require or ()))
     model = load(model_path, restore)

@@ -7,11 +7,11 @@ import typer
 
 from svmcli.cli.command import ModelPath, Restore, command
 from svmcli.cli.console import Console
-from svmcli.errors import require_extra
+from svmcli.core.errors import require_extra
 
 if TYPE_CHECKING:
-    from svmcli.export.stock_files import Exported
-    from svmcli.model import Model
+    from svmcli.model.export.stock import Exported
+    from svmcli.model.model import Model
 
 
 @command()
@@ -32,19 +32,19 @@ def export(
       svmcli export penguins.model --to libsvm -o penguins.svm
       svmcli export penguins.model --to onnx -o penguins.onnx
     """
-    from svmcli.formats.streams import check_output
-    from svmcli.loading import load
+    from svmcli.io.files import check_output
+    from svmcli.model.load import load
 
     if to == "onnx":
         require_extra("onnx", "Exporting to ONNX", "onnx")
     check_output(output, [model_path, restore])
     model = load(model_path, restore)
     if to == "onnx":
-        from svmcli.export.onnx_file import export_onnx
+        from svmcli.model.export.onnx import export_onnx
 
         export_onnx(model, output, console)
     else:
-        from svmcli.export.stock_files import export_stock
+        from svmcli.model.export.stock import export_stock
 
         _say_how_to_run(model, model_path, output, export_stock(model, output, [model_path], console), console)
 

@@ -27,8 +27,8 @@ def inspect(
       svmcli inspect penguins.model
       svmcli inspect penguins.model --json
     """
-    from svmcli.inspecting import describe_model, weights_legend
-    from svmcli.loading import load
+    from svmcli.model.inspect import describe_model, weights_legend
+    from svmcli.model.load import load
 
     model = load(model_path, restore)
     described = describe_model(model, top)

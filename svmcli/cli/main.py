@@ -86,7 +86,7 @@ def main() -> NoReturn:
 
 def _abandon(number: int) -> NoReturn:
     """A thread inside a solver cannot be stopped, so clean up and end the process around it."""
-    if remove := getattr(sys.modules.get("svmcli.formats.streams"), "remove_partial_outputs", None):
+    if remove := getattr(sys.modules.get("svmcli.io.files"), "remove_partial_outputs", None):
         remove()
     if os.isatty(2):
         os.write(2, b"\n")

@@ -8,13 +8,13 @@ import typer
 from svmcli.cli.command import Cluster, Data, Jobs, ModelPath, Output, Restore, command
 from svmcli.cli.console import Console
 from svmcli.cli.read_flags import read_flags
-from svmcli.errors import UsageError
-from svmcli.read_options import ReadOptions
+from svmcli.core.errors import UsageError
+from svmcli.core.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from svmcli.data import Array
-    from svmcli.model import Model
-    from svmcli.predicting import Answers
+    from svmcli.core.dataset import Array
+    from svmcli.model.model import Model
+    from svmcli.model.predict import Answers
 
 
 @command(read=read_flags)
@@ -42,12 +42,12 @@ def predict(
       svmcli predict penguins.model sample_data/penguins_new.csv
       svmcli predict penguins.model sample_data/penguins_new.csv --keep island --probabilities -o scored.csv
     """
-    from svmcli import predicting
-    from svmcli.connecting import open_workers
+    from svmcli.core.connect import open_workers
     from svmcli.features.new_data import read_new
-    from svmcli.formats.csv_output import csv_lines
-    from svmcli.formats.streams import atomic_output, check_output
-    from svmcli.loading import is_stock, load, require_probabilities
+    from svmcli.io.csv_output import csv_lines
+    from svmcli.io.files import atomic_output, check_output
+    from svmcli.model import predict as predicting
+    from svmcli.model.load import is_stock, load, require_probabilities
 
     if plain and (keep or probabilities or scores):
         raise UsageError("--plain writes labels alone.", "Leave out --plain, or --keep, --probabilities and --scores.")
@@ -62,7 +62,7 @@ def predict(
                 "Class weights decide the label, while the probabilities describe the real frequencies, "
                 "so the predicted class may not be the likeliest."
             )
-    blocks = read_new(data, model.encoder, model.labels, read, console, task=model.summary.task, keep=tuple(keep or ()))
+    blocks = read_new(data, model.encoder, model.labels, read, console, keep=tuple(keep or ()))
     rows = 0
     with open_workers(cluster) as workers, atomic_output(output) as stream:
         for block, answers in predicting.answer_blocks(model, blocks, workers, detailed=probabilities or scores):
@@ -83,7 +83,7 @@ def predict(
 
 
 def _columns(model: "Model", answers: "Answers", probabilities: bool, scores: bool) -> dict[str, Sequence[str]]:
-    from svmcli.predicting import shown_scores, texts_of
+    from svmcli.model.predict import shown_scores, texts_of
 
     columns: dict[str, Sequence[str]] = {"prediction": texts_of(model, answers.predicted)}
     numbers: dict[str, Array] = {}

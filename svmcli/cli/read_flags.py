@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from svmcli.read_options import ReadOptions
+from svmcli.core.read_options import ReadOptions
 
 
 def _columns(text: str) -> Any:

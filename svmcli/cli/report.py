@@ -7,8 +7,8 @@ import typer
 from svmcli.cli.command import Data, Jobs, ModelPath, Restore, command
 from svmcli.cli.console import Console
 from svmcli.cli.read_flags import read_flags
-from svmcli.errors import require_extra
-from svmcli.read_options import ReadOptions
+from svmcli.core.errors import require_extra
+from svmcli.core.read_options import ReadOptions
 
 
 @command(read=read_flags)
@@ -30,8 +30,8 @@ def report(
       svmcli report penguins.model sample_data/penguins_new.csv -o report.html
     """
     require_extra("plot", "svmcli report", "matplotlib", "jinja2")
-    from svmcli.formats.streams import atomic_output, check_output
-    from svmcli.loading import load
+    from svmcli.io.files import atomic_output, check_output
+    from svmcli.model.load import load
     from svmcli.report.page import make_page
 
     check_output(output, [model_path, data, restore])

@@ -7,7 +7,7 @@ import typer
 from svmcli.cli.command import Data, Jobs, Output, command
 from svmcli.cli.console import Console
 from svmcli.cli.read_flags import read_flags
-from svmcli.read_options import ReadOptions
+from svmcli.core.read_options import ReadOptions
 
 
 @command(read=read_flags)
@@ -45,6 +45,6 @@ def scale(
       svmcli scale sample_data/rings.libsvm --method minmax --save rings.range -o rings.scaled
       svmcli scale sample_data/rings_new.libsvm --restore rings.range
     """
-    from svmcli import rescaling
+    from svmcli.features import rescale as rescaling
 
     rescaling.scale(data, output, rescaling.ScaleOptions(method, bounds, save, restore), read, console)

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 from svmcli.cli.console import table
 
 if TYPE_CHECKING:
-    from svmcli.model import Summary
+    from svmcli.model.model import Summary
 
 MOST_CLASSES_SHOWN = 30
 
 
 def summary_lines(summary: "Summary") -> list[str]:
-    from svmcli.features.scaling import METHODS
-    from svmcli.wording import model_in_words, score_in_words, settings_in_words
+    from svmcli.features.scaler import METHODS
+    from svmcli.model.describe import model_in_words, score_in_words, settings_in_words
 
     size = f"n = {summary.features:,} features"
     rows = [

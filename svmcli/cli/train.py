@@ -1,10 +1,11 @@
 """svmcli train"""
 
 import sys
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import typer
 
 from svmcli.cli.command import Data, Json, command
@@ -12,9 +13,9 @@ from svmcli.cli.console import Console, show, show_json
 from svmcli.cli.read_flags import read_flags
 from svmcli.cli.summary_text import summary_lines
 from svmcli.cli.train_flags import Validation, train_flags
-from svmcli.errors import UsageError
-from svmcli.options import TrainOptions
-from svmcli.read_options import ReadOptions
+from svmcli.core.errors import UsageError
+from svmcli.core.options import TrainOptions
+from svmcli.core.read_options import ReadOptions
 
 
 @command(read=read_flags, options=train_flags)
@@ -38,10 +39,10 @@ def train(
       svmcli train sample_data/rings.libsvm -C 10 --sigma 0.5,1,2
       svmcli train sample_data/rings.libsvm -C 10 --sigma 1 --folds 10 --no-model
     """
-    from svmcli import training
-    from svmcli.formats.streams import check_output
-    from svmcli.modelfile import save_model
-    from svmcli.tuning.ladder import DEFAULT_FOLDS
+    from svmcli.io.files import check_output
+    from svmcli.model.file import save_model
+    from svmcli.training import fit as training
+    from svmcli.training.rounds import DEFAULT_FOLDS
 
     if output is not None and (no_model or (json and output == "-")):
         raise UsageError(f"-o {output} clashes with {'--no-model' if no_model else '--json'}.", "Leave one out.")
@@ -56,7 +57,7 @@ def train(
         save_model(trained.model, output)
     if json:
         times = {"tune_seconds": trained.tune_seconds, "fit_seconds": trained.fit_seconds}
-        show_json(asdict(summary) | {"model": output} | times)
+        show_json(msgspec.structs.asdict(summary) | {"model": output} | times)
     else:
         written = ["", f"Wrote {output}"] if output not in (None, "-") else []
         show(summary_lines(summary) + written, sys.stderr if output == "-" else sys.stdout)

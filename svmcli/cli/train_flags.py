@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from svmcli import options as choices
 from svmcli.cli.command import Cluster, Jobs
-from svmcli.errors import UsageError
-from svmcli.options import TrainOptions, check_sigma, one_of_two, parse_size
+from svmcli.core import options as choices
+from svmcli.core.errors import UsageError
+from svmcli.core.options import TrainOptions, check_sigma, one_of_two, parse_size
 
 Validation = Annotated[
     str | None, typer.Option(metavar="FILE", help="Judge settings on this labelled file instead of on folds.")

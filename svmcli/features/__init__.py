@@ -1,0 +1,1 @@
+"""From cells to numbers: column encoders, labels and the scaler."""

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from svmcli.data import Array
+from svmcli.core.dataset import Array
 from svmcli.features.reading import Reading
-from svmcli.formats.numerals import number_text
+from svmcli.io.numerals import number_text
 
 _SAMPLE = 5_000
 _EXTREME = 200  # times the usual range

@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 
-from svmcli.errors import SvmcliError
+from svmcli.core.errors import SvmcliError
+from svmcli.core.wording import counted, quoted
 from svmcli.features.stored import checked, from_fields, require, to_fields
-from svmcli.formats.header import Expected
-from svmcli.formats.streams import PathLike, input_name, open_input
-from svmcli.formats.table import Heading, name_key
-from svmcli.formats.wording import counted, quoted
+from svmcli.io.files import PathLike, input_name, open_input
+from svmcli.io.header import Expected
+from svmcli.io.table import Heading, name_key
 
 FORMAT, VERSION = "svmcli scaling", 1
 _LARGEST_FILE = 64 << 20

@@ -12,15 +12,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from svmcli.data import Array, Matrix
+from svmcli.core.dataset import Array, Matrix
+from svmcli.core.limits import MAX_MAGNITUDE
+from svmcli.core.wording import counted, listed, quoted
 from svmcli.features.reading import Reading
 from svmcli.features.spelling import BOOLEANS, KnownValues, loose_key
 from svmcli.features.stored import require
-from svmcli.formats.dates import DATE_ORDERS, DAY, date_text
-from svmcli.formats.limits import MAX_MAGNITUDE
-from svmcli.formats.numerals import is_missing
-from svmcli.formats.table import Cells
-from svmcli.formats.wording import counted, listed, quoted
+from svmcli.io.dates import DATE_ORDERS, DAY, date_text
+from svmcli.io.numerals import is_missing
+from svmcli.io.table import Cells
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.data import Array, Matrix, spans
+from svmcli.core.dataset import Array, Matrix, spans
+from svmcli.core.limits import MAX_COLUMNS
+from svmcli.core.threads import parallel_map
+from svmcli.core.wording import counted
 from svmcli.features.columns import Boolean, Category, Column, Date, LeftOut, Number
 from svmcli.features.indices import IndexMap, canonical
 from svmcli.features.stored import checked, from_fields, require, to_fields
 from svmcli.features.text_columns import Characters, FreeText
-from svmcli.formats.limits import MAX_COLUMNS
-from svmcli.formats.wording import counted
-from svmcli.threads import parallel_map
 
 KINDS: dict[str, Any] = {k.kind: k for k in (Number, Boolean, Category, Date, FreeText, Characters, LeftOut)}
 WIDEST_DENSE_ONE_HOT = 1_000

@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from svmcli.data import Array, Matrix
-from svmcli.errors import SvmcliError
+from svmcli.core.dataset import Array, Matrix
+from svmcli.core.errors import SvmcliError
+from svmcli.core.limits import MAX_INDEX, MAX_MAGNITUDE
+from svmcli.core.wording import counted
 from svmcli.features.reading import Reading, far_outside
 from svmcli.features.stored import require
-from svmcli.formats.libsvm import Rows
-from svmcli.formats.limits import MAX_INDEX, MAX_MAGNITUDE
-from svmcli.formats.wording import counted
+from svmcli.io.libsvm import Rows
 
 _LARGEST_LOOKUP = 1 << 22
 

@@ -5,23 +5,33 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from svmcli.data import Array
-from svmcli.errors import SvmcliError
+from svmcli.core.dataset import Array
+from svmcli.core.errors import SvmcliError
+from svmcli.core.limits import MAX_CLASSES
+from svmcli.core.wording import counted, listed, quoted
 from svmcli.features.checks import check_total
 from svmcli.features.reading import Reading
 from svmcli.features.spelling import Groups, KnownValues, value_key
 from svmcli.features.stored import from_fields, require, to_fields
-from svmcli.formats.limits import MAX_CLASSES
-from svmcli.formats.numerals import plain_number
-from svmcli.formats.table import Cells
-from svmcli.formats.wording import counted, listed, quoted
+from svmcli.io.numerals import plain_number
+from svmcli.io.table import Cells
 
 _MISSING_LOOKING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?"}
+
+
+class Targets(Enum):
+    """What a label column is read as."""
+
+    CLASSES = auto()
+    AMOUNTS = auto()
+    OPTIONAL_CLASSES = auto()  # there may be one class, or no label column at all
+    ANY = auto()  # amounts if all are numbers, and classes if not; nothing is refused
 
 
 @dataclass(frozen=True)
@@ -65,17 +75,17 @@ class Labels:
 
 
 def learn_labels(
-    name: str | None, cells: Cells, reading: Reading, task: str, is_vouched_for: bool = False
+    name: str | None, cells: Cells, reading: Reading, targets: Targets, is_vouched_for: bool = False
 ) -> tuple[Labels, Array, Array]:
     """Return the classes, each row's class or value, and which rows have a label at all.
 
     `is_vouched_for` says that these are classes, however many there are.
     """
-    if task == "convert" and not reading.parse_texts(cells.texts).is_bad.any():
+    if targets is Targets.ANY and not reading.parse_texts(cells.texts).is_bad.any():
         values = label_values(name, cells, reading)
         _check_some_labelled(~np.isnan(values), reading)
         return Labels(), values, ~np.isnan(values)
-    if task == "regress":
+    if targets is Targets.AMOUNTS:
         values = label_values(name, cells, reading)
         has_label = ~np.isnan(values)
         _check_some_labelled(has_label, reading)
@@ -102,9 +112,9 @@ def learn_labels(
     _check_some_labelled(y >= 0, reading)
 
     names = tuple(groups.spellings[i][0].strip() for i in classes)
-    is_vouched_for = is_vouched_for or task != "classify"
+    is_vouched_for = is_vouched_for or targets is not Targets.CLASSES
     _check_classes(subject, names, numbers, int((y >= 0).sum()), is_vouched_for, reading)
-    if len(names) == 1 and task == "classify":
+    if len(names) == 1 and targets is Targets.CLASSES:
         raise SvmcliError(
             f"{subject} has only one class, {quoted(names[0])}.",
             hint="Training needs two or more. Name the right column with --target, or try --task outliers.",

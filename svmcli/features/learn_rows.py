@@ -7,19 +7,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmcli.data import Array, Matrix, spans
-from svmcli.errors import SvmcliError
+from svmcli.core.dataset import Array, Matrix, spans
+from svmcli.core.errors import SvmcliError
+from svmcli.core.listener import Listener
+from svmcli.core.read_options import ReadOptions
 from svmcli.features.checks import check_extremes, check_leak, spread_sample
 from svmcli.features.encoder import Encoder
 from svmcli.features.indices import IndexMap, check_magnitudes
-from svmcli.features.labels import Labels, learn_labels
+from svmcli.features.labels import Labels, Targets, learn_labels
 from svmcli.features.reading import Reading
 from svmcli.features.spool import Spilled, Spool
-from svmcli.formats.libsvm import Rows
-from svmcli.formats.sources import RowSource, no_rows
-from svmcli.formats.table import Cells
-from svmcli.listener import Listener
-from svmcli.read_options import ReadOptions
+from svmcli.io.libsvm import Rows
+from svmcli.io.read import RowSource, no_rows
+from svmcli.io.table import Cells
 
 DENSE_FROM = 2 / 3  # where a dense matrix takes less memory than a sparse one
 _BLOCK_VALUES = 1 << 20
@@ -115,17 +115,17 @@ def refuse_column_options(source: RowSource, options: ReadOptions) -> None:
 
 
 def learn_rows(
-    source: RowSource, options: ReadOptions, listener: Listener, task: str
+    source: RowSource, options: ReadOptions, listener: Listener, targets: Targets
 ) -> tuple[Encoder, Labels, Array, Callable[[slice], Matrix]]:
     refuse_column_options(source, options)
     reading = Reading(source.name, source.unit, ".", options, listener)
     kept = KeptRows.read(source, reading)
     count = len(kept.lines)
-    if task == "outliers" and not any(kept.labels.texts):
+    if targets is Targets.OPTIONAL_CLASSES and not any(kept.labels.texts):
         labels, y, has_label = Labels(), np.zeros(count, np.int64), np.ones(count, bool)
     else:
         _check_finite_labels(kept.labels, reading)
-        labels, y, has_label = learn_labels(None, kept.labels, reading, task)
+        labels, y, has_label = learn_labels(None, kept.labels, reading, targets)
     is_sparse = kept.is_sparse
     index_map = IndexMap(kept.indices, is_sparse, ranges=None if is_sparse else kept.ranges())
     labelled = np.flatnonzero(has_label)

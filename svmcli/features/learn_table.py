@@ -8,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.data import Array, Matrix, is_sparse
-from svmcli.errors import SvmcliError, UsageError
+from svmcli.core.dataset import Array, Matrix, is_sparse
+from svmcli.core.errors import SvmcliError, UsageError
+from svmcli.core.listener import Listener
+from svmcli.core.read_options import ReadOptions
+from svmcli.core.wording import counted, listed, quoted
 from svmcli.features.checks import check_leak
 from svmcli.features.columns import Category, Column, LeftOut
 from svmcli.features.encoder import Encoder
-from svmcli.features.labels import Labels, learn_labels
+from svmcli.features.infer import CONSTANT, EMPTY, FREE_TEXT, IDENTIFIER, Learnt, Survey
+from svmcli.features.labels import Labels, Targets, learn_labels
 from svmcli.features.reading import Reading
 from svmcli.features.spool import Spool
-from svmcli.features.survey import CONSTANT, EMPTY, FREE_TEXT, IDENTIFIER, Learnt, Survey
 from svmcli.features.text_columns import FreeText
-from svmcli.formats.memory import labels_of
-from svmcli.formats.numerals import is_number
-from svmcli.formats.sources import no_rows
-from svmcli.formats.table import Cells, Heading, Table, TableSource
-from svmcli.formats.wording import counted, listed, quoted
-from svmcli.listener import Listener
-from svmcli.read_options import ReadOptions
+from svmcli.io.memory import labels_of
+from svmcli.io.numerals import is_number
+from svmcli.io.read import no_rows
+from svmcli.io.table import Cells, Heading, Table, TableSource
 
 LABEL_NAMES = ("label", "class", "target")
 IGNORED = "named by --ignore"
@@ -83,16 +83,16 @@ def learn_table(
     source: TableSource,
     options: ReadOptions,
     listener: Listener,
-    task: str,
+    targets: Targets,
     given_y: Any = None,
     sequence: bool = False,
 ) -> tuple[Encoder, Labels, Array, Callable[[slice], Matrix]]:
-    """The task "convert" takes any labels, and keeps every column of numbers."""
+    """With `Targets.ANY`, as for `convert`, this keeps every column of numbers."""
     heading = source.heading
     kinds = named_kinds(heading, options)
     target = find_target(heading, options) if given_y is None or options.target else None
     usable = [position for position in range(len(heading.names)) if kinds.get(position) != "ignore"]
-    is_guessed = target is None and given_y is None and task != "outliers" and bool(usable)
+    is_guessed = target is None and given_y is None and targets is not Targets.OPTIONAL_CLASSES and bool(usable)
     target = usable[-1] if is_guessed else target
     if target is not None and target not in usable:
         raise UsageError(f"Column {quoted(heading.names[target])} is named by both --target and --ignore.")
@@ -103,7 +103,10 @@ def learn_table(
     reading = Reading(heading.source, source.unit, source.decimal, options, listener)
     as_typed = {i for i in features if sequence or kinds.get(i) in ("categorical", "text", "date")}
     kept = KeptTable(
-        source, as_typed | ({target} if target is not None and task != "regress" else set()), usable, reading
+        source,
+        as_typed | ({target} if target is not None and targets is not Targets.AMOUNTS else set()),
+        usable,
+        reading,
     )
     if not features:
         raise SvmcliError(
@@ -116,7 +119,7 @@ def learn_table(
         labels, y, has_label = Labels(), np.zeros(count, np.int64), np.ones(count, bool)
     else:
         cells = kept.column(target) if given_y is None and target is not None else labels_of(given_y, count)
-        labels, y, has_label = learn_labels(name, cells, reading, task, target is not None and target in kinds)
+        labels, y, has_label = learn_labels(name, cells, reading, targets, target is not None and target in kinds)
     if name is not None and options.target is None:
         classes = f", with the classes {listed(labels.names)}" if labels.names else ""
         if is_guessed:
@@ -152,7 +155,7 @@ def learn_table(
         adopt(survey(chosen).learn_as_sequence())
     else:
         for position in features:
-            adopt(survey(position).learn(kinds.get(position), keep_numbers=task == "convert"))
+            adopt(survey(position).learn(kinds.get(position), keep_numbers=targets is Targets.ANY))
         for position in _last_resorts(columns, kinds, survey):
             adopt(survey(position).learn_as_only_feature())
     if not values:

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.data import Array, Matrix, spans
-from svmcli.errors import SvmcliError
+from svmcli.core.dataset import Array, Matrix, spans
+from svmcli.core.errors import SvmcliError
+from svmcli.core.listener import Listener
+from svmcli.core.read_options import ReadOptions
+from svmcli.core.wording import counted, listed, quoted
 from svmcli.features.columns import Column, Number
 from svmcli.features.encoder import Encoder
-from svmcli.features.labels import Labels, label_values, tally_unlabelled
+from svmcli.features.labels import Labels, Targets, label_values, tally_unlabelled
 from svmcli.features.reading import Reading
 from svmcli.features.text_columns import FreeText
-from svmcli.formats.header import Expected
-from svmcli.formats.memory import MemoryTable, labels_of
-from svmcli.formats.sources import RowSource, no_rows, open_source
-from svmcli.formats.table import Cells, Heading, TableSource, name_key
-from svmcli.formats.wording import counted, listed, quoted
-from svmcli.listener import Listener
-from svmcli.read_options import ReadOptions
+from svmcli.io.header import Expected
+from svmcli.io.memory import MemoryTable, labels_of
+from svmcli.io.read import RowSource, no_rows, open_source
+from svmcli.io.table import Cells, Heading, TableSource, name_key
 
 _KEPT_LABEL = ("label", "1")  # names for the one thing that LIBSVM-format data can keep
 
@@ -55,7 +55,7 @@ def read_new(
     options: ReadOptions,
     listener: Listener,
     *,
-    task: str = "classify",
+    targets: Targets = Targets.CLASSES,
     labelled: bool = False,
     keep: Sequence[str] = (),
     y: Any = None,
@@ -72,7 +72,7 @@ def read_new(
             reading = Reading(opened.heading.source, opened.unit, opened.decimal, options, listener)
             blocks = _table_blocks(opened, encoder, keep, reading, labelled, y)
         if labelled:
-            blocks = _with_labels(blocks, labels, encoder.target, task, reading)
+            blocks = _with_labels(blocks, labels, encoder.target, targets, reading)
         is_empty = True
         for block in blocks:
             is_empty = False
@@ -184,14 +184,14 @@ def _by_position(heading: Heading, encoder: Encoder, reading: Reading) -> tuple[
 
 
 def _with_labels(
-    blocks: Iterator[Block], labels: Labels, name: str | None, task: str, reading: Reading
+    blocks: Iterator[Block], labels: Labels, name: str | None, targets: Targets, reading: Reading
 ) -> Iterator[Block]:
     rows = labelled = matched = 0
     unseen: dict[str, None] = {}
     for block in blocks:
         cells = block.label_cells
         assert cells is not None
-        if task == "regress":
+        if targets is Targets.AMOUNTS:
             y = label_values(name, cells, reading)
             has_label = ~np.isnan(y)
         else:
@@ -206,7 +206,7 @@ def _with_labels(
                     sentence = f"The label {quoted(text.strip())} was read as the class {quoted(labels.names[number])}."
                     reading.remark(("loose label", key), sentence, warn=False)
         rows, labelled = rows + len(y), labelled + int(has_label.sum())
-        matched += int(has_label.sum() if task == "regress" else (y >= 0).sum())
+        matched += int(has_label.sum() if targets is Targets.AMOUNTS else (y >= 0).sum())
         tally_unlabelled(has_label, reading)
         block = replace(block, y=y)
         if has_label.any():
@@ -215,10 +215,10 @@ def _with_labels(
         raise SvmcliError(f"{reading.source}: no row has a label.", hint="Scoring needs the true labels.")
     if matched < labelled and labels.names:
         spellings = f"it has {listed(list(unseen))}, and the model has {listed(labels.names)}"
-        if not matched and task != "outliers":
+        if not matched and targets is not Targets.OPTIONAL_CLASSES:
             message = f"No label in {reading.source} is a class of the model: {spellings}."
             raise SvmcliError(message, hint="Spell the labels as in training, or name the right column with --target.")
-        if task != "outliers":
+        if targets is not Targets.OPTIONAL_CLASSES:
             reading.listener.warn(
                 f"{reading.source} has a label unseen in training in {counted(labelled - matched, 'row')}, "
                 f"which can only count as wrong: {spellings}."

@@ -9,12 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmcli.data import Array
-from svmcli.errors import SvmcliError, UsageError
+from svmcli.core.dataset import Array
+from svmcli.core.errors import SvmcliError, UsageError
+from svmcli.core.limits import MAX_MAGNITUDE
+from svmcli.core.listener import Listener
+from svmcli.core.read_options import ReadOptions
+from svmcli.core.wording import quoted
 from svmcli.features.spelling import value_key
-from svmcli.formats.dates import DATE_ORDERS, order_shown, parse_date
-from svmcli.formats.limits import MAX_MAGNITUDE
-from svmcli.formats.numerals import (
+from svmcli.io.dates import DATE_ORDERS, order_shown, parse_date
+from svmcli.io.numerals import (
     CURRENCY_SIGNS,
     OTHER_MARK,
     is_missing,
@@ -22,10 +25,7 @@ from svmcli.formats.numerals import (
     plain_numbers,
     typed_number,
 )
-from svmcli.formats.table import Cells
-from svmcli.formats.wording import quoted
-from svmcli.listener import Listener
-from svmcli.read_options import ReadOptions
+from svmcli.io.table import Cells
 
 
 class ParsedTexts(NamedTuple):

@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from svmcli.data import Array
-from svmcli.formats.numerals import number_text, plain_number
-from svmcli.formats.table import visible
+from svmcli.core.dataset import Array
+from svmcli.io.numerals import number_text, plain_number
+from svmcli.io.table import visible
 
 BOOLEANS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _TYPOGRAPHY = str.maketrans("‘’“”–−", "''\"\"--")

@@ -11,9 +11,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from svmcli.data import Array
-from svmcli.errors import SvmcliError
-from svmcli.formats.table import Cells
+from svmcli.core.dataset import Array
+from svmcli.core.errors import SvmcliError
+from svmcli.io.table import Cells
 
 MEMORY_BUDGET = 384 << 20
 

@@ -8,7 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from svmcli.data import Array, Matrix, is_sparse
+from svmcli.core.dataset import Array, Matrix, is_sparse
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,14 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from svmcli.data import Array, Matrix
-from svmcli.errors import SvmcliError
+from svmcli.core.dataset import Array, Matrix
+from svmcli.core.errors import SvmcliError
+from svmcli.core.limits import MAX_CELL
+from svmcli.core.wording import counted, quoted
 from svmcli.features.columns import Column
 from svmcli.features.reading import Reading
 from svmcli.features.stored import require
-from svmcli.formats.limits import MAX_CELL
-from svmcli.formats.table import Cells
-from svmcli.formats.wording import counted, quoted
+from svmcli.io.table import Cells
 
 MAX_TERMS = 200_000
 PART_WEIGHT = 0.7  # below 1, so that among a model's top weights a word comes before its own parts

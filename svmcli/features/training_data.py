@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.data import Array, Dataset, Matrix, spans, stack
-from svmcli.errors import SvmcliError
+from svmcli.core.dataset import Array, Dataset, Matrix, spans, stack
+from svmcli.core.errors import SvmcliError
+from svmcli.core.listener import Listener
+from svmcli.core.read_options import ReadOptions
+from svmcli.core.threads import parallel_map
 from svmcli.features.encoder import Encoder
 from svmcli.features.indices import canonical
-from svmcli.features.labels import Labels
+from svmcli.features.labels import Labels, Targets
 from svmcli.features.learn_rows import learn_rows
 from svmcli.features.learn_table import learn_table
-from svmcli.formats.sources import RowSource, open_source
-from svmcli.listener import Listener
-from svmcli.read_options import ReadOptions
-from svmcli.threads import parallel_map
+from svmcli.io.read import RowSource, open_source
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,23 +31,30 @@ class TrainingData:
     y: Array
     findings: list[str]
     matrix: Callable[[slice], Matrix]  # X for a run of rows
+    weights: Array | None = None
+    groups: Array | None = None  # numbered from 0
+    times: Array | None = None
 
     @property
     def rows(self) -> int:
         return len(self.y)
 
     def blocks(self) -> Iterator[Dataset]:
-        return (Dataset(self.matrix(span), self.y[span]) for span in spans(self.rows, self.encoder.block_rows))
+        return (self._dataset(self.matrix(span), span) for span in spans(self.rows, self.encoder.block_rows))
+
+    def _dataset(self, X: Matrix, rows: slice = slice(None)) -> Dataset:
+        columns = (None if column is None else column[rows] for column in (self.weights, self.groups, self.times))
+        return Dataset(X, self.y[rows], *columns)
 
     def load(self) -> Dataset:
         parts = list(spans(self.rows, self.encoder.block_rows))
         if self.encoder.is_sparse:
-            return Dataset(canonical(stack([self.matrix(span) for span in parts])), self.y)
+            return self._dataset(canonical(stack([self.matrix(span) for span in parts])))
         if not self.encoder.index_map:  # a table's columns go straight into place
-            return Dataset(self.matrix(slice(0, self.rows)), self.y)
+            return self._dataset(self.matrix(slice(0, self.rows)))
         X = np.empty((self.rows, self.encoder.width))
         parallel_map(lambda span: np.copyto(X[span], self.matrix(span)), parts)
-        return Dataset(X, self.y)
+        return self._dataset(X)
 
 
 class _Findings(Listener):
@@ -74,7 +81,7 @@ def read_training(
     options: ReadOptions,
     listener: Listener,
     *,
-    task: str = "classify",
+    targets: Targets = Targets.CLASSES,
     y: Any = None,
     sequence: bool = False,
 ) -> TrainingData:
@@ -83,7 +90,7 @@ def read_training(
     with open_source(source, options, listener, y=y) as opened:
         if not isinstance(opened, RowSource):
             name = opened.heading.source
-            encoder, labels, targets, matrix = learn_table(opened, options, findings, task, y, sequence)
+            encoder, labels, y, matrix = learn_table(opened, options, findings, targets, y, sequence)
         elif sequence:
             raise SvmcliError(
                 f"The string kernel needs a column of text, and {opened.name} has only numbers.",
@@ -91,6 +98,6 @@ def read_training(
             )
         else:
             name = opened.name
-            encoder, labels, targets, matrix = learn_rows(opened, options, findings, task)
+            encoder, labels, y, matrix = learn_rows(opened, options, findings, targets)
     encoder = replace(encoder, missing=tuple(sorted(set(options.missing))))
-    return TrainingData(name, encoder, labels, targets, findings.sentences, matrix)
+    return TrainingData(name, encoder, labels, y, findings.sentences, matrix)

@@ -11,7 +11,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from svmcli.data import Array, dense
+from svmcli.core.dataset import Array, dense
 from svmcli.report.drawing import BLUE, COLOURS, GREY, INK, MARKERS, ORANGE, Picture, legend, shown
 from svmcli.report.evidence import Evidence, score
 from svmcli.report.plane import MOST_POINTS, MOST_SUPPORT_VECTORS, Plane, plane_of
@@ -117,7 +117,7 @@ def _lead(evidence: Evidence, plane: Plane, label: int, best: Array, runner_up: 
     """Positive exactly where the model answers `label`, and smooth where it can be, which makes a clean outline."""
     own = plane.answers.class_scores[:, label]
     lead: Array = own - np.where(own == best, runner_up, best)
-    if evidence.model.scorer.decision != "one-vs-one":
+    if evidence.model.function.decision != "one-vs-one":
         return lead
     # Where no class wins all its duels, the vote may differ from the best score.
     return np.where(plane.answers.predicted == label, 1, -1) * np.maximum(np.abs(lead), 1e-9)
@@ -145,7 +145,7 @@ def _values(figure: Figure, axes: Axes, evidence: Evidence, plane: Plane) -> Key
 
 def _support(axes: Axes, evidence: Evidence, plane: Plane, keys: Keys) -> str:
     """Ring the support vectors, and return a sentence about them."""
-    y, centres = plane.rows.y, evidence.model.scorer.centres
+    y, centres = plane.rows.y, evidence.model.function.centres
     if plane.support is not None and centres is not None:
         places, name, total = plane.support, "support vectors", centres.shape[0]
         sentence = " Rings are the support vectors: training rows that the model rests on, which this file may lack."

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from svmcli.formats.streams import atomic_output
+from svmcli.io.files import atomic_output
 from svmcli.report.drawing import BLUE, GREY, INK, ORANGE, figure_bytes, house_style, plain_log_ticks
 
 # Raising any other parameter (C, gamma, degree) makes the model more flexible.

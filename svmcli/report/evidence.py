@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from svmcli import evaluating
-from svmcli.data import Array, Dataset, Matrix, is_sparse, join, spans
+from svmcli.core.dataset import Array, Dataset, Matrix, is_sparse, join, spans
 from svmcli.features.new_data import Block
-from svmcli.model import Model
+from svmcli.model import evaluate as evaluating
+from svmcli.model.model import Model
 
 MOST_SAMPLE_ROWS = 10_000
 MOST_SAMPLE_VALUES = 8_000_000
@@ -86,24 +86,24 @@ def gather(model: Model, blocks: Iterable[Block]) -> Evidence:
 
 def score(model: Model, scaled: Matrix, y: Array | None = None) -> Scored:
     """In runs, because one-vs-one has a score for every pair of classes."""
-    scorer, predicted, class_scores = model.scorer, [], []
-    for run in spans(scaled.shape[0], MOST_SCORES_AT_ONCE // len(scorer.bias)):
-        scores = scorer.scores(scaled[run])
-        predicted.append(scorer.decide(scores))
-        class_scores.append(scorer.class_scores(scores))
+    function, predicted, class_scores = model.function, [], []
+    for run in spans(scaled.shape[0], MOST_SCORES_AT_ONCE // len(function.bias)):
+        scores = function.scores(scaled[run])
+        predicted.append(function.decide(scores))
+        class_scores.append(function.class_scores(scores))
     return Scored(y, np.concatenate(predicted), np.concatenate(class_scores))
 
 
 def rows_within(seconds: float, model: Model, X: Matrix) -> int:
     """About how many rows like X's one core scores in that time. A clock would make the page differ between runs."""
-    scorer = model.scorer
+    function = model.function
     values = X.nnz / X.shape[0] if is_sparse(X) else X.shape[1]
-    units = len(scorer.bias) if scorer.hidden is None else scorer.hidden.shape[1]
-    nanoseconds = 50 + 20 * values + 10 * len(scorer.bias)
-    if scorer.centres is None:
+    units = len(function.bias) if function.hidden is None else function.hidden.shape[1]
+    nanoseconds = 50 + 20 * values + 10 * len(function.bias)
+    if function.centres is None:
         return int(seconds * 1e9 / (nanoseconds + values * units * (1 if is_sparse(X) else 0.1)))
-    per_value = 4 if scorer.kernel.needs_non_negative or model.encoder.sequence else 1 if is_sparse(X) else 0.06
-    nanoseconds += len(scorer.weights) * (5 + values * per_value + 0.1 * scorer.weights.shape[1])
+    per_value = 4 if function.kernel.needs_non_negative or model.encoder.sequence else 1 if is_sparse(X) else 0.06
+    nanoseconds += len(function.weights) * (5 + values * per_value + 0.1 * function.weights.shape[1])
     return int(seconds * 1e9 / (nanoseconds + 1000 * values * model.encoder.sequence))
 
 
@@ -125,7 +125,7 @@ class _Sampler:
     def _add(self, block: Block) -> None:
         X, y = block.X, evaluating.truth_of(self._model, block)
         if not self.size:
-            values = (X.nnz // len(block) if is_sparse(X) else X.shape[1]) + len(self._model.scorer.tie_order)
+            values = (X.nnz // len(block) if is_sparse(X) else X.shape[1]) + len(self._model.function.tie_order)
             affordable = min(MOST_SAMPLE_VALUES // max(values, 1), rows_within(2, self._model, X))
             self.size = min(max(affordable, 300), MOST_SAMPLE_ROWS)
         tickets = self._generator.random(len(block))

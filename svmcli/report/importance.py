@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from svmcli import metrics
-from svmcli.data import Array, Matrix, is_sparse, stack
-from svmcli.inspecting import top_weights, weights_legend
+from svmcli.core.dataset import Array, Matrix, is_sparse, stack
+from svmcli.model import metrics
+from svmcli.model.inspect import top_weights, weights_legend
 from svmcli.report.evidence import Evidence, Scored, rows_within, score
 
 MOST_BARS, MOST_PANELS = 15, 24
@@ -30,15 +30,15 @@ class Importance:
 
 
 def importance(evidence: Evidence) -> Importance | None:
-    scorer = evidence.model.scorer
-    if scorer.centres is None and scorer.hidden is None and scorer.decision != "one-vs-one":
+    function = evidence.model.function
+    if function.centres is None and function.hidden is None and function.decision != "one-vs-one":
         return _weights(evidence)
     return _permutation(evidence)
 
 
 def _weights(evidence: Evidence) -> Importance:
     model, positive = evidence.model, evidence.positive
-    many = model.scorer.decision == "one-vs-all"
+    many = model.function.decision == "one-vs-all"
     outputs = top_weights(model, 6 if many else MOST_BARS) or []
     if many:
         sides = [(f"Towards {evidence.called(label)}", of["for"]) for label, of in enumerate(outputs[:MOST_PANELS])]

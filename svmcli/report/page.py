@@ -12,11 +12,11 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from svmcli import __version__
-from svmcli.evaluating import labelled_blocks
-from svmcli.formats.streams import input_name
-from svmcli.listener import Listener
-from svmcli.model import Model
-from svmcli.read_options import ReadOptions
+from svmcli.core.listener import Listener
+from svmcli.core.read_options import ReadOptions
+from svmcli.io.files import input_name
+from svmcli.model.evaluate import labelled_blocks
+from svmcli.model.model import Model
 from svmcli.report import tables
 from svmcli.report.boundary import boundary_picture
 from svmcli.report.drawing import figure_bytes, house_style, shown

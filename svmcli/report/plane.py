@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmcli import metrics
-from svmcli.data import Array, Matrix, dense, is_sparse, spans, stack
-from svmcli.features.scaling import Scaler
+from svmcli.core.dataset import Array, Matrix, dense, is_sparse, spans, stack
+from svmcli.features.scaler import Scaler
+from svmcli.model import metrics
 from svmcli.report.drawing import shown
 from svmcli.report.evidence import MOST_SCORES_AT_ONCE, Evidence, Scored, rows_within, score
 
@@ -72,9 +72,9 @@ def _hardest_pair(evidence: Evidence) -> Plane:
     chosen = np.flatnonzero(np.isin(sample.y, (earlier, later)))[:MOST_POINTS]
     scaled, scores = model.scaler.apply(evidence.X[chosen]), sample.class_scores[chosen]
     leads = (scores[:, later] - scores[:, earlier]) / 2
-    if model.scorer.decision == "one-vs-one":
-        runs = spans(len(chosen), MOST_SCORES_AT_ONCE // len(model.scorer.bias))
-        leads = np.concatenate([model.scorer.scores(scaled[run])[:, number] for run in runs])
+    if model.function.decision == "one-vs-one":
+        runs = spans(len(chosen), MOST_SCORES_AT_ONCE // len(model.function.bias))
+        leads = np.concatenate([model.function.scores(scaled[run])[:, number] for run in runs])
     points = _along(leads, _numbers(evidence, scaled))
     first, second = (shown(evidence.called(label), 20) for label in (later, earlier))
     rows, grid = replace(_duel(evidence, leads, earlier, later), y=sample.y[chosen]), _score_grid(evidence, points)
@@ -92,7 +92,7 @@ def _duel(evidence: Evidence, leads: Array, loser: int, winner: int) -> Scored:
 
 def _numbers(evidence: Evidence, scaled: Matrix) -> Matrix:
     """Characters are not numbers, but a text's similarities to a few others are."""
-    return evidence.model.scorer.kernel.matrix(scaled, scaled[:100]) if evidence.model.encoder.sequence else scaled
+    return evidence.model.function.kernel.matrix(scaled, scaled[:100]) if evidence.model.encoder.sequence else scaled
 
 
 def _extent(points: Array) -> tuple[Array, Array]:
@@ -135,7 +135,7 @@ def _along(scores: Array, X: Matrix) -> Array:
 
 def _support_vectors(evidence: Evidence) -> Matrix | None:
     """Scaled. A landmark model's centres are not support vectors."""
-    centres = evidence.model.scorer.centres
+    centres = evidence.model.function.centres
     if centres is None or evidence.model.summary.route == "landmarks" or not centres.shape[0]:
         return None
     return centres[np.random.default_rng(0).permutation(centres.shape[0])[:MOST_SUPPORT_VECTORS]]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmcli.data import Array
+from svmcli.core.dataset import Array
 
 
 @dataclass(frozen=True)

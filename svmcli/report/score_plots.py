@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from svmcli import metrics
-from svmcli.data import Array
+from svmcli.core.dataset import Array
+from svmcli.model import metrics
 from svmcli.report.drawing import BLUE, COLOURS, DASHES, GREY, INK, ORANGE, PALE, Picture, legend, shown
 from svmcli.report.evidence import Evidence
 from svmcli.report.rates import Rates, rates, reliability, thinned, wilson_interval
@@ -143,7 +143,7 @@ def _calibration(evidence: Evidence, y: Array) -> list[Picture]:
 def margins_of(evidence: Evidence, y: Array) -> Array:
     """For the rows whose class the model knows."""
     scores, y = evidence.judged.class_scores[y >= 0], y[y >= 0]
-    if evidence.model.scorer.decision == "one-vs-all":
+    if evidence.model.function.decision == "one-vs-all":
         return metrics.margins(y, scores)
     own: Array = scores[np.arange(len(y)), y]
     return own
@@ -154,7 +154,7 @@ def _margins(evidence: Evidence, y: Array) -> list[Picture]:
     if not len(margins):
         return []
     meaning = {"one-vs-one": "the true class's closest duel", "one-vs-all": "half the true class's lead"}
-    figure, axes = _axes(f"margin: {meaning.get(evidence.model.scorer.decision, 'y × score')}", "rows")
+    figure, axes = _axes(f"margin: {meaning.get(evidence.model.function.decision, 'y × score')}", "rows")
     low, high = np.quantile(margins, [0.002, 0.995])
     edges = _edges(min(low, -1), max(high, 2))
     # A support vector sits at 1 only to within the solver's tolerance.

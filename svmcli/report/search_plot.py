@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
-from svmcli.model import Summary
+from svmcli.model.describe import figure as written
+from svmcli.model.model import Summary
 from svmcli.report.drawing import COLOURS, DASHES, INK, MARKERS, ORANGE, Picture, plain_log_ticks, shown
-from svmcli.wording import figure as written
 
 Trial: TypeAlias = dict[str, Any]
 Rounds: TypeAlias = dict[str, list[Trial]]

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.evaluating import UNSEEN
-from svmcli.features.scaling import METHODS
-from svmcli.model import Summary
+from svmcli.features.scaler import METHODS
+from svmcli.model.describe import model_in_words, score_in_words, settings_in_words
+from svmcli.model.evaluate import UNSEEN
+from svmcli.model.model import Summary
 from svmcli.report.drawing import shown
 from svmcli.report.evidence import Evidence
-from svmcli.wording import model_in_words, score_in_words, settings_in_words
 
 MOST_CLASSES_IN_MATRIX, MOST_CLASSES_LISTED = 26, 30
 

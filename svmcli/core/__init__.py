@@ -1,0 +1,1 @@
+"""What every other package shares: errors, options, datasets and parallel work."""

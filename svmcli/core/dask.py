@@ -1,0 +1,295 @@
+"""The same work as `workers`, spread over a Dask cluster.
+
+Data is sent to each worker under a key of its own. A broadcast would not do: Dask drops spare copies
+whenever no task is waiting for them, and with them the Gram matrices that trials share.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import operator
+import os
+import pickle
+import pkgutil
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from functools import partial, reduce
+from subprocess import DEVNULL, PIPE, Popen
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import distributed
+import numpy as np
+
+from svmcli import __version__
+from svmcli.core.errors import SvmcliError
+from svmcli.core.threads import job_count, stop_if_cancelled, with_jobs
+from svmcli.core.workers import Parts, Workers
+
+Result = TypeVar("Result")
+CONNECT_SECONDS = 8
+WORKER_SECONDS = 20  # how long to wait while the cluster has no worker
+ATTEMPTS = 6
+_SILENT = logging.CRITICAL + 1
+_LOOPBACK: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+# An ImportError comes from a worker that joined late, without svmcli.
+_LOSSES = (CancelledError, distributed.KilledWorker, OSError, ImportError)
+
+
+class Cluster(Workers):
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._shared: Any = None
+        self._copies: dict[str, Any] = {}  # of `_shared`, by worker
+        with ExitStack() as stack:
+            # Losses are mended or reported here, so Dask's own account of them would only alarm.
+            logger = logging.getLogger("distributed")
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(_SILENT)
+            stack.enter_context(warnings.catch_warnings())
+            warnings.filterwarnings("ignore", module="distributed")
+            self.client = _connect(stack.enter_context(_local_cluster()) if address == "local" else address)
+            stack.callback(self.client.close)
+            self.surviving_losses(self._check_versions)
+            self._stack = stack.pop_all()
+
+    def map(self, function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]) -> list[Any]:
+        if len(items) < 2:  # nothing to share out, and here it can have every thread
+            return super().map(function, shared, items)
+        if self._shared is not shared:
+            self._shared, self._copies = shared, {}
+        futures: dict[int, Any] = {}
+
+        def attempt() -> list[Any]:
+            workers = list(self.threads())[: len(items)]
+            for worker in workers:
+                if worker not in self._copies:
+                    self._copies[worker] = self.send(shared, worker)
+            keys = {worker: self._copies[worker].key for worker in workers}
+            left = [number for number in range(len(items)) if not _is_there(futures.get(number))]
+            tasks = [_Sealed((function, keys, items[number])) for number in left]
+            futures.update(zip(left, self.client.map(_call, tasks, workers=workers, pure=False), strict=True))
+            return self.gather(list(futures.values()), workers)
+
+        return self.surviving_losses(attempt)
+
+    def place(self, make_pieces: Callable[[], Iterable[Any]]) -> Parts:
+        return _PlacedParts(self, make_pieces)
+
+    def width(self) -> int:
+        return sum(self.surviving_losses(self.threads).values())
+
+    def blocks_at_once(self) -> int:
+        return 2 * self.width()
+
+    def close(self) -> None:
+        self._copies.clear()
+        self._stack.close()
+
+    def threads(self) -> dict[str, int]:
+        """Each live worker's threads."""
+        deadline = time.monotonic() + WORKER_SECONDS
+        while not (threads := self.client.nthreads()):
+            if time.monotonic() > deadline:
+                raise SvmcliError(
+                    f"The scheduler at {self._address} has no workers.", f"Start one: dask worker {self._address}"
+                )
+            time.sleep(0.2)
+        return dict(sorted(threads.items()))
+
+    def send(self, data: Any, worker: str) -> Any:
+        return self.client.scatter([_Sealed(data)], workers=[worker], hash=False, timeout=CONNECT_SECONDS)[0]
+
+    def gather(self, futures: list[Any], workers: Collection[str]) -> list[Any]:
+        """Dask itself would wait for ever on a task whose only possible `workers` have gone."""
+        while True:
+            stop_if_cancelled()
+            try:
+                with self.client.as_current():
+                    distributed.wait(futures, timeout=1)
+                if all(future.done() and future.status != "lost" for future in futures):
+                    return list(self.client.gather(futures))
+            except TimeoutError:
+                pass
+            if not self.threads().keys() >= set(workers):
+                raise CancelledError
+
+    def surviving_losses(self, attempt: Callable[[], Result]) -> Result:
+        for number in range(ATTEMPTS):
+            stop_if_cancelled()
+            try:
+                if number:
+                    self._check_versions()
+                return attempt()
+            except Exception as error:
+                if self.client.status != "running":
+                    raise SvmcliError(
+                        f"The Dask scheduler at {self._address} has gone.", "Start it again, and repeat the command."
+                    ) from None
+                if not isinstance(error, _LOSSES):
+                    raise
+                cause = type(error).__name__
+            time.sleep(0.5)  # for the scheduler to notice too
+        raise SvmcliError(
+            f"The cluster at {self._address} keeps losing work ({cause}).",
+            hint="Read the workers' logs. If they run out of memory, lower --memory or add workers.",
+        )
+
+    def _check_versions(self) -> None:
+        # A function of the standard library, since one of ours could not even be unpickled there.
+        ask = partial(pkgutil.resolve_name, "svmcli:__version__")
+        answers = self.client.run(ask, workers=list(self.threads()), on_error="return")
+        answers = {f"The worker {name}": answer for name, answer in answers.items()}
+        try:
+            answers["The scheduler"] = self.client.run_on_scheduler(ask)
+        except (ImportError, AttributeError) as error:
+            answers["The scheduler"] = error
+        for who, answer in answers.items():
+            if isinstance(answer, OSError):  # it has died, and the scheduler has yet to notice
+                raise answer
+            if answer != __version__:
+                found = f"has svmcli {answer}" if isinstance(answer, str) else "cannot import svmcli"
+                raise SvmcliError(f"{who} {found}.", f"Install svmcli {__version__} there, with the extra `dask`.")
+
+
+class _PlacedParts(Parts):
+    """Pieces that go to a worker once and stay there. Only a lost piece is read and sent again."""
+
+    def __init__(self, cluster: Cluster, make_pieces: Callable[[], Iterable[Any]]) -> None:
+        self._cluster, self._make_pieces = cluster, make_pieces
+        self._held: dict[str, dict[int, Any]] = {}  # by worker, then by the piece's number
+        self._count: int | None = None
+
+    def total(self, function: Callable[[Any, Any], Any], argument: Any) -> Any:
+        submit = partial(self._cluster.client.submit, _total, _Sealed((function, argument)))
+
+        def attempt() -> Any:
+            threads = self._cluster.threads()
+            self._place_missing(threads)
+            futures = []
+            for worker, count in threads.items():
+                pieces = list(self._held[worker].values())
+                # Each thread adds up its own share, so one sum comes back from it, not one for each piece.
+                futures += [
+                    submit(*pieces[thread::count], workers=[worker], key=f"svmcli_pass-{uuid4().hex}")
+                    for thread in range(min(count, len(pieces)))
+                ]
+            return reduce(operator.iadd, self._cluster.gather(futures, threads))
+
+        return self._cluster.surviving_losses(attempt)
+
+    def _place_missing(self, threads: dict[str, int]) -> None:
+        self._held = held = {
+            worker: {number: piece for number, piece in self._held.get(worker, {}).items() if _is_there(piece)}
+            for worker in threads
+        }
+        placed = {number for pieces in held.values() for number in pieces}
+        if len(placed) == self._count:
+            return
+        for number, piece in enumerate(self._make_pieces()):
+            if number not in placed:
+                stop_if_cancelled()
+                home = min(threads, key=lambda worker: (len(held[worker]) + 1) / threads[worker])
+                held[home][number] = self._cluster.send(piece, home)
+        self._count = sum(map(len, held.values()))
+
+
+class _Sealed:
+    """A value that travels as it was first pickled, sharing its arrays' memory, and is opened once.
+
+    Dask would take tuples and dataclasses apart in search of futures. And when it spills or moves a value, it
+    would pickle what work has cached there since, such as a solver's raw pointers.
+    """
+
+    _opening = threading.Lock()
+
+    def __init__(self, content: Any) -> None:
+        buffers: list[pickle.PickleBuffer] = []
+        header = pickle.dumps(content, protocol=5, buffer_callback=buffers.append)
+        self._pickled = header, [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_pickled": self._pickled}
+
+    def open(self) -> Any:
+        with self._opening:
+            if not hasattr(self, "_content"):
+                self._content = pickle.loads(self._pickled[0], buffers=self._pickled[1])
+        return self._content
+
+
+@contextmanager
+def _local_cluster() -> Iterator[str]:
+    """A scheduler in this process and a worker process for each job, all on loopback.
+
+    Dask's own worker processes would run the caller's script again, and print tracebacks on Ctrl-C.
+    """
+    with ExitStack() as stack:
+        cluster: Any = distributed.LocalCluster(
+            n_workers=0, host="127.0.0.1", dashboard_address=None, scheduler_kwargs=_LOOPBACK, silence_logs=_SILENT
+        )
+        address = stack.enter_context(cluster).scheduler_address
+        command = [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve({address!r})"]
+        env = os.environ | {f"{library}_NUM_THREADS": "1" for library in ("OPENBLAS", "MKL", "OMP")}
+        env["PYTHONPATH"] = os.pathsep.join(sys.path)
+        start = partial(Popen, command, env=env, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
+        workers = [stack.enter_context(start()) for _ in range(job_count())]
+        while len(cluster.scheduler.workers) < len(workers):
+            if any(worker.poll() is not None for worker in workers):
+                raise SvmcliError("A local worker ended as it started.", "Lower --jobs, or leave out --cluster.")
+            time.sleep(0.05)
+        yield address
+
+
+def _serve(address: str) -> None:
+    """Be a local worker until stdin closes, as it does however the command ends."""
+
+    async def work() -> None:
+        worker = await distributed.Worker(address, nthreads=1, memory_limit=0, **_LOOPBACK)
+        await worker.finished()
+
+    threading.Thread(target=lambda: (sys.stdin.read(), os._exit(0)), daemon=True).start()
+    asyncio.run(work())
+
+
+def _connect(address: str) -> Any:
+    """Asks who is there first, since a client waits for ever at a port such as the dashboard's."""
+
+    async def identity() -> Any:
+        security = distributed.Security().get_connection_args("client")
+        async with distributed.rpc(address, connection_args=security) as peer:
+            return (await peer.identity())["type"]
+
+    try:
+        if (kind := asyncio.run(asyncio.wait_for(identity(), CONNECT_SECONDS))) == "Scheduler":
+            return distributed.Client(address, set_as_default=False)
+        found = f"it is a {kind}"
+    except TimeoutError:
+        found = f"no reply came in {CONNECT_SECONDS} seconds"
+    except Exception as error:  # whatever Dask makes of a bad address, or of another program's reply
+        found = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+    raise SvmcliError(
+        f"No Dask scheduler answers at {address}: {found}.",
+        hint="Check the address, such as tcp://HOST:8786, or use --cluster local.",
+    )
+
+
+def _is_there(future: Any) -> bool:
+    return future is not None and future.status == "finished"
+
+
+def _call(task: _Sealed) -> Any:
+    function, keys, item = task.open()
+    worker = distributed.get_worker()
+    shared: Any = worker.data[keys[worker.address]]
+    return with_jobs(1, lambda: function(shared.open(), item))
+
+
+def _total(task: _Sealed, *pieces: _Sealed) -> Any:
+    return with_jobs(1, lambda: Parts(piece.open() for piece in pieces).total(*task.open()))

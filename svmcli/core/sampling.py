@@ -1,0 +1,31 @@
+"""Orders of rows in which every leading run is a fair sample."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from svmcli.core.dataset import Array
+
+# With a head start, about this many leading rows are shared equally among the classes.
+HEAD = 80
+
+
+def stratified_order(strata: Array, seed: int, *, head_start: bool = False) -> Array:
+    """A shuffle that spreads each class evenly. `head_start` brings a few rows of every class to the front."""
+    generator = np.random.default_rng(seed)
+    shuffled = generator.permutation(len(strata))
+    by_class = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    counts = np.bincount(strata)
+    rank = np.arange(len(strata)) - np.repeat(np.cumsum(counts) - counts, counts)
+    position = (rank + generator.random(len(strata))) / np.repeat(counts, counts)
+    if head_start:
+        leaders = max(HEAD // len(counts), 2)
+        position = np.where(rank < leaders, rank - leaders, position)
+    return by_class[np.argsort(position, kind="stable")]
+
+
+def strata_of(y: Array, task: str) -> Array:
+    """Classes, or for regression ten bands of the target."""
+    if task != "regress":
+        return y.astype(np.intp)
+    return np.asarray(np.argsort(np.argsort(y, kind="stable"), kind="stable") * min(10, len(y) // 10) // len(y))

@@ -1,0 +1,142 @@
+"""The `convert` workflow: CSV to LIBSVM format and back, with every digit kept."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from svmcli.core.dataset import Array, Matrix, spans
+from svmcli.core.errors import SvmcliError
+from svmcli.core.limits import MAX_COLUMNS, MAX_INDEX
+from svmcli.core.listener import Listener
+from svmcli.core.read_options import ReadOptions
+from svmcli.core.wording import listed, quoted
+from svmcli.features.columns import Number
+from svmcli.features.encoder import Encoder
+from svmcli.features.indices import IndexMap
+from svmcli.features.labels import Labels, Targets
+from svmcli.features.learn_rows import KeptRows, refuse_column_options
+from svmcli.features.learn_table import learn_table
+from svmcli.features.new_data import read_new
+from svmcli.features.reading import Reading
+from svmcli.features.spelling import value_key
+from svmcli.io.csv import CsvFile
+from svmcli.io.csv_output import csv_lines
+from svmcli.io.files import PathLike, atomic_output, input_name
+from svmcli.io.header import Expected
+from svmcli.io.libsvm import libsvm_lines
+from svmcli.io.numerals import is_missing, number_text, plain_number
+from svmcli.io.read import is_libsvm, row_source
+from svmcli.io.text import Text, open_text
+
+_BLOCK_VALUES = 1 << 19
+
+
+def convert(source: PathLike, output: PathLike, options: ReadOptions, listener: Listener) -> None:
+    """Write the data in the other format."""
+    with open_text(source, options, listener) as text:
+        _write(output, (_to_csv if is_libsvm(text, options) else _to_libsvm)(text, options, listener))
+
+
+def encode(
+    source: PathLike,
+    output: PathLike,
+    encoder: Encoder,
+    labels: Labels,
+    options: ReadOptions,
+    listener: Listener,
+    transform: Callable[[Matrix], Matrix] | None = None,
+) -> None:
+    """Write the features that a model makes of the data, in LIBSVM format. A row with no label gets 0."""
+    if encoder.sequence:
+        raise SvmcliError("A string-kernel model reads text, which LIBSVM format cannot hold.")
+    numbers = _class_numbers(labels, listener)
+
+    def written(label: str) -> str:
+        key = value_key(label, labels.decimal if labels.names else encoder.decimal)
+        if labels.names and (found := labels.known.find(key)) >= 0:
+            return numbers[found]
+        if is_missing(key) or label.strip() in (*encoder.missing, *options.missing):
+            return "0"
+        if np.isfinite(plain_number(key)) and (not labels.names or labels.are_integers):
+            return key
+        raise SvmcliError(
+            f"{input_name(source)} has the label {quoted(label)}, for which the model has no number.",
+            hint=f"The classes are {listed(labels.names)}." if labels.names else "The model's labels are numbers.",
+        )
+
+    def blocks() -> Iterator[str]:
+        for block in read_new(source, encoder, labels, options, listener):
+            texts = block.label_texts()
+            spelled = {label: written(label) for label in dict.fromkeys(texts)}
+            X = transform(block.X) if transform else block.X
+            yield _matrix_lines([spelled[label] for label in texts], X[:, : len(encoder.indices)], encoder.indices)
+
+    _write(output, blocks())
+
+
+def _write(output: PathLike, blocks: Iterator[str]) -> None:
+    with atomic_output(output) as stream:
+        for block in blocks:
+            stream.write(block.encode())
+
+
+def _class_numbers(labels: Labels, listener: Listener) -> list[str]:
+    numbers = [str(number) for number in labels.as_integers()]
+    if not labels.are_integers:
+        listener.note(f"LIBSVM format needs numbers as labels, so these count from 0: {listed(labels.names, 50)}.")
+    return numbers
+
+
+def _matrix_lines(labels: Sequence[str], X: Matrix, indices: Array) -> str:
+    from scipy import sparse
+
+    X = sparse.csr_array(X)
+    X.sort_indices()
+    return libsvm_lines(labels, X.indptr, indices[X.indices], X.data)
+
+
+def _to_libsvm(text: Text, options: ReadOptions, listener: Listener) -> Iterator[str]:
+    source = CsvFile(text, options, Expected(), listener)
+    encoder, labels, y, matrix = learn_table(source, options, listener, Targets.ANY)
+    if encoded := [column.name for column in encoder.used if not isinstance(column, Number)]:
+        listener.warn(
+            f"{listed(encoded)} became features learnt from this file alone. "
+            "To give two files the same features, train on one and convert both with --model."
+        )
+    numbers = _class_numbers(labels, listener)
+    indices = _named_indices(encoder.feature_names())
+    for span in spans(len(y), encoder.block_rows):
+        written = [numbers[label] if labels.names else number_text(label) for label in y[span].tolist()]
+        yield _matrix_lines(written, matrix(span), indices)
+
+
+def _named_indices(names: Sequence[str]) -> Array:
+    """Columns named index3, index7 and so on go back to the indices that they came from."""
+    if all(re.fullmatch(r"index[0-9]{1,10}", name) for name in names):
+        indices = np.array([int(name.removeprefix("index")) for name in names])
+        if (np.diff(indices) > 0).all() and indices[-1] <= MAX_INDEX:
+            return indices
+    return np.arange(1, len(names) + 1)
+
+
+def _to_csv(text: Text, options: ReadOptions, listener: Listener) -> Iterator[str]:
+    source = row_source(text, options, listener)
+    refuse_column_options(source, options)
+    kept = KeptRows.read(source, Reading(source.name, source.unit, ".", options, listener))
+    if len(kept.indices) >= MAX_COLUMNS:
+        raise SvmcliError(
+            f"{source.name} uses {len(kept.indices):,} indices, and the limit for CSV is {MAX_COLUMNS:,} columns.",
+            hint="Keep it in LIBSVM format, which every command reads.",
+        )
+    index_map = IndexMap(kept.indices, is_sparse=False)
+    if index_map.width < index_map.n < MAX_COLUMNS:  # a column for each index, so that two files line up
+        index_map = IndexMap(np.arange(index_map.n) + index_map.first_index, is_sparse=False)
+    yield ",".join(["label", *(f"index{index}" for index in index_map.indices)]) + "\n"
+    for span in spans(len(kept.lines), _BLOCK_VALUES // index_map.width):
+        rows = kept.rows(span)
+        values, codes = np.unique(index_map.matrix(rows, index_map.columns_of(rows.indices)), return_inverse=True)
+        cells = np.array([number_text(value) for value in values.tolist()], dtype=object)[codes]
+        yield csv_lines([rows.labels.as_list(), *cells.T.tolist()], escape=False)

@@ -1,0 +1,112 @@
+"""Numbers as people type them: 1,234.5, 1.234,5, (12), $5, 7 kg."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from svmcli.core.dataset import Array
+
+_MISSING_WORDS = r"na n/a n.a. #n/a #na <na> nan -nan nat null none nil missing ? - -- – — . \n"
+_SPREADSHEET_ERRORS = "#div/0! #value! #ref! #num! #name? #null! #error!"
+MISSING_WORDS = frozenset(["", *_MISSING_WORDS.split(), *_SPREADSHEET_ERRORS.split()])
+OTHER_MARK = {".": ",", ",": "."}
+CURRENCY_SIGNS = frozenset("$€£¥₹₩₽₺₪₫₱₴₦฿")
+
+_SIGNS = "".join(sorted(CURRENCY_SIGNS))
+# Only well-known codes, since any three letters before a number would take in identifiers such as INV 1042.
+_CURRENCY = rf"(?:[A-Z]{{1,2}}\$|[{_SIGNS}]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|BRL|MXN|ZAR|kr\.?)"
+_DRESSED = re.compile(
+    rf"(?P<sign>[+-]?)(?P<currency>{_CURRENCY}?) *(?P<inner>-?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,]|[ '’]\d)*+)(?P<power>[eE][+-]?\d+)?"
+    rf"(?P<minus>-?) ?(?P<unit>[%{_SIGNS}]|°?[^\W\d_]{{1,5}}(?:/[^\W\d_]{{1,3}})?|°)?"
+)
+# Accounting formats put a negative amount in brackets, and show zero as a dash beside the currency.
+_BRACKETED = re.compile(rf"({_CURRENCY}?) *\((.*)\)")
+_DASH_FOR_ZERO = re.compile(rf"({_CURRENCY}) *-|- *({_CURRENCY})")
+# Groups of three, or India's groups of two before the last three.
+_DIGITS = {
+    mark: re.compile(rf"(?:\d*|[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}(?!,))(?:[{mark}]\d*)?")
+    for mark, other in OTHER_MARK.items()
+}
+_LONGEST = 400
+
+
+def is_missing(text: str) -> bool:
+    return text.strip().lower() in MISSING_WORDS
+
+
+def plain_number(text: str, decimal: str = ".") -> float:
+    """The value of a number written with no more than a sign, a decimal mark and an exponent, or NaN."""
+    if "_" in text or OTHER_MARK[decimal] in text:
+        return math.nan
+    try:
+        return float(text if decimal == "." else text.replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
+def plain_numbers(texts: Sequence[str], decimal: str) -> Array:
+    if decimal == "." and "_" not in "".join(texts):
+        try:
+            return np.array(texts, dtype=np.float64)
+        except ValueError:
+            pass
+    return np.array([plain_number(text, decimal) for text in texts], dtype=np.float64)
+
+
+def typed_number(text: str, decimal: str) -> tuple[float, str] | None:
+    """The value and its unit, or None if the text is no number under this decimal mark.
+
+    >>> typed_number("(1.234,5 €)", ",")
+    (-1234.5, '€')
+    """
+    if len(text) > _LONGEST or re.search("[²³¹⁰-⁹]", text):
+        return None
+    text = unicodedata.normalize("NFKC", text).strip().replace("−", "-").replace("–", "-")
+    if zero := _DASH_FOR_ZERO.fullmatch(text):
+        return 0.0, zero[1] or zero[2]
+    bracketed = _BRACKETED.fullmatch(text)
+    match = _DRESSED.fullmatch(bracketed[1] + bracketed[2] if bracketed else text)
+    if not match or not _DIGITS[decimal].fullmatch(match["digits"]):
+        return None
+    minuses = bool(bracketed) + (match["sign"] + match["inner"] + match["minus"]).count("-")
+    if minuses > 1:
+        return None
+    digits = re.sub(rf"[^\d{decimal}]", "", match["digits"]).replace(",", ".")
+    value = float(digits + (match["power"] or ""))
+    return -value if minuses else value, match["currency"] + (match["unit"] or "")
+
+
+def is_number(text: str) -> bool:
+    """Whether the text is a number under either mark, with no unit made of letters."""
+    if not math.isnan(plain_number(text)):
+        return True
+    found = typed_number(text, ".") or typed_number(text, ",")
+    return found is not None and not any(map(str.isalpha, found[1]))
+
+
+def decimal_shown(texts: Iterable[str]) -> tuple[list[str], str | None]:
+    """The decimal marks that the cells prove, the commoner first, and a cell that reads both ways, such as 1,234."""
+    votes, doubtful = {".": 0, ",": 0}, None
+    for text in texts:
+        if "." in text or "," in text:
+            point, comma = typed_number(text, "."), typed_number(text, ",")
+            if point == comma:  # no number, or a mark that is not among its digits
+                continue
+            if point and comma:
+                doubtful = text if doubtful is None or "," in text else doubtful
+            else:
+                votes["." if point else ","] += 1
+                if abs(votes["."] - votes[","]) >= 200:
+                    break
+    return sorted(filter(votes.get, votes), key=lambda mark: -votes[mark]), doubtful
+
+
+def number_text(value: float) -> str:
+    """The shortest text that reads back as exactly this value."""
+    return repr(value + 0).removesuffix(".0")

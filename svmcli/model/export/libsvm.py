@@ -1,0 +1,92 @@
+"""Any kernel or linear scorer as the text of a LIBSVM model, with every digit kept.
+
+LIBSVM votes over duels, and a duel sums over the support vectors of its two classes alone. So a landmark that
+serves many classes is written once for each, and one-vs-all becomes duels between the classes' own scores,
+all of which the top score wins.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from svmcli.core.dataset import Array, Matrix, dense, spans
+from svmcli.io.libsvm import libsvm_lines
+from svmcli.model.decision import DecisionFunction
+from svmcli.model.model import Model
+from svmcli.model.stock.libsvm import KERNEL_TYPES
+from svmcli.model.stock.text import just_above
+
+_TYPES = {"classify": "c_svc", "regress": "epsilon_svr", "outliers": "one_class"}
+_BLOCK_VALUES = 1 << 18
+
+# Some rows of the centres, and their coefficients against each other class.
+Group = tuple[Array, Array]
+
+
+def numbers_line(values: Array) -> str:
+    return " ".join(map(repr, values.tolist()))
+
+
+def libsvm_text(model: Model, labels: list[int]) -> Iterator[str]:
+    function, task = model.function, model.summary.task
+    if function.centres is None:  # each output's weights become one support vector of the linear kernel
+        identity: Matrix = sparse.eye_array(len(function.bias), format="csc")
+        function = replace(function, centres=function.weights.T, weights=identity)
+    assert function.centres is not None
+    order, groups, bias = _many_classes(function) if len(labels) > 2 else _one_score(function, task)
+    kernel_type = next(name for name, kind in KERNEL_TYPES.items() if kind is type(function.kernel))
+    header = {"svm_type": _TYPES[task], "kernel_type": kernel_type, **function.kernel.parameters()}
+    header |= {"nr_class": max(len(labels), 2), "total_sv": sum(len(rows) for rows, _ in groups)}
+    header["rho"] = numbers_line(-bias)
+    if labels:
+        header["label"] = numbers_line(np.array(labels)[order])
+        header["nr_sv"] = " ".join(str(len(rows)) for rows, _ in groups)
+    yield "".join(f"{key} {value}\n" for key, value in header.items()) + "SV\n"
+    for rows, coefficients in groups:
+        for run in spans(len(rows), max(_BLOCK_VALUES // model.encoder.width, 64)):
+            vectors = sparse.csr_array(function.centres[rows[run]]).sorted_indices()
+            starts = [numbers_line(row) for row in coefficients[run]]
+            yield libsvm_lines(starts, vectors.indptr, model.encoder.indices[vectors.indices], vectors.data)
+
+
+def _one_score(function: DecisionFunction, task: str) -> tuple[Array, list[Group], Array]:
+    """Above zero is LIBSVM's first label, or 1 for outliers, and zero itself the other."""
+    order, weights, bias = function.tie_order[::-1], dense(function.weights), function.bias
+    if task == "outliers":
+        bias = just_above(bias)
+    elif task == "classify" and order[0] == 0:
+        weights, bias = -weights, -bias
+    sides = np.flatnonzero(weights > 0), np.flatnonzero(weights < 0)
+    return order, [(rows, weights[rows]) for rows in sides], bias
+
+
+def _many_classes(function: DecisionFunction) -> tuple[Array, list[Group], Array]:
+    """Classes are listed in the order that wins a tied vote. Above zero, a duel goes to the one listed first."""
+    order, classes = function.tie_order, len(function.tie_order)
+    pair = np.zeros((classes, classes), np.intp)
+    pair[np.triu_indices(classes, 1)] = np.arange(classes * (classes - 1) // 2)
+    pair += pair.T
+    groups = []
+    for place, label in enumerate(order):
+        rivals, is_first = np.delete(order, place), np.arange(classes - 1) >= place
+        # The scorer's duels are positive for the later class.
+        signs = np.where(is_first == (label > rivals), 1, -1)
+        rows = np.arange(function.weights.shape[0])
+        if function.decision == "one-vs-all":
+            coefficients = dense(function.weights[:, [label]]) * np.where(is_first, 1, -1)
+        elif function.groups is None:  # the class listed first carries the whole duel
+            coefficients = dense(function.weights[:, pair[label, rivals]]) * signs * is_first
+        else:
+            rows = rows[function.group_runs[label]]
+            coefficients = function.weights[rows][:, rivals - (rivals > label)] * signs
+        is_used = coefficients.any(axis=1)
+        groups.append((rows[is_used], coefficients[is_used]))
+    first, second = (order[side] for side in np.triu_indices(classes, 1))
+    if function.decision == "one-vs-all":
+        return order, groups, just_above(function.bias[first] - function.bias[second])
+    bias = function.bias[pair[first, second]]
+    return order, groups, np.where(first > second, bias, just_above(-bias))

@@ -1,0 +1,134 @@
+"""A model as an ONNX graph: the encoder, the decision function and the calibration, in doubles."""
+
+from __future__ import annotations
+
+import json
+import math
+
+import numpy as np
+
+from svmcli.core.dataset import Array, dense, squared_norms
+from svmcli.core.errors import SvmcliError
+from svmcli.core.listener import Listener
+from svmcli.core.wording import listed
+from svmcli.io.files import PathLike, atomic_output
+from svmcli.io.onnx import DOUBLE, STRING, Graph
+from svmcli.model.calibration import LEAD, Calibration
+from svmcli.model.decision import DecisionFunction
+from svmcli.model.export.onnx_features import encoded, scaled
+from svmcli.model.kernels import SMALLEST_EXPONENT, Kernel
+from svmcli.model.model import Model
+
+KERNELS = ("linear", "gaussian", "polynomial", "sigmoid")
+MOST_BYTES = 2_000_000_000  # the limit of a protocol buffer, less room for the graph
+
+
+def export_onnx(model: Model, path: PathLike, listener: Listener) -> None:
+    _check_exportable(model.function)
+    graph = Graph()
+    scores = _scores(graph, scaled(graph, encoded(graph, model.encoder), model.scaler), model.function)
+    if model.summary.classes is None:
+        graph.output("prediction", graph("Squeeze", scores, [1]), DOUBLE)
+    else:
+        _classify(graph, scores, model, model.summary.classes)
+    metadata = {"task": model.summary.task, "classes": json.dumps(model.summary.classes)}
+    with atomic_output(path) as stream:
+        stream.write(graph.to_bytes(metadata))
+    inputs, outputs = ([value.name for value in side] for side in (graph.proto.input, graph.proto.output))
+    listener.note(f"The graph takes {listed(inputs)}, and gives {listed(outputs)}.")
+
+
+def _check_exportable(function: DecisionFunction) -> None:
+    if function.kernel.name not in KERNELS:
+        raise SvmcliError(
+            f"The {function.kernel.name} kernel cannot be exported to ONNX.",
+            hint="Use `svmcli predict`, or train with --kernel linear, gaussian, polynomial or sigmoid.",
+        )
+    size = 8 * sum(
+        math.prod(part.shape) for part in (function.weights, function.centres, function.hidden) if part is not None
+    )
+    if size > MOST_BYTES:
+        raise SvmcliError(
+            f"As dense arrays the model takes {size / 1e9:.1f} GB, and an ONNX file holds {MOST_BYTES / 1e9:g} GB.",
+            hint="Use --to libsvm, which keeps sparse data sparse, or train with --route landmarks or linear.",
+        )
+
+
+def _scores(graph: Graph, X: str, function: DecisionFunction) -> str:
+    if function.hidden is not None:
+        X = graph("Max", graph("Add", graph("MatMul", X, function.hidden[:-1]), function.hidden[-1]), 0.0)
+    if function.centres is not None and not len(function.weights):  # no support vectors: the bias alone
+        return graph("Add", graph("Mul", graph.row_sums(X), 0.0), function.bias)
+    if function.centres is not None:
+        X = _similarities(graph, X, function.kernel, dense(function.centres))
+    if function.groups is None:
+        return graph("Add", graph("MatMul", X, function.weights), function.bias)
+    products = [
+        graph("MatMul", graph("Slice", X, [run.start], [run.stop], [1]), function.weights[run])
+        for run in function.group_runs
+    ]
+    joined, rivals = graph("Concat", *products, axis=1), len(products) - 1
+    earlier, later = np.triu_indices(len(products), 1)
+    halves = (graph("Gather", joined, at, axis=1) for at in (earlier * rivals + later - 1, later * rivals + earlier))
+    return graph("Add", graph("Add", *halves), function.bias)
+
+
+def _similarities(graph: Graph, X: str, kernel: Kernel, centres: Array) -> str:
+    """Gamma goes into the centres, since onnxruntime would fuse a scalar into the product as a float32."""
+    parameters = kernel.parameters()
+    gamma = float(parameters.get("gamma", 1))
+    if kernel.name == "gaussian":
+        # Measuring from the centres' mean keeps the digits of data that lies far from the origin.
+        origin = centres.mean(axis=0)
+        X, centres = graph("Sub", X, origin), centres - origin
+        exponent = graph("Sub", graph("MatMul", X, 2 * gamma * centres.T), gamma * squared_norms(centres))
+        exponent = graph("Sub", exponent, graph("Mul", graph.squared_lengths(X), gamma))
+        return graph("Exp", graph("Min", graph("Max", exponent, SMALLEST_EXPONENT), 0.0))
+    products = graph("Add", graph("MatMul", X, gamma * centres.T), float(parameters.get("coef0", 0)))
+    if kernel.name == "sigmoid":
+        return graph("Tanh", products)
+    return graph("Pow", products, float(parameters.get("degree", 1)))
+
+
+def _classify(graph: Graph, scores: str, model: Model, classes: list[str]) -> None:
+    function, count = model.function, len(classes)
+    class_scores = standing = scores
+    if function.decision == "sign":
+        class_scores = standing = graph("Concat", graph("Neg", scores), scores, axis=1)
+    elif function.decision == "one-vs-one":
+        later_wins = graph.number(graph("Greater", scores, 0.0))
+        wins = _by_class(graph, graph("Sub", 1.0, later_wins), later_wins, count)
+        standing = graph("ReduceSum", wins, [2], keepdims=0)
+        class_scores = graph("ReduceMin", _by_class(graph, graph("Neg", scores), scores, count), axes=[2], keepdims=0)
+    # ArgMax takes the first of equals.
+    place = graph("ArgMax", graph("Gather", standing, function.tie_order, axis=1), axis=1, keepdims=0)
+    winner = graph("Gather", function.tie_order, place)
+    graph.output("prediction", graph("Gather", np.array(classes, object), winner), STRING)
+    shown = [classes.index(model.summary.positive or "")] if count == 2 else list(range(count))
+    graph.output("scores", graph("Gather", class_scores, shown, axis=1), DOUBLE, len(shown))
+    if model.calibration:
+        chances = _probabilities(graph, class_scores, winner, model.calibration)
+        graph.output("probabilities", chances, DOUBLE, count)
+
+
+def _by_class(graph: Graph, for_earlier: str, for_later: str, count: int) -> str:
+    """From each duel's two sides to each class's side of its duels, shaped (rows, classes, classes - 1)."""
+    earlier, later = np.triu_indices(count, 1)
+    sides = np.argsort(np.concatenate([earlier, later]), kind="stable").reshape(count, count - 1)
+    return graph("Gather", graph("Concat", for_earlier, for_later, axis=1), sides, axis=1)
+
+
+def _probabilities(graph: Graph, class_scores: str, winner: str, calibration: Calibration) -> str:
+    count = len(calibration.offsets)
+    exponents = graph("Add", graph("Mul", class_scores, np.full(count, calibration.slope)), calibration.offsets)
+    chances = graph("Softmax", exponents, axis=1)
+    if not calibration.follows_label:
+        return chances
+    is_own = graph.number(graph("Equal", graph.column(winner), np.arange(count)))
+    own, rivals = graph.row_sums(graph("Mul", chances, is_own)), graph("Mul", chances, graph("Sub", 1.0, is_own))
+    ranked = graph("TopK", rivals, [count], axis=1)
+    graph.proto.node[-1].output.append(f"{ranked}/places")  # TopK must name its second output
+    pooled = graph("Div", graph("Add", own, graph("CumSum", ranked, np.array(1))), np.arange(2.0, count + 2))
+    level = graph("Max", own, graph("ReduceMax", pooled, axes=[1]))
+    rivals = graph("Mul", graph("Min", rivals, level), graph("Sub", 1 - LEAD, graph("Mul", own, LEAD)))
+    return graph("Add", rivals, graph("Mul", is_own, graph("Sub", 1.0, graph.row_sums(rivals))))

@@ -1,0 +1,65 @@
+"""A trained model: exactly what the model file holds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import msgspec
+
+from svmcli.features.encoder import Encoder
+from svmcli.features.labels import Labels
+from svmcli.features.scaler import Scaler
+from svmcli.model.calibration import Calibration
+from svmcli.model.decision import DecisionFunction
+
+
+class Summary(msgspec.Struct, frozen=True):
+    """What was trained and why. The names are the JSON keys of `train` and `inspect`; None does not apply."""
+
+    task: str
+    examples: int | None
+    features: int
+    route: str
+    solver: str
+    kernel: str | None
+    loss: str | None
+    reason: str
+    scaling: str
+    classes: list[str] | None = None  # what `predict` can answer
+    class_counts: list[int] | None = None
+    class_weights: list[float] | None = None
+    positive: str | None = None  # the class that a positive score means
+    normal_label: str | None = None  # for outliers: the label in the data that marks an ordinary row
+    multiclass: str | None = None
+    penalty: str = "l2"
+    C: float | None = None
+    sigma: float | None = None
+    gamma: float | None = None
+    degree: int | None = None
+    coef0: float | None = None
+    positional: bool | None = None
+    nu: float | None = None
+    epsilon: float | None = None
+    landmarks: int | None = None
+    support_vectors: int | None = None
+    objective: float | None = None
+    margin: float | None = None
+    converged: bool = True
+    metric: str | None = None
+    cv_score: float | None = None
+    cv_method: str | None = None
+    baseline: float | None = None
+    recall: list[float | None] | None = None  # of each class: held out if there is a cv_score, else in training
+    seed: int = 0
+    trials: list[dict[str, str | float | bool | None]] = []
+    warnings: list[str] = []
+
+
+@dataclass(frozen=True)
+class Model:
+    summary: Summary
+    encoder: Encoder
+    labels: Labels  # as the training file spelt them
+    scaler: Scaler
+    function: DecisionFunction
+    calibration: Calibration | None = None

@@ -1,0 +1,73 @@
+"""The workflow of `predict`: new rows to answers, a block at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from svmcli.core.dataset import Array, Matrix
+from svmcli.core.errors import SvmcliError
+from svmcli.core.workers import Workers
+from svmcli.features.new_data import Block
+from svmcli.model.model import Model
+
+
+@dataclass(frozen=True)
+class Answers:
+    """`predicted` holds class numbers or values. The rest is there only when it was asked for."""
+
+    predicted: Array
+    class_scores: Array | None = None
+    probabilities: Array | None = None
+
+
+def answer(model: Model, X: Matrix, *, detailed: bool) -> Answers:
+    """`X` is encoded but not yet scaled."""
+    function, scaled = model.function, model.scaler.apply(X)
+    if not detailed:
+        return Answers(function.answers(scaled))
+    scores = function.scores(scaled)
+    predicted, class_scores = function.decide(scores), function.class_scores(scores)
+    probabilities = model.calibration.probabilities(class_scores, predicted) if model.calibration else None
+    return Answers(predicted, class_scores, probabilities)
+
+
+def answer_blocks(
+    model: Model, blocks: Iterable[Block], workers: Workers, *, detailed: bool
+) -> Iterator[tuple[Block, Answers]]:
+    shared, remaining = (model, detailed), iter(blocks)
+    while wave := list(islice(remaining, workers.blocks_at_once())):
+        yield from zip(wave, workers.map(_answer, shared, [block.X for block in wave]), strict=True)
+
+
+def _answer(shared: tuple[Model, bool], X: Matrix) -> Answers:
+    return answer(shared[0], X, detailed=shared[1])
+
+
+def require_probabilities(model: Model) -> None:
+    if model.summary.task != "classify":
+        raise SvmcliError(f"A model for --task {model.summary.task} has no probabilities.", "Ask for scores instead.")
+    if not model.calibration:
+        raise SvmcliError(
+            "This model has no probabilities, because no rows were held out while it was trained.",
+            hint="Train it again with --probabilities.",
+        )
+
+
+def shown_scores(model: Model, class_scores: Array) -> dict[str, Array]:
+    """By column name: one score that is positive for the positive class, or else one for each class."""
+    classes = model.summary.classes or []
+    if len(classes) > 2:
+        return {f"score_{name}": column for name, column in zip(classes, class_scores.T, strict=True)}
+    return {"score": class_scores[:, classes.index(model.summary.positive or "") if classes else 0]}
+
+
+def texts_of(model: Model, predicted: Array) -> list[str]:
+    """Labels as they were typed, or numbers to twelve digits."""
+    if model.summary.classes is None:
+        return [f"{value:.12g}" for value in predicted.tolist()]
+    texts: list[str] = np.array(model.summary.classes, object)[predicted].tolist()
+    return texts

@@ -1,0 +1,127 @@
+"""The model file of svm-train: one line for each support vector, with its k - 1 coefficients first."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from svmcli.core.dataset import Array, Matrix
+from svmcli.core.errors import SvmcliError
+from svmcli.core.limits import MAX_MAGNITUDE
+from svmcli.core.options import MOST_DEGREE
+from svmcli.io.libsvm import parse_plain, parse_regular
+from svmcli.model.decision import DecisionFunction
+from svmcli.model.kernels import Gaussian, Kernel, Polynomial, Sigmoid
+from svmcli.model.stock.text import DAMAGED, ModelText, StockModel, just_above
+
+TYPES: dict[str, tuple[str, str | None]] = {
+    "c_svc": ("classify", "hinge"),
+    "nu_svc": ("classify", "hinge"),
+    "one_class": ("outliers", None),
+    "epsilon_svr": ("regress", "epsilon-insensitive"),
+    "nu_svr": ("regress", "epsilon-insensitive"),
+}
+KERNEL_TYPES: dict[str, type[Kernel]] = {
+    "linear": Kernel,
+    "polynomial": Polynomial,
+    "rbf": Gaussian,
+    "sigmoid": Sigmoid,
+}
+_KEYS = (
+    *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
+    *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
+)
+
+
+def read_libsvm(text: ModelText) -> StockModel:
+    text.read_header(_KEYS, "SV")
+    kind, kernel = text.word("svm_type", TYPES), _kernel(text)
+    task, loss = TYPES[kind]
+    (count,) = text.integers("total_sv", 1)
+    if task == "classify":
+        labels, order = text.classes()
+        groups = np.array(text.integers("nr_sv", len(labels)))
+        if groups.sum() != count:
+            raise text.bad_setting("nr_sv", f"adds up to {groups.sum():,}, but total_sv is {count:,}")
+    else:
+        labels, order = ([-1, 1], np.array([1, 0])) if task == "outliers" else ([], np.zeros(0, np.int64))
+    classes = max(len(labels), 2)
+    rho = text.numbers("rho", classes * (classes - 1) // 2)
+    coefficients, indices, centres = _support_vectors(text, count, classes - 1)
+    function, log_odds = DecisionFunction("value", coefficients, -rho, order, kernel, centres), None
+    if len(labels) > 2:
+        function = _in_label_order(replace(function, decision="one-vs-one", groups=groups))
+    elif labels:
+        # Above zero is the first label, and zero itself the second.
+        sign = 1 if order[0] == 1 else -1
+        function = replace(
+            function, decision="sign", weights=sign * coefficients, bias=-sign * rho, tie_order=order[::-1]
+        )
+        if task == "classify" and "probA" in text:  # P(first label) = 1 / (1 + exp(A * decision + B))
+            log_odds = -float(text.numbers("probA", 1)[0]), -sign * float(text.numbers("probB", 1)[0])
+    return StockModel("libsvm", kind, task, loss, labels, indices, function, log_odds=log_odds)
+
+
+def _kernel(text: ModelText) -> Kernel:
+    name = text.word("kernel_type", [*KERNEL_TYPES, "precomputed"])
+    if name == "precomputed":
+        raise SvmcliError(
+            f"{text.name} has a precomputed kernel, so it holds row numbers in place of support vectors.",
+            hint="Use svm-predict with the kernel's values, or train on the features with `svmcli train`.",
+        )
+    kernel = KERNEL_TYPES[name]()
+    parameters = {
+        key: text.integers(key, 1, 0, MOST_DEGREE)[0] if key == "degree" else float(text.numbers(key, 1)[0])
+        for key in kernel.parameters()
+    }
+    if parameters.get("gamma", 0) < 0:
+        raise text.bad_setting("gamma", "is negative")
+    return kernel.with_parameters(**parameters)
+
+
+def _support_vectors(text: ModelText, count: int, columns: int) -> tuple[Array, Array, Matrix]:
+    """The coefficients, the indices that occur, and the vectors with one column for each of those."""
+    coefficients, blocks = [np.zeros((0, columns))], []
+    for first, lines in text.body(count, "support vector"):
+        split = [line.split(None, columns) for line in lines]
+        coefficients.append(text.table([words[:columns] for words in split], columns, first))
+        # With one label in place of the coefficients, these are lines of data.
+        data = "".join(f"0 {''.join(words[columns:]).rstrip()}\n" for words in split)
+        try:
+            rows = parse_regular(data, first, use_pandas=False) or parse_plain(data, first, text.name)
+        except SvmcliError as error:
+            raise SvmcliError(error.message, DAMAGED) from None
+        if (is_huge := np.abs(rows.values) > MAX_MAGNITUDE).any():
+            line = rows.lines[rows.row_of_each_value()[is_huge.argmax()]]
+            raise text.fault(line, f"a value is beyond the limit of {MAX_MAGNITUDE:g}")
+        blocks.append(rows)
+    if not blocks:  # a regression whose every error is within epsilon
+        return coefficients[0], np.zeros(0, np.int64), sparse.csr_array((0, 0))
+    indices, places = np.unique(np.concatenate([rows.indices for rows in blocks]), return_inverse=True)
+    starts = np.cumsum(np.concatenate([[0], *(np.diff(rows.starts) for rows in blocks)]))
+    values = np.concatenate([rows.values for rows in blocks])
+    return np.vstack(coefficients), indices, sparse.csr_array((values, places, starts), shape=(count, len(indices)))
+
+
+def _in_label_order(stock: DecisionFunction) -> DecisionFunction:
+    """Renumber the classes. In the file a positive duel means the class listed first; here, the later label."""
+    assert stock.groups is not None and stock.centres is not None
+    order, runs, classes = stock.tie_order, stock.group_runs, len(stock.tie_order)
+    places = np.argsort(order)  # where the file lists each class
+    weights = []
+    for label, place in enumerate(places):
+        rivals = np.delete(np.arange(classes), label)
+        is_listed_before = places[rivals] < place
+        signs = np.where(is_listed_before == (rivals > label), 1, -1)
+        weights.append(signs * stock.weights[runs[place]][:, places[rivals] - ~is_listed_before])
+    duels = np.zeros((classes, classes))
+    duels[np.triu_indices(classes, 1)] = stock.bias
+    earlier, later = (places[side] for side in np.triu_indices(classes, 1))
+    # A drawn duel goes to the class listed second.
+    bias = np.where(later < earlier, duels[later, earlier], just_above(-duels[earlier, later]))
+    rows = np.argsort(np.repeat(order, stock.groups), kind="stable")
+    return replace(
+        stock, weights=np.vstack(weights), bias=bias, centres=stock.centres[rows], groups=stock.groups[places]
+    )

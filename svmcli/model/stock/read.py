@@ -1,0 +1,139 @@
+"""From a stock model file, and svm-scale's range file if there is one, to a Model."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import IO
+
+import numpy as np
+from scipy import sparse
+
+from svmcli.core.dataset import Array
+from svmcli.core.errors import SvmcliError
+from svmcli.features.encoder import Encoder
+from svmcli.features.labels import Labels
+from svmcli.features.scaler import Scaler
+from svmcli.io.files import PathLike, input_name
+from svmcli.io.rangefile import Ranges, read_ranges
+from svmcli.model.calibration import Calibration
+from svmcli.model.decision import DecisionFunction
+from svmcli.model.kernels import sigma_of
+from svmcli.model.model import Model, Summary
+from svmcli.model.stock.liblinear import read_liblinear
+from svmcli.model.stock.libsvm import read_libsvm
+from svmcli.model.stock.text import ModelText, StockModel
+
+# A linear kernel's support vectors are summed into weights, unless many classes make those too many.
+MOST_SUMMED_WEIGHTS = 20_000_000
+
+
+def read_stock_model(start: bytes, rest: IO[bytes], name: str, restore: PathLike | None) -> Model:
+    """`start` is what has been read of the file to tell its kind."""
+    stock = (read_libsvm if start.startswith(b"svm") else read_liblinear)(ModelText(start, rest, name))
+    reason = f"Read from a stock {stock.solver.upper()} model of type {stock.kind}"
+    ranges = None if restore is None else read_ranges(restore)
+    indices = stock.indices if ranges is None else ranges.indices
+    # LIBSVM's Gaussian kernel adds the indices that it never saw to the distance. svm-scale drops them.
+    lump_unseen = ranges is None and stock.function.kernel.name == "gaussian"
+    encoder = Encoder.for_indices(indices if len(indices) else [1], lump_unseen=lump_unseen)
+    if ranges is None:
+        encoder = _expecting_scaled_data(encoder, stock.function)
+    function, scaler = _on_columns_of(encoder, stock), Scaler.identity(encoder.width)
+    if ranges is not None and restore is not None:
+        _check_ranges(ranges, input_name(restore), stock, name)
+        function, scaler = _in_label_units(function, ranges), _scaler(ranges)
+        reason += f", with features scaled to [{ranges.lower:g}, {ranges.upper:g}] by {input_name(restore)}"
+    labels = Labels(tuple(map(str, stock.labels)))
+    summary = _summary(stock, encoder, scaler, f"{reason}.")
+    return Model(summary, encoder, labels, scaler, function, _calibration(stock))
+
+
+def _expecting_scaled_data(encoder: Encoder, function: DecisionFunction) -> Encoder:
+    """Support vectors within [-1, 1] suggest svm-scale, so that unscaled rows can get a warning."""
+    assert encoder.index_map
+    if function.centres is None or not function.centres.nnz or np.abs(function.centres.data).max() > 1:
+        return encoder
+    ranges = np.outer([-1.0, 1.0], np.ones(len(encoder.indices)))
+    return replace(encoder, index_map=replace(encoder.index_map, ranges=ranges))
+
+
+def _on_columns_of(encoder: Encoder, stock: StockModel) -> DecisionFunction:
+    assert encoder.index_map
+    function, columns = stock.function, encoder.index_map.columns_of(stock.indices)
+    kept = np.flatnonzero(columns >= 0)
+    move = sparse.csr_array((np.ones(len(kept)), (kept, columns[kept])), shape=(len(columns), encoder.width))
+    if function.centres is None:
+        return replace(function, weights=move.T @ function.weights)
+    centres = function.centres @ move
+    centres.sort_indices()
+    function = replace(function, centres=centres)
+    if function.kernel.name == "linear" and len(function.bias) * max(centres.shape) <= MOST_SUMMED_WEIGHTS:
+        return replace(function, weights=function.primal_weights(), centres=None, groups=None)
+    return function
+
+
+def _check_ranges(ranges: Ranges, name: str, stock: StockModel, model_name: str) -> None:
+    function = stock.function
+    sizes: Array = (
+        np.abs(function.weights).sum(axis=1) if function.centres is None else abs(function.centres).sum(axis=0)
+    )
+    absent = np.setdiff1d(stock.indices[sizes > 0], ranges.indices)
+    if len(absent) or not len(ranges.indices):
+        raise SvmcliError(
+            f"{name} has no range for index {absent[0] if len(absent) else 1}, which {model_name} uses.",
+            hint="Give the range file that `svm-scale -s` wrote for this model's training data.",
+        )
+    if ranges.label and (stock.task == "classify" or ranges.label[0] == ranges.label[1]):
+        raise SvmcliError(
+            f"{name} scales the labels too (svm-scale -y), which can be undone only for a regression.",
+            hint="Scale the data first with `svmcli scale DATA --restore FILE`, and leave out --restore here.",
+        )
+
+
+def _scaler(ranges: Ranges) -> Scaler:
+    lower, upper, low, high = ranges.lower, ranges.upper, ranges.low, ranges.high
+    # Written so that a range about zero, or from zero, has an offset of exactly 0 and sparse data stays sparse.
+    offset = (low * upper - high * lower) / (upper - lower)
+    method = "range" if (lower, upper) == (0, 1) else "minmax"
+    return Scaler(method, offset, (upper - lower) / (high - low), np.zeros(len(low)))
+
+
+def _in_label_units(function: DecisionFunction, ranges: Ranges) -> DecisionFunction:
+    """The data is given unscaled, labels included, so a regression undoes `svm-scale -y`."""
+    if not ranges.label or function.decision != "value":
+        return function
+    lower, upper, low, high = ranges.label
+    stretch = (high - low) / (upper - lower)
+    return replace(function, weights=stretch * function.weights, bias=low + stretch * (function.bias - lower))
+
+
+def _calibration(stock: StockModel) -> Calibration | None:
+    if stock.log_odds is None or stock.log_odds[0] <= 0:
+        return None
+    slope, intercept = stock.log_odds
+    # Two classes have the scores -s and s, which lie 2s apart.
+    return Calibration(slope / 2, np.array([0.0, intercept]), follows_label=False)
+
+
+def _summary(stock: StockModel, encoder: Encoder, scaler: Scaler, reason: str) -> Summary:
+    function, classes = stock.function, [str(label) for label in stock.labels]
+    kernel = function.kernel
+    return Summary(
+        task=stock.task,
+        examples=None,
+        features=encoder.n,
+        route="linear" if kernel.name == "linear" else "exact",
+        solver=stock.solver,
+        kernel=kernel.name,
+        loss=stock.loss,
+        reason=reason,
+        scaling=scaler.method,
+        classes=classes or None,
+        positive=classes[1] if len(classes) == 2 else None,
+        normal_label="1" if stock.task == "outliers" else None,
+        multiclass=function.decision if len(classes) > 2 else None,
+        penalty=stock.penalty,
+        sigma=sigma_of(kernel) if kernel.parameters().get("gamma", 0) > 1e-300 else None,
+        support_vectors=None if function.centres is None else len(function.weights),
+        **kernel.parameters(),
+    )

@@ -1,0 +1,5 @@
+"""The tasks."""
+
+from svmcli.features.labels import Targets
+
+TARGETS = {"classify": Targets.CLASSES, "regress": Targets.AMOUNTS, "outliers": Targets.OPTIONAL_CLASSES}

@@ -1,0 +1,30 @@
+"""The losses, as functions of a row's score and its target."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from svmcli.core.dataset import Array
+from svmcli.solvers.base import Problem
+
+
+def loss(problem: Problem, scores: Array, targets: Array) -> Array:
+    if problem.loss == "logistic":
+        return np.asarray(np.logaddexp(0, -targets * scores))
+    shortfall = _shortfall(problem, scores, targets)
+    return shortfall if problem.loss == "hinge" else shortfall**2
+
+
+def slope_and_curvature(problem: Problem, scores: Array, targets: Array) -> tuple[Array, Array]:
+    """The first and second derivatives by the score, for the smooth losses."""
+    if problem.loss == "logistic":
+        wrong = 0.5 - 0.5 * np.tanh(targets * scores / 2)
+        return -targets * wrong, wrong * (1 - wrong)
+    shortfall = _shortfall(problem, scores, targets)
+    direction = np.sign(scores - targets) if problem.task == "regress" else -targets
+    return 2 * direction * shortfall, 2.0 * (shortfall > 0)
+
+
+def _shortfall(problem: Problem, scores: Array, targets: Array) -> Array:
+    gap = np.abs(scores - targets) - problem.epsilon if problem.task == "regress" else 1 - targets * scores
+    return np.asarray(np.maximum(gap, 0))

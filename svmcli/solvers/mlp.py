@@ -1,0 +1,52 @@
+"""A network with one hidden layer, trained by scikit-learn and kept as plain arrays. Its lambda is 1/C."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+from svmcli.solvers.base import Examples, Fit, Problem, Setting
+
+HIDDEN_UNITS = 100
+MOST_EPOCHS = 500
+BATCH = 200
+# Below this, a full-batch method converges in far fewer steps than a stochastic one.
+FULL_BATCH_ROWS = 1000
+# ReLU's kinks keep the gradient from vanishing, so full-batch descent ends when a run of steps gains little.
+RUN_STEPS, LEAST_GAIN = 25, 0.02
+
+
+def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.neural_network import MLPClassifier, MLPRegressor
+
+    # The caller reports convergence. The filter is global because fits run in several threads.
+    warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.neural_network")
+    data, regressing = examples.sample, problem.task == "regress"
+    full_batch, tolerance = len(data) <= FULL_BATCH_ROWS, problem.tolerance or 1e-3
+    epochs = MOST_EPOCHS // 4 if problem.rough else MOST_EPOCHS
+    network = (MLPRegressor if regressing else MLPClassifier)(
+        hidden_layer_sizes=(HIDDEN_UNITS,),
+        # scikit-learn adds the whole penalty to every batch.
+        alpha=1 / setting.C * (1 if full_batch else BATCH / len(data)),
+        solver="lbfgs" if full_batch else "adam",
+        batch_size=min(BATCH, len(data)),
+        learning_rate_init=1e-2,
+        max_iter=RUN_STEPS if full_batch else epochs,
+        tol=tolerance,
+        warm_start=True,
+        random_state=problem.seed,
+    )
+    level, spread = (float(data.y.mean()), float(data.y.std()) or 1.0) if regressing else (0.0, 1.0)
+    targets = (data.y - level) / spread if regressing else data.y
+    weights = None if regressing else np.array(problem.class_weights)[data.y]
+    loss = np.inf
+    for _ in range(epochs // RUN_STEPS if full_batch else 1):
+        before, loss = loss, network.fit(data.X, targets, sample_weight=weights).loss_
+        if converged := bool(network.n_iter_ < network.max_iter or before - loss < LEAST_GAIN * loss + tolerance):
+            break
+    function = problem.decision_function(network.coefs_[1] * spread, network.intercepts_[1] * spread + level)
+    hidden = np.vstack([network.coefs_[0], network.intercepts_[0]])
+    return Fit(replace(function, hidden=hidden), converged)

@@ -1,0 +1,104 @@
+"""A short cut for the landmark route where the classes part well.
+
+Under the squared hinge, a row outside the margin adds nothing to the objective. So gather the rows near the
+margin, solve those alone, and repeat until the other rows add nothing. The answer is that of all the rows.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from svmcli.core.dataset import Array, Dataset, join, spans
+from svmcli.core.workers import Parts
+from svmcli.solvers import newton
+from svmcli.solvers.losses import loss
+
+SLACK = 0.1
+NEWCOMERS_PER_LANDMARK = 6
+FEW_NEWCOMERS = 0.05
+MOST_SHARE, FEW_ERRORS = 0.35, 0.05
+PART_ROWS = 4096
+FIRST_LOOK, GROWTH = 10_000, 4  # rows, and how many times as many each later look takes in
+
+
+class _Found(NamedTuple):
+    """The rows of one part that lie near the margin."""
+
+    start: int
+    numbers: Array
+    margins: Array
+    losses: Array
+    data: Dataset
+
+
+def worthwhile(model: newton.Landmarks, weights: Array, probe: Dataset) -> bool:
+    """Whether the classes seem to part well on the `probe` rows. A first model's margins are too rough to say more."""
+    if model.problem.task != "classify" or model.problem.loss != "squared-hinge":
+        return False
+    margins = _standing(model, weights, probe)[0]
+    return bool(np.mean(margins < 1) < MOST_SHARE or np.mean(margins < 0) < FEW_ERRORS)
+
+
+def minimise(
+    model: newton.Landmarks, parts: Parts, C: float, penalty: Array, weights: Array, rows: int
+) -> tuple[Array, float | None, bool]:
+    """As `newton.minimise`. With no objective, the rows grew too many, and the weights are only a start."""
+    known, near = np.zeros(0, np.int64), Parts([])
+    objective, converged, solved_as = 0.0, False, None
+    # The first models are poor, and a sample of the rows is enough to show where.
+    stride = GROWTH ** int(math.log(max(rows / FIRST_LOOK, 1), GROWTH))
+    while True:
+        found = sorted(parts.total(_near_rows, (model, weights, stride)), key=lambda item: item.start)
+        numbers = np.concatenate([item.numbers for item in found])
+        margins = np.concatenate([item.margins for item in found])
+        new = ~np.isin(numbers, known)
+        if stride == 1 and solved_as == model.problem:
+            # No model does better on all the rows than this one does on those known, so this bounds the gap.
+            missed = C * float(np.concatenate([item.losses for item in found])[new].sum())
+            if missed <= newton.tolerance_of(model.problem) * objective:
+                return weights, objective + missed, converged
+        if solved_as and stride * np.count_nonzero(margins < 1) > MOST_SHARE * rows:
+            return weights, None, False
+        inside = np.count_nonzero(margins[new] < 1)
+        # The worst newcomers shape the boundary, and a sample of the others keeps the model steady elsewhere.
+        quota = max(NEWCOMERS_PER_LANDMARK * len(weights), 1000, len(known) // 2)
+        worst = margins <= min(np.sort(margins[new])[:quota].max(initial=-np.inf), 1)
+        new &= worst | (np.random.default_rng(len(known)).random(len(new)) * new.sum() < quota / 3)
+        known = np.append(known, numbers[new])
+        if not 0 < len(known) <= _room(model):
+            return weights, None, False
+        added = join([item.data for item in found]).take(np.flatnonzero(new))
+        near.pieces += [newton.Part(added.take(run), keep=True) for run in spans(len(added), PART_ROWS)]
+        # A round that cannot be the last needs few digits.
+        solver = model.rough() if stride > 1 or inside > FEW_NEWCOMERS * len(known) else model
+        weights, objective, converged = newton.minimise(solver, near, C, penalty, weights, len(known))
+        solved_as, stride = solver.problem, max(stride // GROWTH, 1)
+
+
+def _room(model: newton.Landmarks) -> int:
+    return int(model.problem.memory // (16 * model.points.shape[0]))
+
+
+def _near_rows(asked: tuple[newton.Landmarks, Array, int], part: newton.Part) -> list[_Found]:
+    model, weights, stride = asked
+    data, numbers = part.data, np.arange(len(part.data))
+    if stride > 1:  # class by class, so that a rare one is not passed over
+        numbers = np.concatenate([np.flatnonzero(data.y == label)[::stride] for label in np.unique(data.y)])
+        data = data.take(numbers)
+    margins, losses = _standing(model, weights, data)
+    rows = np.flatnonzero(margins < 1 + SLACK)
+    return [_Found(part.start, part.start + numbers[rows], margins[rows], losses[rows], data.take(rows))]
+
+
+def _standing(model: newton.Landmarks, weights: Array, data: Dataset) -> tuple[Array, Array]:
+    """Each row's smallest margin and its weighted loss, over the outputs that learn from it."""
+    function = model.problem.decision_function(weights[:-1], weights[-1], model.kernel, model.points)
+    scores, least, losses = function.scores_within(data.X, 1e-3), np.full(len(data), np.inf), np.zeros(len(data))
+    for column, output in enumerate(model.problem.outputs()):
+        rows, targets = output.select(data.y)
+        least[rows] = np.minimum(least[rows], targets * scores[rows, column])
+        losses[rows] += output.row_weights(targets) * loss(model.problem, scores[rows, column], targets)
+    return least, losses

@@ -1,0 +1,1 @@
+"""From a dataset to a model: the plan, the splits, the search and the final fit."""

@@ -1,0 +1,172 @@
+"""Both parsers, on generated input: round trips, any bytes, and blocks of any size."""
+
+import csv
+import io
+import math
+from contextlib import contextmanager
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from sklearn.datasets import load_svmlight_file
+
+from svmcli.core.dataset import dense, stack
+from svmcli.core.errors import SvmcliError
+from svmcli.core.listener import Listener
+from svmcli.core.read_options import ReadOptions
+from svmcli.features import spool
+from svmcli.features.encoder import Encoder
+from svmcli.features.new_data import read_new
+from svmcli.features.training_data import read_training
+from svmcli.io import csv as delimited
+from svmcli.io import libsvm
+from svmcli.io.csv_output import csv_lines
+from svmcli.io.read import open_source
+from svmcli.io.text import Text
+from svmcli.model.tasks import TARGETS
+
+seeded = settings(
+    max_examples=100, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+finite = st.floats(-1e99, 1e99)
+block_sizes = st.integers(1, 80)
+TRICKY = '1|-2.5|1e3|007|| |NA|nan|inf|True|a|b | c|"q"|"x,y"|"1"|""|it"s|"|#|1_0|1,5|é'.split("|")  # noqa: SIM905
+TRICKY.append("9" * 22)
+FRAGMENTS = [*TRICKY, *",,,;\t|:: \n\n\n\r\0\ufeff$", "1:1", "qid:", "2024-01-31", "1/2/2024", "Total"]
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("properties") / "data"
+
+
+@contextmanager
+def in_blocks(size):
+    """Read CSV in blocks this small, with pandas (at odd sizes) or numpy first, wherever they will go."""
+    with (
+        mock.patch.multiple(delimited, BLOCK_CHARACTERS=size, LEAST_QUICK_BLOCK=0),
+        mock.patch.object(Text, "repays_pandas", size % 2 == 1),
+    ):
+        yield
+
+
+def read_cells(path, options, as_typed):
+    with open_source(path, options, Listener()) as source:
+        tables = list(source.tables(as_typed))
+    rows = [row for table in tables for row in zip(*(cells.as_list() for cells in table.columns), strict=True)]
+    return rows, [line for table in tables for line in table.lines]
+
+
+def outcome(function, *arguments):
+    try:
+        return function(*arguments)
+    except SvmcliError as error:
+        return error.message
+
+
+@seeded
+@given(
+    rows=st.lists(st.tuples(*[st.text('ab1,;|"\n é漢', max_size=6).map(str.strip)] * 2), min_size=1, max_size=8),
+    delimiter=st.sampled_from(",;|"),
+    newline=st.sampled_from(["\n", "\r\n"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    size=block_sizes,
+)
+def test_what_the_csv_module_writes_is_read_back(path, rows, delimiter, newline, quoting, size):
+    rows = [(str(number), *row) for number, row in enumerate(rows)]
+    with open(path, "w", newline="", encoding="utf-8") as stream:
+        csv.writer(stream, delimiter=delimiter, lineterminator=newline, quoting=quoting).writerows(
+            [("n", "p", "q"), *rows]
+        )
+    options = ReadOptions(delimiter=delimiter, header=True, encoding="utf-8")
+
+    assert read_cells(path, options, range(3))[0] == rows
+    with in_blocks(size):
+        assert read_cells(path, options, range(3))[0] == rows
+
+
+@seeded
+@given(st.lists(st.tuples(st.text('a=+-1,"\n\r '), st.text('a=+-1,"\n\r ')), min_size=1))
+def test_the_csv_module_reads_back_what_is_written(rows):
+    written = csv_lines(list(zip(*rows, strict=True)), escape=False)
+
+    assert list(map(tuple, csv.reader(io.StringIO(written, newline="")))) == rows
+
+
+@settings(seeded, max_examples=400)
+@given(
+    rows=st.lists(st.lists(st.sampled_from(TRICKY), min_size=3, max_size=3) | st.just([]), min_size=1, max_size=8),
+    delimiter=st.sampled_from(",;\t "),
+    decimal=st.sampled_from(".,"),
+    size=block_sizes,
+)
+def test_the_libraries_in_blocks_of_any_size_agree_with_the_plain_parser(path, rows, delimiter, decimal, size):
+    path.write_text("".join(delimiter.join(row) + "\n" for row in [["p", "q", "r"], *rows]), encoding="utf-8")
+    options = ReadOptions(delimiter=delimiter, decimal=decimal, header=True, encoding="utf-8")
+    expected = outcome(read_cells, path, options, {2})
+
+    with in_blocks(size):
+        assert outcome(read_cells, path, options, {2}) == expected
+
+
+@seeded
+@given(st.lists(st.tuples(finite, finite), min_size=2, max_size=10), block_sizes)
+def test_csv_numbers_keep_every_digit(path, rows, size):
+    path.write_text("a,b,label\n" + "".join(f"{a!r},{b!r},{i % 2}\n" for i, (a, b) in enumerate(rows)))
+
+    with in_blocks(size), mock.patch.object(spool, "MEMORY_BUDGET", size):
+        X = read_training(path, ReadOptions(numeric=("a", "b")), Listener()).load().X
+
+    assert X.tolist() == [list(row) for row in rows]
+
+
+@seeded
+@given(st.lists(st.dictionaries(st.integers(1, 30), finite), min_size=1, max_size=8), block_sizes)
+def test_libsvm_format_is_read_as_scikit_learn_reads_it(path, rows, size):
+    lines = [f"{i % 2} " + " ".join(f"{k}:{row[k]!r}" for k in sorted(row)) for i, row in enumerate([{1: 1.0}, *rows])]
+    path.write_text("\n".join(lines))
+    X, y = load_svmlight_file(str(path), zero_based=False)
+
+    with mock.patch.object(libsvm, "BLOCK_CHARACTERS", size), mock.patch.object(spool, "MEMORY_BUDGET", size):
+        data = read_training(path, ReadOptions(), Listener())
+
+    assert np.array_equal(dense(data.load().X), X.toarray()[:, data.encoder.indices - 1])
+    assert np.array_equal(data.y, y)
+
+
+@settings(seeded, max_examples=300)
+@given(
+    st.lists(st.sampled_from(["\n1 ", " 2:", " 7:", " 9:1", "\n-1 1:1", *"1.e-+: \t\n"]), max_size=10),
+    st.booleans(),
+)
+def test_the_fast_libsvm_parser_declines_or_agrees_with_the_plain_one(fragments, use_pandas):
+    block = "1 1:1" + "".join(fragments) + "\n"
+
+    def content(rows):
+        return rows.labels.as_list(), *(part.tolist() for part in (rows.starts, rows.indices, rows.values, rows.lines))
+
+    if fast := libsvm.parse_regular(block, 1, use_pandas):
+        assert content(fast) == content(libsvm.parse_plain(block, 1, "data"))
+
+
+@settings(seeded, max_examples=400)
+@given(
+    st.binary(max_size=40)
+    | st.lists(st.sampled_from(FRAGMENTS), max_size=30).map(lambda parts: "".join(parts).encode()),
+    st.sampled_from([b"", b"x,y\n1,a\n2,b\n", b"1 1:1\n0 2:1\n"]),
+    st.sampled_from(["classify", "regress", "outliers"]),
+)
+def test_any_bytes_give_finite_numbers_or_a_clear_error(path, content, start, task):
+    path.write_bytes(start + content)
+    data = outcome(lambda: read_training(path, ReadOptions(), Listener(), targets=TARGETS[task]))
+
+    if isinstance(data, str):
+        assert str(path) in data
+        return
+    assert math.isfinite(data.load().X.sum())
+    encoder = Encoder.from_json(*data.encoder.to_json())
+    path.write_bytes(content)
+    X = outcome(lambda: stack([block.X for block in read_new(path, encoder, data.labels, ReadOptions(), Listener())]))
+    assert str(path) in X if isinstance(X, str) else math.isfinite(X.sum())

@@ -1,0 +1,220 @@
+"""The model file: earlier releases' files still load, and damage gives a clear refusal."""
+
+import io
+import json
+import pickle
+import random
+import struct
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from in_process import numbers, run
+
+from svmcli.core.errors import SvmcliError
+from svmcli.model.file import read_model, save_model
+
+FROZEN = Path(__file__).parents[1] / "frozen"
+# Written by the first release, with what they predicted then. They are never regenerated.
+KINDS = {
+    "exact": "model-new.csv",
+    "linear": "model-new.csv",
+    "landmarks": "model-new.csv",
+    "neural": "model-new.csv",
+    "regress": "model-new.csv",
+    "outliers": "model-new.csv",
+    "text": "model-new.csv",
+    "string": "model-new.csv",
+    "sparse": "model-new.libsvm",
+}
+ODD_VALUES = [None, True, -1, 0, 3, 2**70, 1e308, -0.5, float("nan"), "", "\x1b[2J", [], [None], ["a", "a"], {}]
+
+
+def frozen(kind):
+    return FROZEN / f"model-1-{kind}.model"
+
+
+def members_of(kind):
+    with zipfile.ZipFile(frozen(kind)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def packed(members, compression=zipfile.ZIP_STORED):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", compression) as archive:
+        for name, member in members.items():
+            archive.writestr(name, member)
+    return content.getvalue()
+
+
+def npy(array):
+    content = io.BytesIO()
+    np.save(content, array)
+    return content.getvalue()
+
+
+def load(content):
+    return read_model(content[:4], io.BytesIO(content[4:]), "m.model")
+
+
+def places_in(value):
+    """Every (container, key) in a JSON value."""
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from places_in(value[key])
+
+
+def works_or_is_refused(content, kind, path):
+    """Whether the file loaded. If so, no command may crash on it."""
+    try:
+        load(content)
+    except SvmcliError as error:
+        assert "m.model" in error.message and error.hint
+        return False
+    path.write_bytes(content)
+    for command in (("predict", path, FROZEN / KINDS[kind], "--scores"), ("evaluate", path, FROZEN / KINDS[kind])):
+        assert run(*command, code=None).code in (0, 1)
+    assert "\x1b" not in run("inspect", path).stdout
+    return True
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_version_1_models_predict_as_they_did(kind):
+    expected = json.loads((FROZEN / "model-1-expected.json").read_text())[kind]
+
+    done = run("predict", frozen(kind), FROZEN / KINDS[kind], *expected["flags"])
+
+    assert kind == "regress" or done.column() == expected["predictions"]
+    assert numbers(done, ("score", "probability")) == pytest.approx(np.array(expected["numbers"]), rel=1e-6, abs=1e-9)
+
+
+def test_a_saved_model_is_plain_json_and_arrays(tmp_path):
+    save_model(load(frozen("exact").read_bytes()), tmp_path / "m.model")
+
+    with np.load(tmp_path / "m.model", allow_pickle=False) as members:
+        assert json.loads(members["model.json"])["version"] == 1
+        assert len(members["scorer/weights"]) == len(members["centres/dense"]) > 0
+
+
+def test_a_model_cut_anywhere_is_refused():
+    content = frozen("exact").read_bytes()
+
+    for length in [*range(4, len(content), 37), *range(len(content) - 30, len(content))]:
+        with pytest.raises(SvmcliError, match="cut short"):
+            load(content[:length])
+
+
+@pytest.mark.parametrize("kind", ["exact", "sparse"])
+def test_a_flipped_bit_is_refused_or_changes_nothing(kind, tmp_path):
+    content, chance, refused = frozen(kind).read_bytes(), random.Random(0), 0
+    save_model(load(content), tmp_path / "whole.model")
+
+    for _ in range(400):
+        flipped = bytearray(content)
+        flipped[chance.randrange(len(content))] ^= 1 << chance.randrange(8)
+        try:
+            model = load(bytes(flipped))
+        except SvmcliError:
+            refused += 1
+        else:  # the bit was in a part of the zip that means nothing, such as a date
+            save_model(model, tmp_path / "m.model")
+            assert (tmp_path / "m.model").read_bytes() == (tmp_path / "whole.model").read_bytes()
+    assert refused > 300
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_any_edit_of_the_description_works_or_is_refused(kind, tmp_path):
+    members, chance, loaded = members_of(kind), random.Random(kind), []
+
+    for _ in range(100):
+        description = json.loads(members["model.json"])
+        container, key = chance.choice(list(places_in(description)))
+        if chance.random() < 0.1:
+            del container[key]
+        else:
+            container[key] = chance.choice(ODD_VALUES)
+        content = packed(members | {"model.json": json.dumps(description)})
+        loaded.append(works_or_is_refused(content, kind, tmp_path / "m.model"))
+    assert any(loaded) and not all(loaded)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_arrays_of_the_wrong_shape_or_type_are_refused(kind):
+    members = members_of(kind)
+
+    for name in members.keys() - {"model.json"}:
+        array = np.load(io.BytesIO(members[name]))
+        if not array.size:
+            continue
+        for wrong in (array[1:], array[None], np.full(array.shape, np.nan), array.astype(str), array.flat[0], None):
+            changed = members | {name: npy(wrong)}
+            if wrong is None:
+                del changed[name]
+            with pytest.raises(SvmcliError, match="damaged"):
+                load(packed(changed))
+
+
+@pytest.mark.parametrize(("name", "value"), [("indices", 10**6), ("indices", -1), ("indptr", 10**6)])
+def test_sparse_indices_out_of_range_never_reach_compiled_code(name, value):
+    members = members_of("sparse")
+    array = np.load(io.BytesIO(members[f"centres/{name}.npy"]))
+    array[1] = value
+
+    with pytest.raises(SvmcliError, match="out of range"):
+        load(packed(members | {f"centres/{name}.npy": npy(array)}))
+
+
+def with_weights(content):
+    return packed(members_of("exact") | {"scorer/weights.npy": content})
+
+
+def header_only(shape, dtype):
+    content = io.BytesIO()
+    np.lib.format.write_array_header_1_0(content, {"shape": shape, "fortran_order": False, "descr": dtype})
+    return content.getvalue()
+
+
+def claiming_two_gigabytes():
+    content = bytearray(frozen("exact").read_bytes())
+    struct.pack_into("<II", content, content.index(b"PK\x01\x02") + 20, 2**31, 2**31)
+    return bytes(content)
+
+
+def of_version_999():
+    members = members_of("exact")
+    return packed(members | {"model.json": json.dumps(json.loads(members["model.json"]) | {"version": 999})})
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (bytes, "is empty"),
+        (of_version_999, "version 999"),
+        (lambda: packed({"xl/workbook.xml": ""}), "not a model"),
+        (lambda: with_weights(header_only((10**9, 10**9), "<f8")), "damaged"),
+        (claiming_two_gigabytes, "claim more bytes"),
+        (lambda: packed({"model.json": bytes(20_000_000)}, zipfile.ZIP_DEFLATED), "compressed"),
+        (lambda: packed({"model.json": "[" * 100_000}), "damaged"),
+    ],
+)
+def test_a_refusal_names_the_file_and_the_cause(write, make, cause):
+    refusal = run("inspect", write("bad.model", make()), code=1).stderr
+
+    assert "bad.model" in refusal and cause in refusal
+
+
+def test_loading_runs_no_code(write, tmp_path):
+    class MakesAFile:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    for content in (pickle.dumps(MakesAFile()), with_weights(npy(np.array([MakesAFile()])))):
+        run("inspect", write("bad.model", content), code=1)
+
+    assert not (tmp_path / "ran").exists()
+
+
+def test_swapped_arguments_are_named(svmcli):
+    assert "model first" in svmcli("predict", FROZEN / "model-new.csv", frozen("exact"), code=1).stderr
+    assert "a model file" in svmcli("predict", frozen("exact"), frozen("linear"), code=1).stderr
