@@ -22,3 +22,6 @@ class ReadOptions:
     date: tuple[str, ...] = ()
     date_order: str | None = None  # "dmy" or "mdy"
     skip_lines: int = 0
+    weight: str | None = None  # these three name columns
+    group: str | None = None
+    time: str | None = None

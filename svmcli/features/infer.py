@@ -9,10 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from svmcli.core.dataset import Array, Matrix
+from svmcli.core.errors import SvmcliError
 from svmcli.core.wording import counted, listed, quoted
 from svmcli.features.checks import check_extremes, check_total, spread_sample
 from svmcli.features.columns import Boolean, Category, Column, Date, LeftOut, Number
 from svmcli.features.reading import ParsedTexts, Reading
+from svmcli.features.roles import read_groups
 from svmcli.features.spelling import BOOLEANS, Groups, KnownValues
 from svmcli.features.text_columns import Characters, FreeText, words
 from svmcli.io.dates import DATE_ORDERS, DAY, date_text, is_date, order_shown, parse_date
@@ -77,6 +79,29 @@ class Survey:
         if self.is_prose() or self._distinct_and_present()[0] > FEW_CATEGORIES:
             return self._text()
         return self._category(MOST_CATEGORIES, rare_below=1)
+
+    def subjects(self) -> Array | None:
+        """The code of each row's value, if this column may name subjects that recur."""
+        if self._looks_numeric() and not (_ID_NAME.search(self.name) or _COUNTER_NAME.search(self.name)):
+            return None
+        groups = read_groups(self.cells, self.reading)
+        return groups if 10 <= groups.max() + 1 <= len(groups) / 2 else None
+
+    def seconds(self) -> Array | None:
+        if not (self._has_compact_dates() or self._looks_like_dates()):
+            return None
+        order = self.reading.options.date_order or order_shown(self.cells.texts)[0] or "mdy"
+        codes, texts = self._spelled
+        return np.array([parse_date(text, order) for text in texts], dtype=np.float64)[codes]
+
+    def times(self) -> Array:
+        times = self.seconds()
+        times = self._values.astype(np.float64) if times is None else times
+        if np.isnan(times).any():
+            place, cell = self.reading.first(np.isnan(times), self.cells)
+            message = f"{place}: the time in column {quoted(self.name)} is {cell}."
+            raise SvmcliError(message, hint="--time needs a date or a number in every row.")
+        return times
 
     def is_prose(self) -> bool:
         distinct, present = self._distinct_and_present()

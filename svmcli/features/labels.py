@@ -15,6 +15,7 @@ from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
 from svmcli.core.limits import MAX_CLASSES
 from svmcli.core.wording import counted, listed, quoted
+from svmcli.features.amounts import are_amounts
 from svmcli.features.checks import check_total
 from svmcli.features.reading import Reading
 from svmcli.features.spelling import Groups, KnownValues, value_key
@@ -28,6 +29,7 @@ _MISSING_LOOKING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?"}
 class Targets(Enum):
     """What a label column is read as."""
 
+    AUTO = auto()  # amounts or classes, as the labels show
     CLASSES = auto()
     AMOUNTS = auto()
     OPTIONAL_CLASSES = auto()  # there may be one class, or no label column at all
@@ -81,6 +83,11 @@ def learn_labels(
 
     `is_vouched_for` says that these are classes, however many there are.
     """
+    if targets is Targets.AUTO:
+        targets = Targets.CLASSES if is_vouched_for else _infer_targets(name, cells, reading)
+        is_vouched_for = is_vouched_for or (
+            targets is Targets.CLASSES and not reading.parse_texts(cells.texts).is_bad.any()
+        )
     if targets is Targets.ANY and not reading.parse_texts(cells.texts).is_bad.any():
         values = label_values(name, cells, reading)
         _check_some_labelled(~np.isnan(values), reading)
@@ -134,6 +141,25 @@ def learn_labels(
             f"The label {quoted(word)} was read as a class. If it means no label, pass --missing {quoted(word)}."
         )
     return labels, y, y >= 0
+
+
+def _infer_targets(name: str | None, cells: Cells, reading: Reading) -> Targets:
+    parsed = reading.parse_texts(cells.texts)
+    if parsed.is_bad.sum() > len(cells.texts) / 20 or any(map(str.isalpha, "".join(parsed.units.values()))):
+        return Targets.CLASSES
+    values = parsed.values[cells.spelled()[0]]
+    values = values[np.isfinite(values)]
+    verdict = are_amounts(values)
+    found = f"{len(np.unique(values)):,} different numbers in {len(values):,} rows"
+    subject = "label" + (f" column {quoted(name)}" if name else "")
+    if verdict is None:
+        raise SvmcliError(
+            f"{reading.source}: the {subject} has {found}, which may be amounts or classes.",
+            hint="Pass --task regress for amounts, or --task classify for classes.",
+        )
+    if verdict:
+        reading.listener.note(f"The {subject} has {found}, so this is regression (--task).")
+    return Targets.AMOUNTS if verdict else Targets.CLASSES
 
 
 def label_values(name: str | None, cells: Cells, reading: Reading) -> Array:

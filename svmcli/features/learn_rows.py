@@ -106,7 +106,7 @@ def _distinct(indices: Array) -> Array:
 
 
 def refuse_column_options(source: RowSource, options: ReadOptions) -> None:
-    for option in ("target", "ignore", "numeric", "categorical", "text", "date"):
+    for option in ("target", "ignore", "numeric", "categorical", "text", "date", "weight", "group", "time"):
         if getattr(options, option):
             raise SvmcliError(
                 f"--{option} names a column, but {source.name} is in LIBSVM format, which has none.",

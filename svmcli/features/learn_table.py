@@ -19,6 +19,7 @@ from svmcli.features.encoder import Encoder
 from svmcli.features.infer import CONSTANT, EMPTY, FREE_TEXT, IDENTIFIER, Learnt, Survey
 from svmcli.features.labels import Labels, Targets, learn_labels
 from svmcli.features.reading import Reading
+from svmcli.features.roles import read_groups, read_weights
 from svmcli.features.spool import Spool
 from svmcli.features.text_columns import FreeText
 from svmcli.io.memory import labels_of
@@ -86,10 +87,14 @@ def learn_table(
     targets: Targets,
     given_y: Any = None,
     sequence: bool = False,
+    extras: dict[str, Any] | None = None,
 ) -> tuple[Encoder, Labels, Array, Callable[[slice], Matrix]]:
     """With `Targets.ANY`, as for `convert`, this keeps every column of numbers."""
     heading = source.heading
     kinds = named_kinds(heading, options)
+    named = {role: getattr(options, role) for role in ("weight", "group", "time")}
+    roles = {role: heading.resolve(f"--{role}", name) for role, name in named.items() if name is not None}
+    kinds |= {position: "ignore" for role, position in roles.items() if role != "time"}
     target = find_target(heading, options) if given_y is None or options.target else None
     usable = [position for position in range(len(heading.names)) if kinds.get(position) != "ignore"]
     is_guessed = target is None and given_y is None and targets is not Targets.OPTIONAL_CLASSES and bool(usable)
@@ -105,7 +110,7 @@ def learn_table(
     kept = KeptTable(
         source,
         as_typed | ({target} if target is not None and targets is not Targets.AMOUNTS else set()),
-        usable,
+        range(len(heading.names)),
         reading,
     )
     if not features:
@@ -133,6 +138,22 @@ def learn_table(
     def survey(position: int) -> Survey:
         cells = kept.column(position)
         return Survey(heading, position, cells if labelled is None else cells.take(labelled), reading)
+
+    if extras is not None:
+        extras |= {"repeats": {}, "dates": {}}
+        for i in set(range(len(heading.names))) - {target}:
+            if (seconds := (column := survey(i)).seconds()) is not None:
+                extras["dates"][column.name] = seconds
+            elif (subjects := column.subjects()) is not None:
+                extras["repeats"][column.name] = subjects
+        if "weight" in roles:
+            extras["weights"] = read_weights(heading.names[roles["weight"]], survey(roles["weight"]).cells, reading)
+            if not extras["weights"].any():
+                raise SvmcliError(f"{heading.source}: every weight is 0.", hint="Name another column with --weight.")
+        if "group" in roles:
+            extras["groups"] = read_groups(survey(roles["group"]).cells, reading)
+        if "time" in roles:
+            extras["times"] = survey(roles["time"]).times()
 
     columns: dict[int, Column | LeftOut] = {i: LeftOut(heading.names[i], i, IGNORED) for i in kinds if i not in usable}
     values: dict[int, Any] = {}

@@ -17,6 +17,7 @@ from svmcli.features.columns import Column, Number
 from svmcli.features.encoder import Encoder
 from svmcli.features.labels import Labels, Targets, label_values, tally_unlabelled
 from svmcli.features.reading import Reading
+from svmcli.features.roles import read_weights
 from svmcli.features.text_columns import FreeText
 from svmcli.io.header import Expected
 from svmcli.io.memory import MemoryTable, labels_of
@@ -34,6 +35,7 @@ class Block:
     y: Array | None
     kept: dict[str, Sequence[str]]
     label_cells: Cells | None
+    weights: Array | None = None
 
     def __len__(self) -> int:
         return int(self.X.shape[0])
@@ -45,7 +47,8 @@ class Block:
     def take(self, rows: Array) -> Block:
         kept: dict[str, Sequence[str]] = {name: [cells[i] for i in rows] for name, cells in self.kept.items()}
         label_cells = None if self.label_cells is None else self.label_cells.take(rows)
-        return Block(self.X[rows], None if self.y is None else self.y[rows], kept, label_cells)
+        weights = None if self.weights is None else self.weights[rows]
+        return Block(self.X[rows], None if self.y is None else self.y[rows], kept, label_cells, weights)
 
 
 def read_new(
@@ -124,6 +127,7 @@ def _table_blocks(
             f"{heading.source} has no label column{f' {quoted(encoder.target)}' if encoder.target else ''}.",
             hint="Scoring needs the true labels. If they have another name, pass --target.",
         )
+    weight = heading.resolve("--weight", reading.options.weight) if labelled and reading.options.weight else None
     kept_at = heading.resolve_all("--keep", keep)
     as_typed = {at for column, at in zip(encoder.used, positions, strict=True) if not isinstance(column, Number)}
     as_typed |= {*kept_at, *([] if target is None else [target])}
@@ -131,6 +135,7 @@ def _table_blocks(
         reading.lines = table.lines
         values = [column.read(table.columns[at], reading) for column, at in zip(encoder.used, positions, strict=True)]
         kept = {heading.names[at]: table.columns[at].as_list() for at in kept_at}
+        weights = None if weight is None else read_weights(heading.names[weight], table.columns[weight], reading)
         label_cells = None if target is None else table.columns[target]
         label_cells = label_cells if given is None else given.take(table.lines - 1)
         for span in spans(len(table), encoder.block_rows):
@@ -140,6 +145,7 @@ def _table_blocks(
                 None,
                 {name: cells[span] for name, cells in kept.items()},
                 None if label_cells is None else label_cells.take(span),
+                None if weights is None else weights[span],
             )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,8 @@ class TrainingData:
     weights: Array | None = None
     groups: Array | None = None  # numbered from 0
     times: Array | None = None
+    repeats: dict[str, Array] = field(default_factory=dict)  # row codes of each column that may name a subject
+    dates: dict[str, Array] = field(default_factory=dict)  # seconds of each date column; NaN where empty
 
     @property
     def rows(self) -> int:
@@ -87,10 +89,11 @@ def read_training(
 ) -> TrainingData:
     """Read a path, `-`, a DataFrame, an array or a sparse matrix. `sequence` is for the string kernel."""
     findings = _Findings(listener)
+    extras: dict[str, Any] = {}
     with open_source(source, options, listener, y=y) as opened:
         if not isinstance(opened, RowSource):
             name = opened.heading.source
-            encoder, labels, y, matrix = learn_table(opened, options, findings, targets, y, sequence)
+            encoder, labels, y, matrix = learn_table(opened, options, findings, targets, y, sequence, extras)
         elif sequence:
             raise SvmcliError(
                 f"The string kernel needs a column of text, and {opened.name} has only numbers.",
@@ -100,4 +103,4 @@ def read_training(
             name = opened.name
             encoder, labels, y, matrix = learn_rows(opened, options, findings, targets)
     encoder = replace(encoder, missing=tuple(sorted(set(options.missing))))
-    return TrainingData(name, encoder, labels, y, findings.sentences, matrix)
+    return TrainingData(name, encoder, labels, y, findings.sentences, matrix, **extras)

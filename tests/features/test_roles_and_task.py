@@ -1,0 +1,71 @@
+"""Weights, groups and times, and telling amounts from classes."""
+
+import numpy as np
+import pytest
+
+from svmcli.core.errors import SvmcliError
+from svmcli.core.listener import Listener
+from svmcli.core.read_options import ReadOptions
+from svmcli.features.labels import Targets
+from svmcli.features.new_data import read_new
+from svmcli.features.training_data import read_training
+
+RANDOM = np.random.default_rng(0)
+TABLE = "x,w,who,day,label / 1,2,ann,2024-01-02,a / 2,0,,2024-01-01,b / 5,1.5,ann,2024-01-03,a / 3,1,,2024-01-04,b"
+
+
+def test_weight_and_group_are_no_features_and_the_time_is(write):
+    path, options = write("d.csv", TABLE), ReadOptions(weight="w", group="who", time="day")
+    data = read_training(path, options, Listener())
+
+    assert [name for name, _ in data.encoder.groups()] == ["x", "day"]
+    assert data.weights.tolist() == [2, 0, 1.5, 1]
+    assert data.groups[0] == data.groups[2] and sorted(set(data.groups)) == [0, 1, 2]
+    assert np.argsort(data.times).tolist() == [1, 0, 2, 3]
+    [block] = read_new(path, data.encoder, data.labels, options, Listener(), labelled=True)
+    assert block.weights.tolist() == [2, 0, 1.5, 1]
+
+
+@pytest.mark.parametrize("cell", ["-1", "", "inf", "heavy"])
+def test_a_bad_weight_is_refused_with_its_line(write, cell):
+    with pytest.raises(SvmcliError, match=f"line 4.*'{cell}'"):
+        read_training(write("d.csv", TABLE.replace("1.5", cell)), ReadOptions(weight="w"), Listener())
+
+
+def test_columns_that_may_name_subjects_or_times_are_offered_though_ignored(write):
+    rows = [f"{i * i % 31},p{i // 4},{i // 3},2024-01-{i // 2 + 1:02},{'uv'[i % 2]},{'ab'[i % 2]}" for i in range(48)]
+    path = write("d.csv", " / ".join(["x,patient,visit_id,day,kind,label", *rows]))
+    data = read_training(path, ReadOptions(ignore=("patient", "day")), Listener())
+
+    assert {name: np.bincount(codes).tolist() for name, codes in data.repeats.items()} == {
+        "patient": [4] * 12,
+        "visit_id": [3] * 16,
+    }
+    assert list(data.dates) == ["day"] and np.ptp(data.dates["day"]) == 23 * 86_400
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ([0.2, 0.7, 1.5, 1.9], "amounts"),
+        (RANDOM.exponential(250, 2000).astype(int), "amounts"),
+        (RANDOM.integers(18, 80, 2000), "amounts"),
+        ([f"${price}" for price in range(1000, 9000, 100)], "amounts"),
+        (RANDOM.binomial(5, 0.5, 1500) + 3, "classes"),
+        (RANDOM.integers(1, 27, 2000), "classes"),
+        (np.arange(1000) % 200, "classes"),
+        (["a", "b", "c"] * 9, "classes"),
+        (RANDOM.integers(0, 101, 3000), "unclear"),
+        (RANDOM.poisson(10, 4000), "unclear"),
+    ],
+)
+def test_auto_tells_amounts_from_classes_or_stops(write, labels, expected):
+    path = write("d.csv", " / ".join(["x,label", *(f"{i % 7},{label}" for i, label in enumerate(labels))]))
+    if expected == "unclear":
+        with pytest.raises(SvmcliError, match="--task"):
+            read_training(path, ReadOptions(), Listener(), targets=Targets.AUTO)
+        return
+    data = read_training(path, ReadOptions(), Listener(), targets=Targets.AUTO)
+
+    assert len(data.labels.names) == (len(set(labels)) if expected == "classes" else 0)
+    assert any("--task" in finding for finding in data.findings) == (expected == "amounts")
