@@ -1,59 +1,18 @@
-"""Fixtures that run the installed command, and find the real data and the outside programs."""
+"""Fixtures that run the command, and find the real data and the outside programs."""
 
-import csv
-import io
-import json
 import os
 import shutil
-import subprocess
-import sys
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).parent.parent
-COMMAND = str(Path(sys.executable).parent / "svmcli")
-
-
-@dataclass
-class Run:
-    code: int
-    stdout: str
-    stderr: str
-
-    @property
-    def json(self):
-        return json.loads(self.stdout)
-
-    @property
-    def rows(self):
-        return list(csv.DictReader(io.StringIO(self.stdout, newline="")))
-
-    def column(self, name="prediction"):
-        return [row[name] for row in self.rows]
-
-
-def run_svmcli(*arguments, cwd, code=0, stdin=None, env=None):
-    """Run the command. It must exit with `code` (None: any) and show no traceback."""
-    done = subprocess.run(
-        [COMMAND, *map(str, arguments)],
-        cwd=cwd,
-        input=stdin.encode() if isinstance(stdin, str) else stdin or b"",
-        capture_output=True,
-        env=os.environ | (env or {}),
-        timeout=600,
-    )
-    run = Run(done.returncode, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
-    assert "Traceback" not in run.stderr, run.stderr
-    assert code is None or run.code == code, run.stderr
-    return run
+from harness import ROOT, run
 
 
 @pytest.fixture
 def svmcli(tmp_path):
     """`svmcli("train", ...)`, run in the test's own folder."""
-    return lambda *arguments, **options: run_svmcli(*arguments, cwd=tmp_path, **options)
+    return partial(run, cwd=tmp_path)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import run_svmcli
+from harness import run
 from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -32,8 +32,8 @@ def python(code):
 def commands(samples, tmp_path_factory):
     """A tuned model's path, with what `train` and `predict` printed."""
     folder = tmp_path_factory.mktemp("api")
-    trained = run_svmcli("train", samples / "penguins.csv", "--target", "species", "-o", "model", "--json", cwd=folder)
-    predicted = run_svmcli("predict", "model", samples / "penguins_new.csv", "--probabilities", cwd=folder)
+    trained = run("train", samples / "penguins.csv", "--target", "species", "-o", "model", "--json", cwd=folder)
+    predicted = run("predict", "model", samples / "penguins_new.csv", "--probabilities", cwd=folder)
     return folder / "model", trained.json, predicted
 
 
@@ -191,11 +191,10 @@ def test_importing_loads_nothing_else():
         (["train", "DATA", "--cluster", "local", "-o", "out"], "dask"),
     ],
 )
-def test_a_plain_install_names_the_extra(svmcli, commands, samples, write, tmp_path, arguments, extra):
-    write("sitecustomize.py", "import sys / sys.modules.update(onnx=None, dask=None, distributed=None)")
+def test_a_plain_install_names_the_extra(svmcli, commands, samples, tmp_path, arguments, extra):
     paths = {"MODEL": commands[0], "DATA": samples / "penguins.csv"}
 
-    run = svmcli(*(paths.get(word, word) for word in arguments), env={"PYTHONPATH": str(tmp_path)}, code=1)
+    run = svmcli(*(paths.get(word, word) for word in arguments), hide=["onnx", "dask", "distributed"], code=1)
 
     assert f'[{extra}]"' in run.stderr
     assert not (tmp_path / "out").exists()

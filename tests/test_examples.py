@@ -1,20 +1,16 @@
 """Every example in the README, the docs and the help runs, and so do the Makefiles that users are given."""
 
-import os
 import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from conftest import COMMAND, ROOT, run_svmcli
-from in_process import run
+from harness import COMMAND, ROOT, run, shell
 
 from svmcli.cli.main import COMMANDS
 
 PAGES = sorted([ROOT / "README.md", ROOT / "sample_data/README.md", *ROOT.glob("docs/*.md")])
-ENVIRONMENT = os.environ | {"PATH": f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}", "MAKEFLAGS": ""}
 STOCK_PROGRAMS = ("svm-train", "svm-predict", "svm-scale", "liblinear-train", "liblinear-predict")
 
 
@@ -22,19 +18,10 @@ def blocks(page):
     return re.findall(r"^```(console|python)\n(.*?)^```", page.read_text(), re.S | re.M)
 
 
-def shell(script, folder, code=0):
-    command = ["bash", "-e", "-o", "pipefail", "-c", script]
-    done = subprocess.run(
-        command, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True, stdin=subprocess.DEVNULL
-    )
-    assert done.returncode == code and "Traceback" not in done.stderr, f"{script}\n{done.stderr}"
-    return done
-
-
 @pytest.fixture(scope="module")
 def penguins_model(tmp_path_factory, samples):
     folder = tmp_path_factory.mktemp("model")
-    run_svmcli("train", samples / "penguins.csv", "--target", "species", cwd=folder)
+    run("train", samples / "penguins.csv", "--target", "species", cwd=folder)
     return folder / "penguins.model"
 
 
@@ -95,7 +82,7 @@ def test_the_example_pipeline_predicts_only_past_its_gate(checkout, program):
 
 def test_the_demo_runs_the_four_commands(checkout, program):
     program("make")
-    environment = Path(COMMAND).parent.parent
+    environment = COMMAND.parent.parent
 
     done = shell(f"make -f {ROOT}/Makefile demo VENV={environment} --assume-old={environment}/plain", checkout)
 

@@ -68,10 +68,16 @@ def main() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, lambda number, _: _abandon(number))
+    # Tearing down numpy and pandas takes longer than a small prediction does.
+    os._exit(run_command(sys.argv[1:]))
+
+
+def run_command(arguments: list[str]) -> int:
+    """Return the exit code."""
     completing = "_SVMCLI_COMPLETE" in os.environ
     try:
         try:
-            build_app(list(COMMANDS) if completing else sys.argv[1:3])(prog_name="svmcli")
+            build_app(list(COMMANDS) if completing else arguments[:2])(arguments, prog_name="svmcli")
             code = 0
         except SystemExit as request:
             code = int(request.code or 0)
@@ -80,8 +86,7 @@ def main() -> NoReturn:
         from svmcli.cli.console import explain
 
         code = explain(error)
-    # Tearing down numpy and pandas takes longer than a small prediction does.
-    os._exit(code)
+    return code
 
 
 def _abandon(number: int) -> NoReturn:

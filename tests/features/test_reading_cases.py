@@ -8,8 +8,7 @@ import re
 import zipfile
 
 import pytest
-from conftest import run_svmcli
-from forked import svmcli as svmcli
+from harness import run
 
 STEPS = "x,y / 0,lo / 1,lo / 9,hi / 10,hi"
 
@@ -243,7 +242,7 @@ def test_a_pipe_gives_the_same_model_as_the_file(train, tmp_path, pack):
     train(STEPS)
     piped = pack((tmp_path / "train.txt").read_bytes())
 
-    run_svmcli("train", "-", "-o", "piped.model", "-C", "10", "--kernel", "linear", stdin=piped, cwd=tmp_path)
+    run("train", "-", "-o", "piped.model", "-C", "10", "--kernel", "linear", stdin=piped, cwd=tmp_path)
 
     assert (tmp_path / "piped.model").read_bytes() == (tmp_path / "m.model").read_bytes()
 

@@ -1,7 +1,6 @@
 """Every labelled file of real data is read rightly with no option but its label column."""
 
 import pytest
-from forked import svmcli as svmcli
 
 # name: (label column, examples, features). svmguide3.t has one class, so nothing can be trained on it.
 FILES = {

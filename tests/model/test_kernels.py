@@ -4,7 +4,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from in_process import blobs, numbers, run, warnings, write_csv, write_libsvm
+from harness import run
+from helpers import blobs, numbers, warnings, write_csv, write_libsvm
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn.feature_extraction.text import CountVectorizer

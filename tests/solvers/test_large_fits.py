@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from in_process import blobs, numbers, run, write_csv
+from harness import run
+from helpers import blobs, numbers, write_csv
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from sklearn.svm import SVC
@@ -33,7 +34,7 @@ def test_rows_held_at_C_leave_libsvms_answer(tmp_path, monkeypatch, C, weight, k
     options = ["-g", 0.05] if kernel == "rbf" else ["--kernel", "linear", "--loss", "hinge"]
     options += ["-C", C, "--class-weight", f"1={weight}", "--scale", "none"]
 
-    summary = run("train", data, "-o", model, "--json", *options).json
+    summary = run("train", data, "-o", model, "--json", *options, here=True).json
     scores = numbers(run("predict", model, data, "--scores"), "score")[:, 0]
 
     stock = SVC(C=C, kernel=kernel, gamma=0.05, class_weight={1: weight}, tol=1e-4).fit(X, y)
@@ -52,7 +53,23 @@ def test_wide_rows_give_libsvms_answer_however_many_similarities_are_kept(tmp_pa
     monkeypatch.setattr(working_set, "USUAL_SET", 800)
     rounds = count_calls(monkeypatch, Similarities, "times")
 
-    run("train", data, "-o", model, "-C", 1, "-g", 1e-5, "--scale", "none", "--route", "exact", "--memory", memory)
+    run(
+        "train",
+        data,
+        "-o",
+        model,
+        "-C",
+        1,
+        "-g",
+        1e-5,
+        "--scale",
+        "none",
+        "--route",
+        "exact",
+        "--memory",
+        memory,
+        here=True,
+    )
     scores = numbers(run("predict", model, data, "--scores"), "score")[:, 0]
 
     stock = SVC(C=1, gamma=1e-5, tol=1e-4).fit(X.round(2), y)
@@ -65,7 +82,7 @@ def test_thousands_of_rows_on_the_margin_do_not_drag_out_the_rounds(real_data, t
     rounds = count_calls(monkeypatch, Similarities, "times")
 
     options = ["-C", 10, "--sigma", 3, "--scale", "none"]
-    summary = run("train", real_data / "libsvm/w8a", "-o", tmp_path / "m.model", "--json", *options).json
+    summary = run("train", real_data / "libsvm/w8a", "-o", tmp_path / "m.model", "--json", *options, here=True).json
 
     assert summary["objective"] == pytest.approx(9254.923, rel=1e-5)  # from svm-train -c 10 -g 0.055555556
     assert 1 < len(rounds) < 30
@@ -106,7 +123,7 @@ def test_the_rows_near_the_margin_give_the_optimum_of_all_rows(tmp_path, monkeyp
     short_cuts = count_calls(monkeypatch, near_rows, "minimise")
 
     options = ["--landmarks", 60, "-C", 10, "-g", 0.2, "--scale", "none"]
-    summary = run("train", data, "-o", model, "--json", *options).json
+    summary = run("train", data, "-o", model, "--json", *options, here=True).json
 
     assert short_cuts
     assert summary["objective"] == pytest.approx(best_objective(model, X, y), rel=1e-3)
@@ -125,7 +142,7 @@ def test_a_class_that_samples_would_miss_is_still_fitted(tmp_path, monkeypatch, 
         monkeypatch.setattr(near_rows, "minimise", lambda *_: (np.r_[np.zeros(60), -1.0][:, None], None, False))
 
     options = ["--landmarks", 60, "-C", 10, "-g", 0.2, "--scale", "none", *weights]
-    summary = run("train", data, "-o", model, "--json", *options).json
+    summary = run("train", data, "-o", model, "--json", *options, here=True).json
 
     assert summary["converged"]
     assert summary["objective"] == pytest.approx(best_objective(model, X, y, 2000 if weights else 1), rel=1e-3)
@@ -139,8 +156,8 @@ def test_many_copies_of_rows_on_the_margin_do_not_stop_the_descent_early(real_da
     rows, copies = np.unique(np.loadtxt(data, skiprows=1), axis=0, return_counts=True)
     X, points = model.scaler.apply(rows[:, :3]), model.function.centres
     scores = model.function.scores(X)[:, 0]
-    signs = np.where(rows[:, 3] == 1, 1, -1)
-    signs *= int(np.sign(signs @ scores))
+    signs = np.where(rows[:, 3] == int(summary["positive"]), 1, -1)
+    assert copies @ (signs * scores > 0) > 0.99 * copies.sum()
     # Leaving rows out can only lower the optimum, so the far ones need not slow the oracle.
     near = signs * scores < 1.5
     assert summary["objective"] == pytest.approx(optimum(points, 2, X[near], signs[near], 10 * copies[near]), rel=2e-4)

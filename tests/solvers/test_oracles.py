@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from in_process import blobs, numbers, run, write_csv, write_libsvm
+from harness import run
+from helpers import blobs, numbers, write_csv, write_libsvm
 from liblinear import liblinearutil
 from libsvm import svmutil
 from scipy.sparse import csr_matrix
@@ -37,7 +38,7 @@ def ours(tmp_path, model):
 
     def train_and_predict(X, y, new, options):
         data = write_csv(tmp_path / "train.csv", X, y)
-        summary = run("train", data, "--scale", "none", "-o", model, "--json", *options.split()).json
+        summary = run("train", data, "--scale", "none", "-o", model, "--json", *options.split(), here=True).json
         done = run("predict", model, write_csv(tmp_path / "new.csv", new), "--scores")
         return summary, np.array(done.column(), float), numbers(done, "score")
 

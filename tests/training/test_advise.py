@@ -1,12 +1,7 @@
 """Plain `advise`: the rule, the table of losses, and the command to paste."""
 
-import os
-import subprocess
-from pathlib import Path
-
 import pytest
-from conftest import COMMAND, Run
-from in_process import run
+from harness import run, shell
 
 EXACT, LARGE, WIDE = (5000, 20), (80_000, 20), (100, 5000)
 
@@ -88,12 +83,7 @@ def test_the_pasted_command_runs_whatever_the_names(svmcli, tmp_path):
     flags = ["--target", target, "--ignore", ignored, "--positive", "-1", "--class-weight", "<=50K=2", "--lambda", "4"]
     command = svmcli("advise", *flags, "--sigma", "2", "--header", "--", name).stdout.splitlines()[-1]
 
-    path = {"PATH": f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}"}
-    done = subprocess.run(
-        ["sh", "-c", f"{command} --json"], cwd=tmp_path, env=os.environ | path, capture_output=True, text=True
-    )
+    trained = shell(f"{command} --json", tmp_path).json
 
-    assert done.returncode == 0, done.stderr
-    trained = Run(0, done.stdout, done.stderr).json
     assert (trained["features"], trained["C"], trained["sigma"]) == (2, 0.25, 2)
     assert (trained["classes"], trained["positive"], trained["class_weights"]) == (["-1", "<=50K"], "-1", [1, 2])

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from forked import svmcli as svmcli
 
 from svmcli.core.options import one_of_two
 from svmcli.model.kernels import Gaussian

@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from in_process import blobs, numbers, run, warnings, write_csv
+from harness import run
+from helpers import blobs, numbers, warnings, write_csv
 from sklearn import metrics
 
 STEPS = "id,x,label / p,0,lo / q,1,lo / r,9,hi / s,10,hi"

@@ -4,7 +4,8 @@ import random
 
 import numpy as np
 import pytest
-from in_process import blobs, run, write_csv
+from harness import run
+from helpers import blobs, write_csv
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 

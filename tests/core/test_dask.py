@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import COMMAND
+from harness import COMMAND
 
 from svmcli import SvmcliError, load, train
 from svmcli.core.connect import open_workers

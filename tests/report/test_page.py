@@ -9,8 +9,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import run_svmcli
-from in_process import run
+from harness import run
 
 ODD_CLASSES = ["<script>", "$x^", "_</svg><img src=x onerror=alert(1)>"]
 CLASSIFIER = ["Confusion matrix", "Class by class", "ROC curve", "Precision and recall"]
@@ -59,7 +58,7 @@ def test_the_page_is_whole_repeatable_and_names_no_folder(odd_page):
     assert "Training data?" in page
     assert str(folder) not in page
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:href|src)="([^"]*)', page))
-    run_svmcli("report", "the.model", "<i>.csv", cwd=folder)
+    run("report", "the.model", "<i>.csv", cwd=folder)
     assert (folder / "report.html").read_bytes() == page.encode()
 
 

@@ -1,39 +1,6 @@
-"""The commands, run inside the test's process: for sets of cases too large to start a process for each."""
-
-from functools import cache
+"""Data that many tests make, and what they read from a command's output."""
 
 import numpy as np
-import typer
-from conftest import Run
-from threadpoolctl import ThreadpoolController
-from typer.testing import CliRunner
-
-from svmcli.cli.console import explain
-from svmcli.cli.main import build_app
-from svmcli.core.errors import SvmcliError
-
-_thread_pools = cache(ThreadpoolController)
-
-
-def run(*arguments, code=0):
-    """As the `svmcli` fixture, but paths must be absolute."""
-    words = list(map(str, arguments))
-    with _thread_pools().limit(limits=1, user_api="blas"), CliRunner().isolation() as (stdout, stderr, _):
-        try:
-            _command(words[0])(words, prog_name="svmcli")
-        except SystemExit as request:
-            exit_code = request.code or 0
-        except SvmcliError as error:
-            exit_code = explain(error)
-        typer.echo(nl=False)  # flushes
-        done = Run(exit_code, stdout.getvalue().decode(), stderr.getvalue().decode())
-    assert code is None or done.code == code, done.stderr
-    return done
-
-
-@cache
-def _command(name):
-    return typer.main.get_command(build_app([name]))
 
 
 def numbers(done, prefix):

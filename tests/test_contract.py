@@ -1,13 +1,13 @@
 """What every model promises, whatever its route, kernel and way with many classes."""
 
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from in_process import blobs, numbers, run, write_csv, write_libsvm
+from harness import run
+from helpers import blobs, numbers, write_csv, write_libsvm
 from scipy.sparse import csr_array
 
 import svmcli as api
@@ -66,8 +66,8 @@ class Trained:
     scores: np.ndarray
     labels: list
 
-    def assert_same_answers(self, model, data, rows=slice(None)):
-        done = run("predict", model, data, "--scores")
+    def assert_same_answers(self, model, data, rows=slice(None), **options):
+        done = run("predict", model, data, "--scores", **options)
         assert numbers(done, "score") == pytest.approx(self.scores[rows], abs=1e-7)
         assert self.case.get("task") == "regress" or done.column() == self.labels[rows]
 
@@ -118,12 +118,10 @@ def test_a_rows_answer_does_not_depend_on_the_other_rows(trained, tmp_path):
         trained.assert_same_answers(trained.model, tmp_path / "part.csv", rows)
 
 
-def test_column_order_does_not_matter_and_no_trainer_is_needed(trained, tmp_path, monkeypatch):
+def test_column_order_does_not_matter_and_no_trainer_is_needed(trained, tmp_path):
     pd.read_csv(trained.new, dtype=str).iloc[:, ::-1].to_csv(tmp_path / "reordered.csv", index=False)
-    for name in [name for name in sys.modules if name.startswith("sklearn")] + ["sklearn"]:
-        monkeypatch.setitem(sys.modules, name, None)
 
-    trained.assert_same_answers(trained.model, tmp_path / "reordered.csv")
+    trained.assert_same_answers(trained.model, tmp_path / "reordered.csv", hide=["sklearn"])
 
 
 def test_asking_for_more_changes_no_label(trained):

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from in_process import blobs, numbers, run, write_csv
+from harness import run
+from helpers import blobs, numbers, write_csv
 from libsvm import svmutil
 from scipy.sparse import csr_matrix
 from sklearn.linear_model import LogisticRegression

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from in_process import numbers, run
+from harness import run
+from helpers import numbers
 
 from svmcli.core.errors import SvmcliError
 from svmcli.model.file import read_model, save_model

@@ -4,15 +4,14 @@ import os
 import pty
 import resource
 import signal
-import subprocess
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import COMMAND
-from in_process import blobs, run, write_csv
+from harness import run, shell, started
+from helpers import blobs, write_csv
 
 QUICK = ("-C", "1", "-g", "1")
 PATIENCE = 60  # seconds before a wait counts as a hang
@@ -24,18 +23,6 @@ def folder(tmp_path):
     run("train", write_csv(tmp_path / "data.csv", *blobs(300, 2)), *QUICK, "-o", tmp_path / "m.model")
     (tmp_path / "old").write_text("earlier")
     return tmp_path
-
-
-@contextmanager
-def started(*arguments, cwd, **options):
-    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    # A shell's background jobs ignore Ctrl-C, and their children would inherit that.
-    defaults = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    with subprocess.Popen([COMMAND, *arguments], cwd=cwd, **streams | defaults | options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 @contextmanager
@@ -142,13 +129,12 @@ def test_an_output_that_names_an_input_is_refused(folder):
 
 
 def test_devices_and_pipes_take_models_and_predictions(folder):
-    script = f"""set -eo pipefail
+    script = f"""
         svmcli train data.csv {" ".join(QUICK)} -o - | tee piped.model | svmcli predict - <(cat data.csv) -o >(cat)
         mkfifo named; cat named > copied & svmcli predict m.model data.csv -o named; wait
     """
-    path = {"PATH": f"{Path(COMMAND).parent}:{os.environ['PATH']}"}
 
-    done = subprocess.run(["bash", "-c", script], cwd=folder, env=os.environ | path, capture_output=True, text=True)
+    done = shell(script, folder)
 
     expected = run("predict", folder / "m.model", folder / "data.csv").stdout
     assert done.stdout == (folder / "copied").read_text() == expected, done.stderr

@@ -5,8 +5,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from conftest import ROOT
-from in_process import blobs, run, write_libsvm
+from harness import ROOT, run
+from helpers import blobs, write_libsvm
 
 
 @pytest.mark.parametrize(
