@@ -13,7 +13,9 @@ from svmcli.core.machine import available_memory
 
 Task = Literal["classify", "regress", "outliers"]
 Route = Literal["auto", "linear", "exact", "landmarks", "neural"]
-KernelName = Literal["linear", "gaussian", "rbf", "polynomial", "sigmoid", "chi-square", "intersection", "string"]
+KernelName = Literal[
+    "linear", "gaussian", "rbf", "laplace", "polynomial", "sigmoid", "chi-square", "intersection", "string"
+]
 Loss = Literal["hinge", "squared-hinge", "logistic"]
 Scaling = Literal["auto", "standard", "minmax", "maxabs", "mixed", "range", "log", "tfidf", "none"]
 Metric = Literal["accuracy", "balanced-accuracy", "f1", "auc", "r2"]

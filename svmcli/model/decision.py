@@ -11,7 +11,7 @@ import numpy as np
 from svmcli.core.dataset import Array, Matrix, spans
 from svmcli.core.errors import SvmcliError
 from svmcli.core.threads import parallel_map
-from svmcli.model.kernels import Kernel, float32_error, float32_measure
+from svmcli.model.kernels import Kernel, Linear
 from svmcli.model.pairwise import Products
 
 # A tile of similarities this size stays in the processor's cache between the steps that touch it.
@@ -37,7 +37,7 @@ class DecisionFunction:
     weights: Array
     bias: Array
     tie_order: Array  # the classes, from the one that wins a tie to the one that loses it
-    kernel: Kernel = Kernel()  # noqa: RUF009 (frozen)
+    kernel: Kernel = Linear()  # noqa: RUF009 (frozen)
     centres: Matrix | None = None
     groups: Array | None = None
     hidden: Array | None = None  # (n + 1, units), with the units' biases in the last row
@@ -177,5 +177,5 @@ class DecisionFunction:
             return None, 0.0
         length = max(float(np.linalg.norm(self.weights[run], axis=0).max()) for run in self.group_runs)
         reach = SAFETY * (length + float(np.abs(self.bias).max())) + 1e-30
-        measure = float32_measure(self.kernel, self.centres, MOST_FLOAT32_DOUBT / reach)
-        return measure, float32_error(self.kernel, measure) * reach if measure else 0.0
+        measure = self.kernel.float32_measure(self.centres, MOST_FLOAT32_DOUBT / reach)
+        return measure, self.kernel.float32_error(measure) * reach if measure else 0.0

@@ -16,7 +16,7 @@ from svmcli.features.new_data import Block, read_new
 from svmcli.model import metrics
 from svmcli.model.model import Model
 from svmcli.model.predict import answer
-from svmcli.model.tasks import TARGETS
+from svmcli.model.tasks import TASKS
 
 UNSEEN = "(not in training)"
 # The figures for which less is better, so that --require is an upper bound.
@@ -37,7 +37,7 @@ def labelled_blocks(model: Model, source: Any, read: ReadOptions, listener: List
     summary = model.summary
     labelled = summary.task != "outliers" or summary.normal_label is not None
     return read_new(
-        source, model.encoder, model.labels, read, listener, targets=TARGETS[summary.task], labelled=labelled, y=y
+        source, model.encoder, model.labels, read, listener, targets=TASKS[summary.task].targets, labelled=labelled, y=y
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from svmcli.core.dataset import Array, Dataset, Matrix
 from svmcli.core.workers import Workers
 from svmcli.model.decision import DecisionFunction
-from svmcli.model.kernels import Kernel
+from svmcli.model.kernels import Kernel, Linear
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Problem:
         self,
         weights: Array,
         bias: Array,
-        kernel: Kernel = Kernel(),  # noqa: B008 (frozen)
+        kernel: Kernel = Linear(),  # noqa: B008 (frozen)
         centres: Matrix | None = None,
         groups: Array | None = None,
     ) -> DecisionFunction:

@@ -9,7 +9,7 @@ import numpy as np
 from svmcli.core.dataset import Array, Matrix, spans
 from svmcli.core.threads import parallel_map
 from svmcli.model.decision import TILE_CENTRES, TILE_ROWS
-from svmcli.model.kernels import Kernel, float32_error, float32_measure
+from svmcli.model.kernels import Kernel
 from svmcli.model.pairwise import Products
 from svmcli.solvers.base import Setting
 from svmcli.solvers.native.nodes import Gram
@@ -26,7 +26,7 @@ class FitRows:
 
     def __init__(self, X: Matrix, setting: Setting) -> None:
         self.X, self.setting = X, setting
-        self.quick = float32_measure(setting.kernel, X)
+        self.quick = setting.kernel.float32_measure(X)
 
 
 class Similarities:
@@ -40,7 +40,7 @@ class Similarities:
         self._room = min(memory // 16, MOST_KEPT_BYTES) if is_costly else 0
         quick = whole.quick if whole.quick is None or self._is_all else whole.quick.subset(rows)
         self._quick = None if quick is None else _Products(self._kernel, quick, self._room)
-        self._quick_error = np.inf if quick is None else float32_error(self._kernel, quick)
+        self._quick_error = np.inf if quick is None else self._kernel.float32_error(quick)
 
     def __len__(self) -> int:
         return len(self._rows)

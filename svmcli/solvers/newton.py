@@ -15,7 +15,7 @@ import numpy as np
 from svmcli.core.dataset import Array, Dataset, Matrix, spans
 from svmcli.core.threads import parallel_map
 from svmcli.core.workers import Parts
-from svmcli.model.kernels import Kernel, quickest_measure
+from svmcli.model.kernels import Kernel
 from svmcli.model.pairwise import Products
 from svmcli.solvers.base import Output, Problem
 from svmcli.solvers.losses import loss, slope_and_curvature
@@ -171,7 +171,7 @@ def sum_part(asked: tuple[Landmarks, list[Question]], part: Part) -> Sums:
         reach = float(np.linalg.norm(asked_weights[:-1], axis=0).max()) + 1
         similarities = _similarities(model, part, model.kernel.measure(model.points))
         quick_similarities = _similarities(
-            model, part, quickest_measure(model.kernel, model.points, SCORE_ERROR / reach)
+            model, part, model.kernel.quickest_measure(model.points, SCORE_ERROR / reach)
         )
     scores, curvatures = np.empty((rows, 2 * outputs)), np.empty((rows, outputs))
     gradients = np.zeros((outputs, count + 1))

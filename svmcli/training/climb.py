@@ -15,7 +15,6 @@ from itertools import groupby
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.workers import Workers
-from svmcli.model.kernels import sigma_of
 from svmcli.solvers.base import Setting
 from svmcli.training.cv import Outcome, Task, Trials
 from svmcli.training.grid import Grid, Point
@@ -189,6 +188,6 @@ class Contest:
 
 def describe(setting: Setting) -> str:
     parameters = setting.kernel.parameters()
-    if sigma := sigma_of(setting.kernel):
+    if sigma := setting.kernel.sigma:
         parameters = {"sigma": sigma}
     return ", ".join(f"{name} {value:g}" for name, value in ({"C": setting.C} | parameters).items())

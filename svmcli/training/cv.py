@@ -13,7 +13,6 @@ import numpy as np
 from svmcli.core.dataset import Array, Dataset, spans
 from svmcli.core.errors import SvmcliError
 from svmcli.features.scaler import Scaler
-from svmcli.model.kernels import quickest_measure
 from svmcli.solvers import ROUTES
 from svmcli.solvers.base import Examples, Fit, Problem, Setting
 from svmcli.solvers.dual import check_kernel_size, solve_nodes
@@ -137,7 +136,7 @@ class GramTrials(Trials):
 
     def _measure(self, setting: Setting) -> _SharedWork:
         X, kernel = self.scaled(setting.scaling).X, setting.kernel
-        measure = quickest_measure(kernel, X, 1e-5) if X.shape[1] >= WIDE else kernel.measure(X)
+        measure = kernel.quickest_measure(X, 1e-5) if X.shape[1] >= WIDE else kernel.measure(X)
         measured = np.empty((self.round.fitted, X.shape[0]), np.float32)
 
         def fill(rows: slice) -> None:

@@ -18,7 +18,7 @@ from svmcli.core.options import TrainOptions
 from svmcli.core.sampling import strata_of, stratified_order
 from svmcli.model import metrics
 from svmcli.model.describe import figure
-from svmcli.model.kernels import Gaussian, sigma_of
+from svmcli.model.kernels import Gaussian
 from svmcli.solvers import ROUTES
 from svmcli.solvers.base import Examples, Problem, Setting
 from svmcli.training.cv import Outcome
@@ -106,7 +106,7 @@ def diagnose(study: Study) -> dict[str, Any]:
     if job.problem.task == "regress" or not job.problem.nu:
         chosen["C"] = setting.C
         ladders["C"] = {setting.C * factor: replace(setting, C=setting.C * factor) for factor in C_FACTORS}
-    if isinstance(kernel := setting.kernel, Gaussian) and (sigma := sigma_of(kernel)):
+    if isinstance(kernel := setting.kernel, Gaussian) and (sigma := kernel.sigma):
         chosen["sigma"] = sigma
         ladders["sigma"] = {
             sigma * factor: replace(setting, kernel=replace(kernel, gamma=kernel.gamma / factor**2))

@@ -19,7 +19,7 @@ from svmcli.features.new_data import read_new
 from svmcli.features.training_data import TrainingData, read_training
 from svmcli.model.calibration import Calibration
 from svmcli.model.model import Model
-from svmcli.model.tasks import TARGETS
+from svmcli.model.tasks import TASKS
 from svmcli.solvers import ROUTES
 from svmcli.training import findings
 from svmcli.training.climb import describe
@@ -76,7 +76,7 @@ def read(request: Request, listener: Listener) -> TrainingData:
         request.source,
         request.read,
         listener,
-        targets=TARGETS[options.task],
+        targets=TASKS[options.task].targets,
         y=request.y,
         sequence=options.kernel == "string",
     )
@@ -94,8 +94,16 @@ def with_validation(job: Job, request: Request, listener: Listener) -> Job:
     if request.validation is None:
         return job
     source, y = request.validation if isinstance(request.validation, tuple) else (request.validation, None)
+    targets = TASKS[options.task].targets
     blocks = read_new(
-        source, data.encoder, data.labels, request.read, listener, targets=TARGETS[options.task], labelled=True, y=y
+        source,
+        data.encoder,
+        data.labels,
+        request.read,
+        listener,
+        targets=TASKS[options.task].targets,
+        labelled=True,
+        y=y,
     )
     rows = join([Dataset(block.X, block.y) for block in blocks if block.y is not None])
     if options.task == "outliers":

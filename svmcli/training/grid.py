@@ -12,7 +12,7 @@ import numpy as np
 
 from svmcli.core.dataset import Matrix, is_sparse, squared_norms
 from svmcli.core.options import TrainOptions
-from svmcli.model.kernels import KERNELS, Gaussian, Kernel
+from svmcli.model.kernels import KERNELS, Kernel
 from svmcli.solvers.base import Problem, Setting
 
 C_STEPS = range(-6, 11)  # half-decades around the natural unit of C
@@ -94,7 +94,7 @@ class Grid:
 
     def is_narrower(self, point: Point, other: Point) -> bool:
         """By more than the one step that a climb would try anyway."""
-        gaussian = isinstance(self._kernel, Gaussian)
+        gaussian = bool(self._kernel.sigma)
         return gaussian and point.scaling == other.scaling and point.places[0] > other.places[0] + 1
 
     def price(self, point: Point) -> float:
@@ -123,7 +123,7 @@ class Grid:
         """In half-decades. C trades against the size of the kernel's values, and of a regression's errors."""
         if kernel not in self._units:
             unit = 0.3 if self._route == "neural" else 1.0
-            if self._route != "neural" and not isinstance(kernel, Gaussian) and kernel.name != "sigmoid":
+            if self._route != "neural" and not kernel.sigma and kernel.name != "sigmoid":
                 sample = self._sample[:128]
                 if self._route == "linear" and not is_sparse(sample):
                     sample = sample - sample.mean(axis=0)
@@ -142,7 +142,7 @@ class Grid:
             return Axis.of([False, True])
         if name == "degree":
             return Axis.of([2, 3, 4]) if kernel == "polynomial" else Axis(tuple(range(1, 9)), (2, 4))
-        if isinstance(self._kernel, Gaussian):
+        if bool(self._kernel.sigma):
             measure = self._kernel.measure(self._sample)
             distances = measure.pairs(measure.embed(self._sample), slice(None))
             typical = _typical(distances[distances > 1e-9 * distances.max()])

@@ -9,7 +9,6 @@ from typing import Any
 from svmcli.core.listener import Listener
 from svmcli.core.sampling import strata_of, stratified_order
 from svmcli.core.workers import Workers
-from svmcli.model.kernels import sigma_of
 from svmcli.solvers.base import Setting
 from svmcli.solvers.nystroem import DEFAULT_COUNT
 from svmcli.training.climb import Contest
@@ -163,7 +162,7 @@ def _record(contest: Contest) -> list[dict[str, Any]]:
     settings = ((contest.setting(point), verdict) for point, verdict in sorted(contest.verdicts.items()))
     return [
         {"rows": rows, "scaling": setting.scaling, "C": setting.C}
-        | {"sigma": sigma_of(setting.kernel), "landmarks": setting.landmarks and min(setting.landmarks, rows)}
+        | {"sigma": setting.kernel.sigma, "landmarks": setting.landmarks and min(setting.landmarks, rows)}
         | setting.kernel.parameters()
         | {"score": round(verdict.score, 6)}
         for setting, verdict in settings

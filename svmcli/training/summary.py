@@ -11,7 +11,6 @@ from svmcli.core.dataset import Array, Dataset
 from svmcli.core.sampling import stratified_order
 from svmcli.model import metrics
 from svmcli.model.describe import figure
-from svmcli.model.kernels import float64_error, sigma_of
 from svmcli.model.model import Summary
 from svmcli.solvers.base import Fit
 from svmcli.training.job import OUTLIER_CLASSES, Job
@@ -52,7 +51,7 @@ def summarise(job: Job, choice: Choice, fit: Fit, scaled: Dataset) -> Summary:
         multiclass=plan.multiclass if task == "classify" and len(names) > 2 and plan.route != "neural" else None,
         penalty=problem.penalty,
         C=setting.C if has_C else None,
-        sigma=sigma_of(setting.kernel),
+        sigma=setting.kernel.sigma,
         nu=problem.nu,
         epsilon=problem.epsilon if task == "regress" and not problem.nu and plan.route != "neural" else None,
         landmarks=len(fit.function.weights) if plan.route == "landmarks" else None,
@@ -175,7 +174,7 @@ def _task_warnings(job: Job, fit: Fit, scaled: Dataset) -> list[str]:
 
 def _rounding_warnings(fit: Fit) -> list[str]:
     function = fit.function
-    if function.centres is None or float64_error(function.kernel, function.centres) <= MOST_ROUNDING:
+    if function.centres is None or function.kernel.float64_error(function.centres) <= MOST_ROUNDING:
         return []
     return [
         "Rows lie millions of sigmas apart, so rounding blurs the distances between neighbours and the model may be "

@@ -25,7 +25,7 @@ from svmcli.io import libsvm
 from svmcli.io.csv_output import csv_lines
 from svmcli.io.read import open_source
 from svmcli.io.text import Text
-from svmcli.model.tasks import TARGETS
+from svmcli.model.tasks import TASKS
 
 seeded = settings(
     max_examples=100, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -160,7 +160,7 @@ def test_the_fast_libsvm_parser_declines_or_agrees_with_the_plain_one(fragments,
 )
 def test_any_bytes_give_finite_numbers_or_a_clear_error(path, content, start, task):
     path.write_bytes(start + content)
-    data = outcome(lambda: read_training(path, ReadOptions(), Listener(), targets=TARGETS[task]))
+    data = outcome(lambda: read_training(path, ReadOptions(), Listener(), targets=TASKS[task].targets))
 
     if isinstance(data, str):
         assert str(path) in data

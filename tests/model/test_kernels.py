@@ -9,6 +9,7 @@ from helpers import blobs, numbers, warnings, write_csv, write_libsvm
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics import pairwise
 from sklearn.svm import SVC
 
@@ -17,6 +18,10 @@ from svmcli.model.kernels import KERNELS
 
 def chi_square(x, z):
     return np.exp(-0.3 * sum((a - b) ** 2 / (a + b) for a, b in zip(x, z, strict=True) if a + b))
+
+
+def laplace(X, Z, gamma):
+    return Matern(1 / gamma, nu=0.5)(X, Z)
 
 
 def overlaps(X, Z):
@@ -28,6 +33,7 @@ def overlaps(X, Z):
 NUMERIC = {
     "linear": ({}, np.dot, pairwise.linear_kernel),
     "gaussian": ({"gamma": 0.3}, lambda x, z: np.exp(-0.3 * sum((x - z) ** 2)), pairwise.rbf_kernel),
+    "laplace": ({"gamma": 0.3}, lambda x, z: np.exp(-0.3 * sum((x - z) ** 2) ** 0.5), laplace),
     "polynomial": (
         {"gamma": 0.5, "degree": 3, "coef0": 2.0},
         lambda x, z: (0.5 * x @ z + 2) ** 3,
@@ -58,8 +64,10 @@ def test_a_kernel_is_its_definition(name, features, filled, layout):
 
     similarities = KERNELS[name](**parameters).matrix(layout(X), layout(Z))
 
-    assert similarities == pytest.approx(cdist(X, Z, definition), abs=1e-12)
-    assert similarities == pytest.approx(oracle(X, Z, **parameters), abs=1e-12)
+    # The Laplace kernel takes the square root of the rounding in a distance of zero.
+    error = 1e-7 if name == "laplace" else 1e-12
+    assert similarities == pytest.approx(cdist(X, Z, definition), abs=error)
+    assert similarities == pytest.approx(oracle(X, Z, **parameters), abs=error)
 
 
 @pytest.mark.parametrize("positional", [False, True])

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from svmcli.core.dataset import Array, dense, squared_norms
+from svmcli.core.dataset import dense
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.wording import listed
@@ -16,10 +16,8 @@ from svmcli.io.onnx import DOUBLE, STRING, Graph
 from svmcli.model.calibration import LEAD, Calibration
 from svmcli.model.decision import DecisionFunction
 from svmcli.model.export.onnx_features import encoded, scaled
-from svmcli.model.kernels import SMALLEST_EXPONENT, Kernel
 from svmcli.model.model import Model
 
-KERNELS = ("linear", "gaussian", "polynomial", "sigmoid")
 MOST_BYTES = 2_000_000_000  # the limit of a protocol buffer, less room for the graph
 
 
@@ -39,11 +37,6 @@ def export_onnx(model: Model, path: PathLike, listener: Listener) -> None:
 
 
 def _check_exportable(function: DecisionFunction) -> None:
-    if function.kernel.name not in KERNELS:
-        raise SvmcliError(
-            f"The {function.kernel.name} kernel cannot be exported to ONNX.",
-            hint="Use `svmcli predict`, or train with --kernel linear, gaussian, polynomial or sigmoid.",
-        )
     size = 8 * sum(
         math.prod(part.shape) for part in (function.weights, function.centres, function.hidden) if part is not None
     )
@@ -60,7 +53,7 @@ def _scores(graph: Graph, X: str, function: DecisionFunction) -> str:
     if function.centres is not None and not len(function.weights):  # no support vectors: the bias alone
         return graph("Add", graph("Mul", graph.row_sums(X), 0.0), function.bias)
     if function.centres is not None:
-        X = _similarities(graph, X, function.kernel, dense(function.centres))
+        X = function.kernel.onnx(graph, X, dense(function.centres))
     if function.groups is None:
         return graph("Add", graph("MatMul", X, function.weights), function.bias)
     products = [
@@ -71,23 +64,6 @@ def _scores(graph: Graph, X: str, function: DecisionFunction) -> str:
     earlier, later = np.triu_indices(len(products), 1)
     halves = (graph("Gather", joined, at, axis=1) for at in (earlier * rivals + later - 1, later * rivals + earlier))
     return graph("Add", graph("Add", *halves), function.bias)
-
-
-def _similarities(graph: Graph, X: str, kernel: Kernel, centres: Array) -> str:
-    """Gamma goes into the centres, since onnxruntime would fuse a scalar into the product as a float32."""
-    parameters = kernel.parameters()
-    gamma = float(parameters.get("gamma", 1))
-    if kernel.name == "gaussian":
-        # Measuring from the centres' mean keeps the digits of data that lies far from the origin.
-        origin = centres.mean(axis=0)
-        X, centres = graph("Sub", X, origin), centres - origin
-        exponent = graph("Sub", graph("MatMul", X, 2 * gamma * centres.T), gamma * squared_norms(centres))
-        exponent = graph("Sub", exponent, graph("Mul", graph.squared_lengths(X), gamma))
-        return graph("Exp", graph("Min", graph("Max", exponent, SMALLEST_EXPONENT), 0.0))
-    products = graph("Add", graph("MatMul", X, gamma * centres.T), float(parameters.get("coef0", 0)))
-    if kernel.name == "sigmoid":
-        return graph("Tanh", products)
-    return graph("Pow", products, float(parameters.get("degree", 1)))
 
 
 def _classify(graph: Graph, scores: str, model: Model, classes: list[str]) -> None:

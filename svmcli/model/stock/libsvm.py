@@ -13,7 +13,7 @@ from svmcli.core.limits import MAX_MAGNITUDE
 from svmcli.core.options import MOST_DEGREE
 from svmcli.io.libsvm import parse_plain, parse_regular
 from svmcli.model.decision import DecisionFunction
-from svmcli.model.kernels import Gaussian, Kernel, Polynomial, Sigmoid
+from svmcli.model.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
 from svmcli.model.stock.text import DAMAGED, ModelText, StockModel, just_above
 
 TYPES: dict[str, tuple[str, str | None]] = {
@@ -24,7 +24,7 @@ TYPES: dict[str, tuple[str, str | None]] = {
     "nu_svr": ("regress", "epsilon-insensitive"),
 }
 KERNEL_TYPES: dict[str, type[Kernel]] = {
-    "linear": Kernel,
+    "linear": Linear,
     "polynomial": Polynomial,
     "rbf": Gaussian,
     "sigmoid": Sigmoid,

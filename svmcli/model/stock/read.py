@@ -17,7 +17,6 @@ from svmcli.io.files import PathLike, input_name
 from svmcli.io.rangefile import Ranges, read_ranges
 from svmcli.model.calibration import Calibration
 from svmcli.model.decision import DecisionFunction
-from svmcli.model.kernels import sigma_of
 from svmcli.model.model import Model, Summary
 from svmcli.model.stock.liblinear import read_liblinear
 from svmcli.model.stock.libsvm import read_libsvm
@@ -133,7 +132,7 @@ def _summary(stock: StockModel, encoder: Encoder, scaler: Scaler, reason: str) -
         normal_label="1" if stock.task == "outliers" else None,
         multiclass=function.decision if len(classes) > 2 else None,
         penalty=stock.penalty,
-        sigma=sigma_of(kernel) if kernel.parameters().get("gamma", 0) > 1e-300 else None,
+        sigma=kernel.sigma if kernel.parameters().get("gamma", 0) > 1e-300 else None,
         support_vectors=None if function.centres is None else len(function.weights),
         **kernel.parameters(),
     )
