@@ -46,7 +46,7 @@ def run(*arguments, cwd=None, code=0, stdin=b"", env=None, hide=(), here=False):
     """Run `svmcli ARGUMENTS`. It must exit with `code` (None: any) and show no traceback.
 
     It runs in a process of its own, in `cwd` or else a scratch folder, and cannot import the packages in `hide`.
-    `here` runs it in the test's process, for a test that patches the code.
+    `here` runs it in the test's process, for a test that patches the code or runs hundreds of tiny commands.
     """
     words, cwd, env = list(map(str, arguments)), str(cwd or _scratch()), env or {}
     stdin = stdin.encode() if isinstance(stdin, str) else stdin

@@ -1,18 +1,29 @@
-"""Checks that a model's parts fit one another, so that a damaged file is refused before it is used."""
+"""What types cannot say: that a model's parts fit one another. A damaged file is refused before it is used."""
 
 from __future__ import annotations
 
-import math
-from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any
 
+import msgspec
 import numpy as np
 
 from svmcli.core.dataset import is_sparse
 from svmcli.core.options import MOST_DEGREE
 from svmcli.features.scaler import METHODS
 from svmcli.model.decision import DECISIONS
-from svmcli.model.model import Model, Summary
+from svmcli.model.model import Model
+
+LARGEST = 1e150  # no fit gives more, and the product of two such numbers is still finite
+
+
+class _Trial(msgspec.Struct):
+    """What the report reads from each trial."""
+
+    rows: int
+    C: float
+    score: float
+    scaling: str
+    sigma: float | None = None
 
 
 def check_model(model: Model) -> None:
@@ -20,15 +31,13 @@ def check_model(model: Model) -> None:
     _check_summary(model)
     function, scaler, width = model.function, model.scaler, model.encoder.width
     classes = len(model.summary.classes or ())
-    _require(scaler.method in METHODS and isinstance(scaler.unit_rows, bool), "scaling method")
+    _require(scaler.method in METHODS, "scaling method")
     for array in (scaler.offset, scaler.factor, scaler.knee):
-        _check_array(array, (0 if model.encoder.sequence else width,), "scaling")
+        _check_array(array, (0 if model.encoder.sequence else width,), "scaling", largest=np.inf)
     is_string = function.kernel.name == "string"
     _require(model.encoder.sequence == is_string, "kernel")
     _require(not is_string or (scaler.method == "none" and hasattr(function.centres, "indptr")), "string kernel")
-    kinds = get_type_hints(type(function.kernel))
     parameters = function.kernel.parameters()
-    _require(all(_is_a(value, kinds[name]) for name, value in parameters.items()), "kernel's parameters")
     _require(parameters.get("gamma", 1) >= 0 and 0 <= parameters.get("degree", 1) <= MOST_DEGREE, "kernel")
 
     _require(function.decision in DECISIONS, "decision rule")
@@ -41,7 +50,7 @@ def check_model(model: Model) -> None:
     if function.centres is not None:
         _require(function.centres.shape == (features, width) and function.hidden is None, "support vectors")
         values = function.centres.data if is_sparse(function.centres) else function.centres
-        _check_array(values, values.shape, "support vectors")
+        _check_array(values, values.shape, "support vectors", largest=np.inf)
     if function.hidden is not None:
         _check_array(function.hidden, (width + 1, features), "hidden layer")
     if function.groups is not None:
@@ -51,13 +60,11 @@ def check_model(model: Model) -> None:
     _check_array(function.weights, (features, outputs if function.groups is None else classes - 1), "weights")
     if calibration := model.calibration:
         _check_array(calibration.offsets, (classes,), "calibration")
-        _require(classes > 1 and _is_a(calibration.slope, float) and calibration.slope > 0, "calibration")
+        _require(classes > 1 and 0 < calibration.slope < LARGEST, "calibration")
 
 
 def _check_summary(model: Model) -> None:
     summary = model.summary
-    for name, kind in get_type_hints(Summary).items():
-        _require(_is_a(getattr(summary, name), kind), f"record of {name}")
     classes = {"classify": list(model.labels.names), "regress": None, "outliers": ["-1", "1"]}
     _require(summary.task in classes and summary.classes == classes[summary.task], "list of classes")
     _require(summary.scaling == model.scaler.method, "scaling method")
@@ -67,25 +74,13 @@ def _check_summary(model: Model) -> None:
     _require(summary.cv_score is None or summary.metric is not None, "record of the metric")
     for per_class in (summary.class_counts, summary.class_weights, summary.recall):
         _require(per_class is None or len(per_class) == len(summary.classes or ()), "record of the classes")
-    numbers = {"rows": int, "C": float, "score": float, "scaling": str, "sigma": float | None}
-    _require(all(_is_a(t.get(key), kind) for t in summary.trials for key, kind in numbers.items()), "tuning record")
+    msgspec.convert(summary.trials, list[_Trial])
 
 
-def _is_a(value: Any, kind: Any) -> bool:
-    origin, inner = get_origin(kind), get_args(kind)
-    if origin is UnionType:
-        return any(_is_a(value, option) for option in inner)
-    if origin is list:
-        return isinstance(value, list) and all(_is_a(item, inner[0]) for item in value)
-    if origin is dict:
-        return isinstance(value, dict) and all(_is_a(item, inner[1]) for item in value.values())
-    if kind is float:
-        return isinstance(value, int | float) and math.isfinite(value)
-    return isinstance(value, kind)
-
-
-def _check_array(array: Any, shape: tuple[int, ...], part: str, dtype: type[Any] = np.float64) -> None:
-    _require(array.shape == shape and array.dtype == dtype and np.isfinite(array).all(), part)
+def _check_array(
+    array: Any, shape: tuple[int, ...], part: str, dtype: type[Any] = np.float64, largest: float = LARGEST
+) -> None:
+    _require(array.shape == shape and array.dtype == dtype and (np.abs(array) < largest).all(), part)
 
 
 def _require(sound: object, part: str) -> None:

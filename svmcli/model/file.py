@@ -1,53 +1,50 @@
-"""The model file: an uncompressed zip of `model.json` and `.npy` arrays. Loading it runs no code."""
+"""The model file: `model.json`, which is the fields of `Model`, and an `.npy` member for each array among them.
+
+The fields' types are the whole declaration. A new field needs a default, so that earlier files still open.
+"""
 
 from __future__ import annotations
 
 import io
 import json
+import math
 import os
 import zipfile
-from dataclasses import asdict
-from typing import IO, Any
+from dataclasses import fields, replace
+from typing import IO, Any, get_type_hints
 
 import msgspec
 import numpy as np
 
-from svmcli.core.dataset import Array, Matrix, is_sparse
+from svmcli.core.dataset import Array, Matrix
 from svmcli.core.errors import SvmcliError
 from svmcli.features.encoder import Encoder
 from svmcli.features.labels import Labels
-from svmcli.features.scaler import Scaler
 from svmcli.io.files import atomic_output, open_input
-from svmcli.model.calibration import Calibration
+from svmcli.model import format1
+from svmcli.model.archive import ZIP_MARK, from_npy, pack, to_npy, unpack
 from svmcli.model.check import check_model
 from svmcli.model.decision import DecisionFunction
 from svmcli.model.kernels import KERNELS
-from svmcli.model.model import Model, Summary
+from svmcli.model.model import Model
 
-FORMAT, VERSION = "svmcli model", 1
-ZIP_MARK = b"PK\x03\x04"
+FORMAT, VERSION = "svmcli model", 2
 MOST_BYTES = 2**31
 _RETRAIN = "Restore the file from a copy, or train the model again."
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
-    description, arrays = _take_apart(model)
-    size = sum(array.nbytes for array in arrays.values())
+    arrays: dict[str, bytes] = {}
+    description = {name: _name_arrays(part, name, arrays) for name, part in _take_apart(model).items()}
+    size = sum(map(len, arrays.values()))
     if size > 0.99 * MOST_BYTES:
         raise SvmcliError(
             f"The model would take {size / 2**30:.1f} GB, and the limit is {MOST_BYTES // 2**30} GB.",
             hint="Use --route landmarks, or fewer classes or features.",
         )
-    # Built in memory, because zipfile writes other bytes when it cannot seek, as in a pipe.
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        # A bare ZipInfo has a fixed date, so equal models are equal files.
-        archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(description, indent=1, allow_nan=False))
-        for name, array in sorted(arrays.items()):
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
-                np.save(member, np.ascontiguousarray(array), allow_pickle=False)
+    text = json.dumps({"format": FORMAT, "version": VERSION} | description, indent=1, allow_nan=False)
     with atomic_output(os.fspath(path)) as stream:
-        stream.write(packed.getbuffer())
+        stream.write(pack({"model.json": text.encode()} | arrays))
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
@@ -68,7 +65,7 @@ def read_model(start: bytes, rest: IO[bytes], name: str) -> Model:
         if content.write(piece) and content.tell() > MOST_BYTES:
             raise SvmcliError(f"{name} is larger than a model can be ({MOST_BYTES // 2**30} GB).", _RETRAIN)
     try:
-        model = _put_together(*_unpack(content, name))
+        model = _put_together(*_open(content, name))
         check_model(model)
     except SvmcliError:
         raise
@@ -80,97 +77,95 @@ def read_model(start: bytes, rest: IO[bytes], name: str) -> Model:
     return model
 
 
-def _unpack(content: io.BytesIO, name: str) -> tuple[dict[str, Any], dict[str, Array]]:
+def _open(content: io.BytesIO, name: str) -> tuple[dict[str, Any], dict[str, bytes]]:
     size = content.tell()
     with zipfile.ZipFile(content) as archive:
-        members = archive.infolist()
         if "model.json" not in archive.namelist():
             raise SvmcliError(f"{name} is a zip file, but not a model.", "Give a file that `svmcli train` wrote.")
-        # Stored members cannot expand, so memory is bounded by the file's own size.
-        if any(m.compress_type != zipfile.ZIP_STORED for m in members):
-            raise ValueError("its members are compressed, and a model's never are")
-        if sum(max(m.file_size, m.compress_size) for m in members) > size:
-            raise ValueError("its members claim more bytes than it holds")
-        description = json.loads(archive.read("model.json"))
-        if description["format"] != FORMAT:
-            raise ValueError("it does not name the format")
-        if description["version"] != VERSION:
-            raise SvmcliError(
-                f"{name} has format version {description['version']!r:.20}, and this svmcli reads {VERSION}.",
-                hint="Upgrade svmcli.",
-            )
-        arrays = {m.filename[:-4]: _array(archive.read(m)) for m in members if m.filename != "model.json"}
-    return description, arrays
+        members = unpack(archive, size)
+    description = json.loads(members.pop("model.json"), parse_float=_finite, parse_constant=_finite)
+    if description["format"] != FORMAT:
+        raise ValueError("it does not name the format")
+    if description["version"] == 1:
+        format1.migrate(description, members)
+    elif description["version"] != VERSION:
+        raise SvmcliError(
+            f"{name} has format version {description['version']!r:.20}, and this svmcli reads up to {VERSION}.",
+            hint="Upgrade svmcli.",
+        )
+    return description, members
 
 
-def _array(content: bytes) -> Array:
-    """Unlike np.load, this allocates nothing on the word of the header."""
-    stream = io.BytesIO(content)
-    np.lib.format.read_magic(stream)
-    shape, by_column, dtype = np.lib.format.read_array_header_1_0(stream)
-    if dtype.kind not in "fiub" or by_column:
-        raise ValueError(f"it holds an array of {dtype}")
-    return np.frombuffer(content, dtype, offset=stream.tell()).reshape(shape)
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"it holds the number {text}")
+    return number
 
 
-def _take_apart(model: Model) -> tuple[dict[str, Any], dict[str, Array]]:
-    function, scaler, calibration = model.function, model.scaler, model.calibration
-    encoder, encoder_arrays = model.encoder.to_json()
-    arrays: dict[str, Any] = {f"encoder/{name}": array for name, array in encoder_arrays.items()}
-    arrays |= {f"scaler/{name}": getattr(scaler, name) for name in ("offset", "factor", "knee")}
-    arrays |= {
-        f"scorer/{name}": getattr(function, name) for name in ("weights", "bias", "tie_order", "groups", "hidden")
-    }
-    if function.centres is not None and is_sparse(function.centres):
-        arrays |= {f"centres/{name}": getattr(function.centres, name) for name in ("data", "indices", "indptr")}
-    else:
-        arrays["centres/dense"] = function.centres
-    description = {
-        "format": FORMAT,
-        "version": VERSION,
-        "summary": msgspec.structs.asdict(model.summary),
-        "labels": model.labels.to_json(),
-        "encoder": encoder,
-        "scaler": {"method": scaler.method, "unit_rows": scaler.unit_rows},
-        "scorer": {
-            "decision": function.decision,
-            "kernel": function.kernel.name,
-            "parameters": function.kernel.parameters(),
-        },
-        "calibration": calibration and asdict(calibration) | {"offsets": calibration.offsets.tolist()},
-    }
-    return description, {name: array for name, array in arrays.items() if array is not None}
+def _take_apart(model: Model) -> dict[str, Any]:
+    """Plain values, with each array as its `.npy` bytes."""
+
+    def stored(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if isinstance(value, np.ndarray):
+            return to_npy(value)
+        return {"data": value.data, "indices": value.indices, "indptr": value.indptr}
+
+    parts = {field.name: getattr(model, field.name) for field in fields(model)}
+    encoder, arrays = model.encoder.to_json()
+    parts |= {"encoder": encoder | {"arrays": arrays}, "labels": model.labels.to_json()}
+    description: dict[str, Any] = msgspec.to_builtins(parts, builtin_types=[bytes], enc_hook=stored)
+    description["function"]["kernel"] = {"name": model.function.kernel.name, **model.function.kernel.parameters()}
+    return description
 
 
-def _put_together(description: dict[str, Any], arrays: dict[str, Array]) -> Model:
-    def folder(name: str) -> dict[str, Any]:
-        return {key.partition("/")[2]: array for key, array in arrays.items() if key.startswith(f"{name}/")}
+def _name_arrays(value: Any, path: str, arrays: dict[str, bytes]) -> Any:
+    """Move each array into `arrays`, and leave its name in its place."""
+    if isinstance(value, bytes):
+        arrays[f"{path}.npy"] = value
+        return f"{path}.npy"
+    if isinstance(value, dict):
+        return {key: _name_arrays(item, f"{path}/{key}", arrays) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_name_arrays(item, f"{path}/{place}", arrays) for place, item in enumerate(value)]
+    return value
 
-    encoder = Encoder.from_json(description["encoder"], folder("encoder"))
-    function, calibration = description["scorer"], description["calibration"]
-    return Model(
-        Summary(**description["summary"]),
-        encoder,
-        Labels.from_json(description["labels"]),
-        Scaler(**description["scaler"], **folder("scaler")),
-        DecisionFunction(
-            decision=function["decision"],
-            kernel=KERNELS[function["kernel"]](**function["parameters"]),
-            centres=_centres(folder("centres"), encoder.width),
-            **folder("scorer"),
+
+def _put_together(description: dict[str, Any], members: dict[str, bytes]) -> Model:
+    def array(_: type, name: str) -> Array:
+        found = from_npy(members[name])
+        if not np.isfinite(found).all():
+            raise ValueError(f"{name} holds a value that is not a number")
+        return found
+
+    def convert(value: Any, kind: Any) -> Any:
+        return msgspec.convert(value, kind, dec_hook=array)
+
+    stored = description["function"]
+    kernel, centres = stored.pop("kernel"), stored.pop("centres")
+    parts: dict[str, Any] = {
+        "encoder": Encoder.from_json(
+            description["encoder"], convert(description["encoder"]["arrays"], dict[str, Array])
         ),
-        None if calibration is None else Calibration(**calibration | {"offsets": np.array(calibration["offsets"])}),
-    )
+        "labels": Labels.from_json(description["labels"]),
+    }
+    if isinstance(centres, dict):
+        centres = _sparse(parts["encoder"].width, **convert(centres, dict[str, Array]))
+    else:
+        centres = convert(centres, Array | None)
+    function = convert(stored, DecisionFunction)
+    parts["function"] = replace(function, kernel=convert(kernel, KERNELS[kernel["name"]]), centres=centres)
+    kinds = get_type_hints(Model)
+    others = (name for name in kinds if name in description and name not in parts)
+    return Model(**parts, **{name: convert(description[name], kinds[name]) for name in others})
 
 
-def _centres(arrays: dict[str, Array], width: int) -> Matrix | None:
-    if "indptr" not in arrays:
-        return arrays.get("dense")
+def _sparse(width: int, data: Array, indices: Array, indptr: Array) -> Matrix:
     from scipy import sparse
 
-    data, indices, indptr = (arrays[name].copy() for name in ("data", "indices", "indptr"))
     # scipy's compiled loops trust these, so they are checked before it sees them.
     sound = indices.dtype.kind == indptr.dtype.kind == "i" and indptr[0] == 0 and (np.diff(indptr) >= 0).all()
     if not (sound and indptr[-1] == len(indices) and ((indices >= 0) & (indices < width)).all()):
         raise ValueError("its support vectors' indices are out of range")
-    return sparse.csr_array((data, indices, indptr), shape=(len(indptr) - 1, width))
+    return sparse.csr_array((data, indices, indptr), shape=(len(indptr) - 1, width), copy=True)

@@ -7,7 +7,8 @@ import re
 from svmcli.core.errors import SvmcliError
 from svmcli.io.files import PathLike, input_name, open_input
 from svmcli.model import predict as predicting
-from svmcli.model.file import ZIP_MARK, read_model
+from svmcli.model.archive import ZIP_MARK
+from svmcli.model.file import read_model
 from svmcli.model.model import Model
 
 

@@ -51,7 +51,7 @@ class Summary(msgspec.Struct, frozen=True):
     baseline: float | None = None
     recall: list[float | None] | None = None  # of each class: held out if there is a cv_score, else in training
     seed: int = 0
-    trials: list[dict[str, str | float | bool | None]] = []
+    trials: list[dict[str, str | int | float | bool | None]] = []
     warnings: list[str] = []
 
 

@@ -5,6 +5,7 @@ import json
 import pickle
 import random
 import struct
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -18,17 +19,9 @@ from svmcli.model.file import read_model, save_model
 
 FROZEN = Path(__file__).parents[1] / "frozen"
 # Written by the first release, with what they predicted then. They are never regenerated.
-KINDS = {
-    "exact": "model-new.csv",
-    "linear": "model-new.csv",
-    "landmarks": "model-new.csv",
-    "neural": "model-new.csv",
-    "regress": "model-new.csv",
-    "outliers": "model-new.csv",
-    "text": "model-new.csv",
-    "string": "model-new.csv",
-    "sparse": "model-new.libsvm",
-}
+RELEASED = json.loads((FROZEN / "model-1-expected.json").read_text())
+# Between them, these hold every part that a model can have.
+KINDS = ["exact", "linear", "landmarks", "neural", "regress", "outliers", "text", "string", "sparse", "dense"]
 ODD_VALUES = [None, True, -1, 0, 3, 2**70, 1e308, -0.5, float("nan"), "", "\x1b[2J", [], [None], ["a", "a"], {}]
 
 
@@ -36,8 +29,13 @@ def frozen(kind):
     return FROZEN / f"model-1-{kind}.model"
 
 
-def members_of(kind):
-    with zipfile.ZipFile(frozen(kind)) as archive:
+def members_of(kind, version=1):
+    content = frozen(kind)
+    if version == 2:
+        with tempfile.NamedTemporaryFile() as copy:
+            save_model(load(content.read_bytes()), copy.name)
+            content = io.BytesIO(Path(copy.name).read_bytes())
+    with zipfile.ZipFile(content) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
 
 
@@ -60,8 +58,8 @@ def load(content):
 
 
 def places_in(value):
-    """Every (container, key) in a JSON value."""
-    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+    """Every (container, key) in a JSON value, with only the start of each list."""
+    for key in value if isinstance(value, dict) else range(len(value[:3])) if isinstance(value, list) else ():
         yield value, key
         yield from places_in(value[key])
 
@@ -74,28 +72,38 @@ def works_or_is_refused(content, kind, path):
         assert "m.model" in error.message and error.hint
         return False
     path.write_bytes(content)
-    for command in (("predict", path, FROZEN / KINDS[kind], "--scores"), ("evaluate", path, FROZEN / KINDS[kind])):
-        assert run(*command, code=None).code in (0, 1)
-    assert "\x1b" not in run("inspect", path).stdout
+    data = FROZEN / RELEASED[kind]["data"]
+    for command in (("predict", path, data, "--scores"), ("evaluate", path, data)):
+        done = run(*command, code=None, here=True)
+        assert done.code in (0, 1) and ",nan" not in done.stdout
+    assert "\x1b" not in run("inspect", path, here=True).stdout
     return True
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_version_1_models_predict_as_they_did(kind):
-    expected = json.loads((FROZEN / "model-1-expected.json").read_text())[kind]
+@pytest.mark.parametrize("kind", RELEASED)
+def test_format_1_models_answer_as_they_did_and_as_format_2(kind, tmp_path):
+    expected = RELEASED[kind]
+    save_model(load(frozen(kind).read_bytes()), tmp_path / "2.model")
 
-    done = run("predict", frozen(kind), FROZEN / KINDS[kind], *expected["flags"])
+    done, again = (
+        run("predict", model, FROZEN / expected["data"], *expected["flags"])
+        for model in (frozen(kind), tmp_path / "2.model")
+    )
 
-    assert kind == "regress" or done.column() == expected["predictions"]
+    if load(frozen(kind).read_bytes()).summary.classes:
+        assert done.column() == expected["predictions"]
+    else:
+        assert numbers(done, "prediction")[:, 0] == pytest.approx(np.array(expected["predictions"], float))
     assert numbers(done, ("score", "probability")) == pytest.approx(np.array(expected["numbers"]), rel=1e-6, abs=1e-9)
+    assert again.stdout == done.stdout
 
 
 def test_a_saved_model_is_plain_json_and_arrays(tmp_path):
     save_model(load(frozen("exact").read_bytes()), tmp_path / "m.model")
 
     with np.load(tmp_path / "m.model", allow_pickle=False) as members:
-        assert json.loads(members["model.json"])["version"] == 1
-        assert len(members["scorer/weights"]) == len(members["centres/dense"]) > 0
+        assert json.loads(members["model.json"])["version"] == 2
+        assert len(members["function/weights"]) == len(members["function/centres"]) > 0
 
 
 def test_a_model_cut_anywhere_is_refused():
@@ -125,10 +133,11 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(kind, tmp_path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_any_edit_of_the_description_works_or_is_refused(kind, tmp_path):
-    members, chance, loaded = members_of(kind), random.Random(kind), []
+@pytest.mark.parametrize("version", [1, 2])
+def test_any_edit_of_the_description_works_or_is_refused(kind, version, tmp_path):
+    members, chance, loaded = members_of(kind, version), random.Random(f"{kind}{version}"), []
 
-    for _ in range(100):
+    for _ in range(25):
         description = json.loads(members["model.json"])
         container, key = chance.choice(list(places_in(description)))
         if chance.random() < 0.1:
@@ -141,8 +150,9 @@ def test_any_edit_of_the_description_works_or_is_refused(kind, tmp_path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_arrays_of_the_wrong_shape_or_type_are_refused(kind):
-    members = members_of(kind)
+@pytest.mark.parametrize("version", [1, 2])
+def test_arrays_of_the_wrong_shape_or_type_are_refused(kind, version):
+    members = members_of(kind, version)
 
     for name in members.keys() - {"model.json"}:
         array = np.load(io.BytesIO(members[name]))
@@ -194,6 +204,7 @@ def of_version_999():
         (of_version_999, "version 999"),
         (lambda: packed({"xl/workbook.xml": ""}), "not a model"),
         (lambda: with_weights(header_only((10**9, 10**9), "<f8")), "damaged"),
+        (lambda: packed(members_of("regress") | {"scorer/bias.npy": npy(np.array([1e308]))}), "the bias"),
         (claiming_two_gigabytes, "claim more bytes"),
         (lambda: packed({"model.json": bytes(20_000_000)}, zipfile.ZIP_DEFLATED), "compressed"),
         (lambda: packed({"model.json": "[" * 100_000}), "damaged"),

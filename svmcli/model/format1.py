@@ -1,0 +1,29 @@
+"""Model format 1, rewritten as the present format."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from svmcli.model.archive import to_npy
+
+
+def migrate(description: dict[str, Any], members: dict[str, bytes]) -> None:
+    """Format 1 found an array by a fixed name, where the description now names it."""
+
+    def folder(name: str) -> dict[str, str]:
+        paths = (path for path in members if path.startswith(f"{name}/"))
+        return {path.partition("/")[2].removesuffix(".npy"): path for path in paths}
+
+    scorer, centres = description.pop("scorer"), folder("centres")
+    description["function"] = folder("scorer") | {
+        "decision": scorer["decision"],
+        "kernel": {"name": scorer["kernel"], **scorer["parameters"]},
+        "centres": centres.get("dense") or centres or None,
+    }
+    description["scaler"] |= folder("scaler")
+    description["encoder"]["arrays"] = folder("encoder")
+    if calibration := description["calibration"]:
+        members["offsets.npy"] = to_npy(np.array(calibration["offsets"]))
+        calibration["offsets"] = "offsets.npy"
