@@ -14,7 +14,8 @@ from pathlib import Path
 
 from svmcli.cli.main import main
 
-THREADED = ("dask", "distributed", "svmcli.core.dask")  # a process that has started threads cannot fork safely
+# A process that has started threads cannot fork safely.
+THREADED = ("dask", "distributed", "svmcli.core.dask", "svmcli.core.local_cluster")
 
 
 def be_command(streams, stdin, arguments, cwd, env, hide, seconds):

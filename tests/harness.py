@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from typer.testing import CliRunner
 
 from svmcli.cli.main import run_command
+from svmcli.core.machine import ONE_THREAD_EACH
 
 ROOT = Path(__file__).parent.parent
 COMMAND = Path(sys.executable).parent / "svmcli"
@@ -104,7 +105,7 @@ def _scratch():
 @cache
 def _fork_server():
     # The entry point sets these too, but the server will have loaded numpy by then.
-    env = os.environ | {f"{library}_NUM_THREADS": "1" for library in ("OPENBLAS", "MKL", "OMP")}
+    env = os.environ | ONE_THREAD_EACH
     command = [sys.executable, "-P", ROOT / "tests/fork_server.py", _scratch()]
     server = subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     atexit.register(server.communicate)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sys
 import time
 from collections.abc import Iterable, Sequence
@@ -11,9 +10,8 @@ from typing import Any, TextIO
 
 from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.listener import Listener
+from svmcli.core.wording import safe
 
-# Control codes, and the marks that reverse the direction of text.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _COLOURS = {"error": 31, "warning": 33}
 LOG_PROGRESS_EVERY = 10.0  # seconds, where stderr is not a terminal
 _progress_shown = False
@@ -49,10 +47,6 @@ class Console(Listener):
         if text not in self._said:
             self._said.add(text)
             _tell(kind, text)
-
-
-def safe(text: str) -> str:
-    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def show(lines: Iterable[str], stream: TextIO | None = None) -> None:

@@ -52,12 +52,15 @@ def export(
 def _say_how_to_run(model: "Model", model_path: str, output: str, exported: "Exported", console: Console) -> None:
     convert = f"svmcli convert DATA --model {shlex.quote(model_path)}"
     steps, data = [], "DATA"
-    if exported.range_path is None:
+    is_scaled = model.scaler.method != "none"
+    # An index that training never saw would add to a distance, so something must drop it.
+    drops_indices = model.encoder.format != "csv" and model.function.kernel.is_euclidean
+    if exported.range_path is None or (drops_indices and not is_scaled):
         steps, data = [f"{convert} --scaled -o DATA.scaled"], "DATA.scaled"
     elif model.encoder.format == "csv":
         steps, data = [f"{convert} -o DATA.libsvm"], "DATA.libsvm"
-    # svm-scale prints six digits, so it is left out where it has nothing else to do.
-    if exported.range_path and model.scaler.method != "none":
+    # svm-scale prints six digits, too few for unscaled data.
+    if exported.range_path and is_scaled:
         steps.append(f"svm-scale -r {shlex.quote(exported.range_path)} {data} > DATA.scaled")
         data = "DATA.scaled"
     steps.append(f"{exported.program} {data} {shlex.quote(output)} DATA.out")

@@ -4,11 +4,15 @@ import importlib
 import os
 import signal
 import sys
-from typing import Annotated, NoReturn
-
-import typer
 
 from svmcli import __version__
+
+# Until `main` has set its handlers, Ctrl-C prints a traceback. So nothing slow is imported before then.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+    import typer
 
 COMMANDS = {
     "advise": "Say what would be trained, why, and at what cost.",
@@ -31,25 +35,25 @@ Examples:
 """
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"svmcli {__version__}")
-        raise typer.Exit
-
-
-def _svmcli(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """Typer needs a function to hang the top-level options on."""
-
-
-def build_app(wanted: list[str]) -> typer.Typer:
+def build_app(wanted: list[str]) -> "typer.Typer":
     """Only the `wanted` commands are loaded. The rest are listed by name, which keeps start-up short."""
+    import typer
+
+    def show_version(asked: bool) -> None:
+        if asked:
+            print(f"svmcli {__version__}")
+            raise typer.Exit
+
+    def svmcli(
+        version: bool = typer.Option(
+            False, "--version", callback=show_version, is_eager=True, help="Show the version and exit."
+        ),
+    ) -> None:
+        """Typer needs a function to hang the top-level options on."""
+
     app = typer.Typer(
         help=HELP,
-        callback=_svmcli,
+        callback=svmcli,
         no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
@@ -61,13 +65,14 @@ def build_app(wanted: list[str]) -> typer.Typer:
     return app
 
 
-def main() -> NoReturn:
-    # Read when numpy loads. The threads are svmcli's own, so that --jobs bounds them all.
-    for library in ("OPENBLAS", "MKL", "OMP"):
-        os.environ[f"{library}_NUM_THREADS"] = "1"
+def main() -> "NoReturn":
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, lambda number, _: _abandon(number))
+    from svmcli.core.machine import ONE_THREAD_EACH
+
+    os.environ.update(ONE_THREAD_EACH)
+    _fill_closed_streams()
     # Tearing down numpy and pandas takes longer than a small prediction does.
     os._exit(run_command(sys.argv[1:]))
 
@@ -89,7 +94,17 @@ def run_command(arguments: list[str]) -> int:
     return code
 
 
-def _abandon(number: int) -> NoReturn:
+def _fill_closed_streams() -> None:
+    """After `2>&-`, the next file to be opened would take stderr's place, and its messages."""
+    if sys.stdin is None:
+        os.open(os.devnull, os.O_RDONLY)
+    if sys.stdout is None:  # read-only, so that writing a result fails as it should
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    if sys.stderr is None:
+        sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w", errors="backslashreplace")
+
+
+def _abandon(number: int) -> "NoReturn":
     """A thread inside a solver cannot be stopped, so clean up and end the process around it."""
     if remove := getattr(sys.modules.get("svmcli.io.files"), "remove_partial_outputs", None):
         remove()

@@ -9,18 +9,15 @@ from __future__ import annotations
 import asyncio
 import logging
 import operator
-import os
 import pickle
 import pkgutil
-import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial, reduce
-from subprocess import DEVNULL, PIPE, Popen
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -29,17 +26,22 @@ import numpy as np
 
 from svmcli import __version__
 from svmcli.core.errors import SvmcliError
-from svmcli.core.threads import job_count, stop_if_cancelled, with_jobs
+from svmcli.core.local_cluster import SILENT, local_cluster
+from svmcli.core.threads import stop_if_cancelled, with_jobs
 from svmcli.core.workers import Parts, Workers
 
 Result = TypeVar("Result")
 CONNECT_SECONDS = 8
 WORKER_SECONDS = 20  # how long to wait while the cluster has no worker
 ATTEMPTS = 6
-_SILENT = logging.CRITICAL + 1
-_LOOPBACK: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+# How many parts of each version number must agree, for pickles and Dask's messages to be understood.
+_MUST_MATCH = {"python": 2, "dask": 3, "distributed": 3, "numpy": 1}
 # An ImportError comes from a worker that joined late, without svmcli.
 _LOSSES = (CancelledError, distributed.KilledWorker, OSError, ImportError)
+
+
+class _CopyLost(OSError):
+    """A worker has started again at its old address, without the data that was sent to it."""
 
 
 class Cluster(Workers):
@@ -51,10 +53,10 @@ class Cluster(Workers):
             # Losses are mended or reported here, so Dask's own account of them would only alarm.
             logger = logging.getLogger("distributed")
             stack.callback(logger.setLevel, logger.level)
-            logger.setLevel(_SILENT)
+            logger.setLevel(SILENT)
             stack.enter_context(warnings.catch_warnings())
             warnings.filterwarnings("ignore", module="distributed")
-            self.client = _connect(stack.enter_context(_local_cluster()) if address == "local" else address)
+            self.client = _connect(*stack.enter_context(local_cluster())) if address == "local" else _connect(address)
             stack.callback(self.client.close)
             self.surviving_losses(self._check_versions)
             self._stack = stack.pop_all()
@@ -134,6 +136,16 @@ class Cluster(Workers):
                     ) from None
                 if not isinstance(error, _LOSSES):
                     raise
+                if isinstance(error, _CopyLost):
+                    self._copies.clear()
+                if isinstance(error, ImportError) and (module := (error.name or "").partition(".")[0]) not in (
+                    "",
+                    "svmcli",
+                ):
+                    raise SvmcliError(
+                        f"A worker of the cluster at {self._address} cannot import {module}.",
+                        hint="Install svmcli on every worker with the extras that it has here.",
+                    ) from None
                 cause = type(error).__name__
             time.sleep(0.5)  # for the scheduler to notice too
         raise SvmcliError(
@@ -142,6 +154,16 @@ class Cluster(Workers):
         )
 
     def _check_versions(self) -> None:
+        self.threads()
+        found = self.client.get_versions()
+        peers = {f"The worker {name}": versions for name, versions in found["workers"].items()}
+        for who, versions in ({"The scheduler": found["scheduler"]} | peers).items():
+            for package, digits in _MUST_MATCH.items():
+                ours, theirs = (side["packages"][package] for side in (found["client"], versions))
+                if str(ours).split(".")[:digits] != str(theirs).split(".")[:digits]:
+                    raise SvmcliError(
+                        f"{who} has {package} {theirs}, and this machine {ours}.", "Install the same one."
+                    )
         # A function of the standard library, since one of ours could not even be unpickled there.
         ask = partial(pkgutil.resolve_name, "svmcli:__version__")
         answers = self.client.run(ask, workers=list(self.threads()), on_error="return")
@@ -224,51 +246,17 @@ class _Sealed:
         return self._content
 
 
-@contextmanager
-def _local_cluster() -> Iterator[str]:
-    """A scheduler in this process and a worker process for each job, all on loopback.
-
-    Dask's own worker processes would run the caller's script again, and print tracebacks on Ctrl-C.
-    """
-    with ExitStack() as stack:
-        cluster: Any = distributed.LocalCluster(
-            n_workers=0, host="127.0.0.1", dashboard_address=None, scheduler_kwargs=_LOOPBACK, silence_logs=_SILENT
-        )
-        address = stack.enter_context(cluster).scheduler_address
-        command = [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve({address!r})"]
-        env = os.environ | {f"{library}_NUM_THREADS": "1" for library in ("OPENBLAS", "MKL", "OMP")}
-        env["PYTHONPATH"] = os.pathsep.join(sys.path)
-        start = partial(Popen, command, env=env, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
-        workers = [stack.enter_context(start()) for _ in range(job_count())]
-        while len(cluster.scheduler.workers) < len(workers):
-            if any(worker.poll() is not None for worker in workers):
-                raise SvmcliError("A local worker ended as it started.", "Lower --jobs, or leave out --cluster.")
-            time.sleep(0.05)
-        yield address
-
-
-def _serve(address: str) -> None:
-    """Be a local worker until stdin closes, as it does however the command ends."""
-
-    async def work() -> None:
-        worker = await distributed.Worker(address, nthreads=1, memory_limit=0, **_LOOPBACK)
-        await worker.finished()
-
-    threading.Thread(target=lambda: (sys.stdin.read(), os._exit(0)), daemon=True).start()
-    asyncio.run(work())
-
-
-def _connect(address: str) -> Any:
+def _connect(address: str, security: Any = None) -> Any:
     """Asks who is there first, since a client waits for ever at a port such as the dashboard's."""
 
     async def identity() -> Any:
-        security = distributed.Security().get_connection_args("client")
-        async with distributed.rpc(address, connection_args=security) as peer:
+        keys = (security or distributed.Security()).get_connection_args("client")
+        async with distributed.rpc(address, connection_args=keys) as peer:
             return (await peer.identity())["type"]
 
     try:
         if (kind := asyncio.run(asyncio.wait_for(identity(), CONNECT_SECONDS))) == "Scheduler":
-            return distributed.Client(address, set_as_default=False)
+            return distributed.Client(address, security=security, set_as_default=False)
         found = f"it is a {kind}"
     except TimeoutError:
         found = f"no reply came in {CONNECT_SECONDS} seconds"
@@ -287,7 +275,9 @@ def _is_there(future: Any) -> bool:
 def _call(task: _Sealed) -> Any:
     function, keys, item = task.open()
     worker = distributed.get_worker()
-    shared: Any = worker.data[keys[worker.address]]
+    shared: Any = worker.data.get(keys[worker.address])
+    if shared is None:
+        raise _CopyLost
     return with_jobs(1, lambda: function(shared.open(), item))
 
 

@@ -6,3 +6,4 @@ MAX_LINE = 32_000_000  # characters
 MAX_CLASSES = 1_000
 MAX_INDEX = 2**31 - 1  # LIBSVM's own limit
 MAX_MAGNITUDE = 1e100  # squares and their sums stay finite
+MAX_DEGREE = 200  # of a model that is read; each degree is one more pass over the similarities

@@ -6,6 +6,10 @@ import os
 from functools import cache
 from pathlib import Path
 
+# Read when numpy loads. The threads are svmcli's own, so that --jobs bounds them all.
+ONE_THREAD_EACH = dict.fromkeys(
+    ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 

@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from typing import Any, BinaryIO, TypeAlias, cast
 
 from svmcli.core.errors import SvmcliError
+from svmcli.core.wording import safe
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -96,11 +97,26 @@ def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
     name = os.fspath(path)
     try:
         with _destination(name) as raw, _compressed(raw, os.path.splitext(name)[1].lower(), "wb") as stream:
-            yield stream
+            yield cast(BinaryIO, _Terminal(stream)) if raw.isatty() else stream
     except BrokenPipeError:
         raise
     except OSError as error:
         raise _unwritable("standard output" if name == "-" else name, error.strerror or str(error)) from None
+
+
+class _Terminal(io.RawIOBase):
+    """Files and pipes get users' text as it is. A terminal would obey its escape codes."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, content: Any) -> int:
+        text = bytes(content).decode(errors="backslashreplace").replace("\r\n", "\n")
+        self._stream.write(safe(text, keep="\t\n").encode())
+        return len(content)
 
 
 @contextmanager

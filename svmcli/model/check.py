@@ -8,10 +8,11 @@ import msgspec
 import numpy as np
 
 from svmcli.core.dataset import is_sparse
-from svmcli.core.options import MOST_DEGREE
+from svmcli.core.limits import MAX_DEGREE
 from svmcli.features.scaler import METHODS
 from svmcli.model.decision import DECISIONS
 from svmcli.model.model import Model
+from svmcli.model.tasks import TASKS
 
 LARGEST = 1e150  # no fit gives more, and the product of two such numbers is still finite
 
@@ -34,11 +35,11 @@ def check_model(model: Model) -> None:
     _require(scaler.method in METHODS, "scaling method")
     for array in (scaler.offset, scaler.factor, scaler.knee):
         _check_array(array, (0 if model.encoder.sequence else width,), "scaling", largest=np.inf)
-    is_string = function.kernel.name == "string"
-    _require(model.encoder.sequence == is_string, "kernel")
-    _require(not is_string or (scaler.method == "none" and hasattr(function.centres, "indptr")), "string kernel")
+    reads_text = function.kernel.reads_text
+    _require(model.encoder.sequence == reads_text, "kernel")
+    _require(not reads_text or (scaler.method == "none" and hasattr(function.centres, "indptr")), "string kernel")
     parameters = function.kernel.parameters()
-    _require(parameters.get("gamma", 1) >= 0 and 0 <= parameters.get("degree", 1) <= MOST_DEGREE, "kernel")
+    _require(parameters.get("gamma", 1) >= 0 and 0 <= parameters.get("degree", 1) <= MAX_DEGREE, "kernel")
 
     _require(function.decision in DECISIONS, "decision rule")
     _require({"value": classes == 0, "sign": classes == 2}.get(function.decision, classes > 2), "decision rule")
@@ -65,8 +66,8 @@ def check_model(model: Model) -> None:
 
 def _check_summary(model: Model) -> None:
     summary = model.summary
-    classes = {"classify": list(model.labels.names), "regress": None, "outliers": ["-1", "1"]}
-    _require(summary.task in classes and summary.classes == classes[summary.task], "list of classes")
+    _require(summary.task in TASKS, "task")
+    _require(summary.classes == TASKS[summary.task].classes(model.labels.names), "list of classes")
     _require(summary.scaling == model.scaler.method, "scaling method")
     two_classes = summary.classes if summary.classes and len(summary.classes) == 2 else [None]
     _require(summary.positive in two_classes, "positive class")

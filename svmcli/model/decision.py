@@ -11,7 +11,7 @@ import numpy as np
 from svmcli.core.dataset import Array, Matrix, spans
 from svmcli.core.errors import SvmcliError
 from svmcli.core.threads import parallel_map
-from svmcli.model.kernels import Kernel, Linear
+from svmcli.model.kernels import SMALLEST_EXPONENT, Kernel, Linear
 from svmcli.model.pairwise import Products
 
 # A tile of similarities this size stays in the processor's cache between the steps that touch it.
@@ -41,11 +41,17 @@ class DecisionFunction:
     centres: Matrix | None = None
     groups: Array | None = None
     hidden: Array | None = None  # (n + 1, units), with the units' biases in the last row
+    floored: bool = False  # model format 1 kept the kernel's floor even where it decided the answer
 
     def scores(self, X: Matrix) -> Array:
         """Decision values, shaped (rows, outputs)."""
         with np.errstate(over="ignore", invalid="ignore"):
             scores = self._scores(X, self._measure)
+            if self.centres is not None and not self.floored:
+                # Far from every centre, and with no bias to speak of, the kernel's floor would decide the sign.
+                faint = np.flatnonzero((np.abs(scores) < self._floor_doubt).any(axis=1))
+                if len(faint):
+                    scores[faint] = self._scores(X[faint], self._measure, exactly=True)
         if not np.isfinite(scores).all():
             raise SvmcliError(
                 f"A score overflows: after scaling, the data holds a value of size {abs(X).max():.3g}.",
@@ -128,11 +134,12 @@ class DecisionFunction:
         sizes = [len(self.weights)] if self.groups is None else self.groups
         return [slice(start, stop) for start, stop in pairwise([0, *np.cumsum(sizes).tolist()])]
 
-    def _scores(self, X: Matrix, measure: Products | None) -> Array:
+    def _scores(self, X: Matrix, measure: Products | None, exactly: bool = False) -> Array:
         if measure is None:
             if self.hidden is not None:
                 X = np.maximum(X @ self.hidden[:-1] + self.hidden[-1], 0)
             return np.asarray(X @ self.weights + self.bias)
+        finish = self.kernel.finish_exactly if exactly else self.kernel.finish
         weights = self.weights.astype(measure.dtype, copy=False)
         width = TILE_CENTRES * measure.stretch
         widest = max(run.stop - run.start for run in self.group_runs)
@@ -145,7 +152,7 @@ class DecisionFunction:
             for product, group in zip(products, self.group_runs, strict=True):
                 for start in range(group.start, group.stop, width):
                     tile = slice(start, min(start + width, group.stop))
-                    product += (self.kernel.finish(measure.pairs(embedded, tile)) @ weights[tile]).T
+                    product += (finish(measure.pairs(embedded, tile)) @ weights[tile]).T
             return self.combine(products).T
 
         def score_block(rows: slice) -> list[Array]:
@@ -165,6 +172,10 @@ class DecisionFunction:
     @cached_property
     def _pairs(self) -> tuple[Array, ...]:
         return np.triu_indices(len(self.tie_order), 1)
+
+    @cached_property
+    def _floor_doubt(self) -> float:
+        return float(SAFETY * np.exp(SMALLEST_EXPONENT) * np.abs(self.weights).sum())
 
     @cached_property
     def _measure(self) -> Products | None:

@@ -21,6 +21,7 @@ def migrate(description: dict[str, Any], members: dict[str, bytes]) -> None:
         "decision": scorer["decision"],
         "kernel": {"name": scorer["kernel"], **scorer["parameters"]},
         "centres": centres.get("dense") or centres or None,
+        "floored": True,
     }
     description["scaler"] |= folder("scaler")
     description["encoder"]["arrays"] = folder("encoder")

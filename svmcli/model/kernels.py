@@ -47,6 +47,10 @@ class Kernel:
         """Turn measures into similarities, overwriting them."""
         return measured
 
+    def finish_exactly(self, measured: Array) -> Array:
+        """As `finish`, with the tiniest similarities as stock LIBSVM computes them."""
+        return self.finish(measured)
+
     def measure_key(self) -> object:
         """Equal for kernels that share a measure."""
         return self.name
@@ -161,13 +165,15 @@ class Gaussian(_Decaying):
     stock_type, stock_name = 2, "rbf"
     is_euclidean = True
 
+    def finish_exactly(self, measured: Array) -> Array:
+        return np.exp(-self.gamma * np.maximum(measured, 0), out=measured)
+
     def float32_error(self, measure: pairwise.Products) -> float:
         error = 1e-7 * (1 + 2 * self.gamma * _longest(measure))
         return error if 1e-30 < self.gamma < 1e30 and math.isfinite(error) else math.inf
 
     def onnx(self, graph: Graph, X: str, centres: Array) -> str:
-        exponent = graph("Neg", _onnx_squared_distances(graph, X, centres, self.gamma))
-        return graph("Exp", graph("Max", exponent, SMALLEST_EXPONENT))
+        return graph("Exp", graph("Neg", _onnx_squared_distances(graph, X, centres, self.gamma)))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from svmcli.model import predict as predicting
 from svmcli.model.archive import ZIP_MARK
 from svmcli.model.file import read_model
 from svmcli.model.model import Model
+from svmcli.model.tasks import TASKS
 
 
 def load(path: PathLike, restore: PathLike | None = None) -> Model:
@@ -36,7 +37,7 @@ def is_stock(model: Model) -> bool:
 
 def require_probabilities(model: Model) -> None:
     """As in `predicting`, with the advice that fits a stock model."""
-    if is_stock(model) and model.summary.task == "classify" and not model.calibration:
+    if is_stock(model) and TASKS[model.summary.task].learns_classes and not model.calibration:
         raise SvmcliError(
             "This stock model gives no probabilities here: that takes two classes, and either a rising sigmoid "
             "from `svm-train -b 1` or LIBLINEAR's logistic regression.",

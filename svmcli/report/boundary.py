@@ -23,7 +23,7 @@ VECTOR_LAYER = 1.45
 Keys = list[tuple[Artist, str]]
 
 VIEWS = {
-    "exact": "The model has two features, so this picture is exact, and its axes are in the data's own units.",
+    "plane": "The model has two features, so this picture is exact, and its axes are in the data's own units.",
     "line": "The model has one feature, so this picture is exact. Height is random, and only spreads the rows out.",
     "pair": (
         "This is a projection of {n:,} features, for the two classes that the model mixes up most. Left to right is "
@@ -62,13 +62,13 @@ def boundary_picture(evidence: Evidence) -> Picture:
     axes.set(xlim=(left, right), ylim=(bottom, top))
     axes.set(xlabel=shown(plane.axis_names[0], 70), ylabel=shown(plane.axis_names[1], 50))
     axes.spines[:].set_visible(True)
-    if plane.kind != "exact":
+    if plane.kind != "plane":
         axes.set_yticks([])
     if plane.kind == "nearby":
         axes.set_xticks([])
     if keys:
         legend(figure, keys, loc="outside right upper" if evidence.names else "outside lower center")
-    title += "" if plane.kind in ("exact", "line") else ", in projection"
+    title += "" if plane.kind in ("plane", "line") else ", in projection"
     drawn = len(evidence.sample if plane.kind == "pair" else plane.rows)
     return Picture(title, figure, caption + evidence.sample_note(drawn))
 
@@ -84,7 +84,7 @@ def _classes(axes: Axes, evidence: Evidence, plane: Plane) -> Keys:
     areas = np.bincount(plane.answers.predicted, minlength=len(names))
     named = [label for label in np.argsort(-counts, kind="stable").tolist() if counts[label] or areas[label]]
     named = sorted(named[: len(COLOURS)])
-    if evidence.model.summary.task == "outliers":
+    if not evidence.task.is_supervised:
         named.reverse()  # the warm colour goes to the outliers
     x, y, scores = plane.grid[..., 0], plane.grid[..., 1], plane.answers.class_scores
     runner_up, best = np.partition(scores, -2, axis=1)[:, -2:].T
@@ -156,7 +156,7 @@ def _support(axes: Axes, evidence: Evidence, plane: Plane, keys: Keys) -> str:
     else:
         return ""
     # Away from the exact view, many rings would only hide the rows.
-    places = places[: MOST_SUPPORT_VECTORS // (1 if plane.kind == "exact" else 3)]
+    places = places[: MOST_SUPPORT_VECTORS // (1 if plane.kind == "plane" else 3)]
     crowded = len(places) > 150
     look: dict[str, Any] = {"facecolors": "none", "edgecolors": INK, "linewidths": 0.5 if crowded else 0.8}
     axes.scatter(

@@ -12,6 +12,7 @@ from svmcli.core.dataset import Array, Dataset, Matrix, is_sparse, join, spans
 from svmcli.features.new_data import Block
 from svmcli.model import evaluate as evaluating
 from svmcli.model.model import Model
+from svmcli.model.tasks import TASKS, Task
 
 MOST_SAMPLE_ROWS = 10_000
 MOST_SAMPLE_VALUES = 8_000_000
@@ -42,9 +43,12 @@ class Evidence:
     judged: Scored  # every row or, with more than two classes, the sample
 
     @property
+    def task(self) -> Task:
+        return TASKS[self.model.summary.task]
+
+    @property
     def names(self) -> list[str]:
-        summary = self.model.summary
-        return ["outlier", "ordinary"] if summary.task == "outliers" else summary.classes or []
+        return self.model.summary.classes or [] if self.task.is_supervised else ["outlier", "ordinary"]
 
     def called(self, label: int) -> str:
         """A class's name for use in a sentence, where a bare 1 or A would mislead."""
@@ -63,7 +67,7 @@ class Evidence:
 
     @property
     def has_margin(self) -> bool:
-        return self.model.summary.task == "classify" and "hinge" in (self.model.summary.loss or "")
+        return self.task.learns_classes and "hinge" in (self.model.summary.loss or "")
 
     def sample_note(self, rows: int) -> str:
         total = self.figures["rows"]

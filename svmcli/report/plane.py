@@ -136,7 +136,7 @@ def _along(scores: Array, X: Matrix) -> Array:
 def _support_vectors(evidence: Evidence) -> Matrix | None:
     """Scaled. A landmark model's centres are not support vectors."""
     centres = evidence.model.function.centres
-    if centres is None or evidence.model.summary.route == "landmarks" or not centres.shape[0]:
+    if centres is None or evidence.model.summary.landmarks or not centres.shape[0]:
         return None
     return centres[np.random.default_rng(0).permutation(centres.shape[0])[:MOST_SUPPORT_VECTORS]]
 
@@ -155,7 +155,7 @@ def _exact(evidence: Evidence, X: Matrix, rows: Scored, centres: Matrix | None) 
     # A stock model has one more column, for the indices that it never saw.
     cells = np.pad(grid.reshape(-1, 2)[:, :n], [(0, 0), (0, X.shape[1] - n)])
     answers = score(model, model.scaler.apply(cells))
-    return Plane("exact" if n == 2 else "line", (names[0], names[1]), points, rows, support, grid, answers)
+    return Plane("plane" if n == 2 else "line", (names[0], names[1]), points, rows, support, grid, answers)
 
 
 def _unscaled(scaler: Scaler, scaled: Array) -> Array:

@@ -25,20 +25,20 @@ LOSSES = {
 
 
 def score_pictures(evidence: Evidence) -> list[Picture]:
-    y, task = evidence.judged.y, evidence.model.summary.task
+    y, task = evidence.judged.y, evidence.task
     if y is None:
         return [_outlier_scores(evidence)]
-    if task == "regress":
+    if not task.has_classes:
         return _regression(evidence, y)
     pictures = _threshold_curves(evidence, y)
-    if task == "outliers":
+    if not task.is_supervised:
         return [*pictures, _outlier_scores(evidence)]
     return pictures + _calibration(evidence, y) + _margins(evidence, y)
 
 
 def class_rates(evidence: Evidence, y: Array) -> dict[int, Rates]:
     """Each class that matters against the rest, where the data has rows on both sides."""
-    sought = 0 if evidence.model.summary.task == "outliers" else evidence.positive
+    sought = 0 if not evidence.task.is_supervised else evidence.positive
     labels = range(len(evidence.names)) if sought is None else [sought]
     scores = evidence.judged.class_scores
     return {label: rates(y == label, scores[:, label]) for label in labels if 0 < np.sum(y == label) < len(y)}

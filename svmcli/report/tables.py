@@ -75,7 +75,7 @@ def tiles(evidence: Evidence) -> list[tuple[str, str, str]]:
         ("Accuracy", percent(figures["accuracy"]), percent(figures["baseline_accuracy"])),
         ("Balanced accuracy", percent(figures["balanced_accuracy"]), percent(1 / len(present))),
     ]
-    if figures["task"] == "classify":
+    if evidence.task.learns_classes:
         name, share, among = "Mean F1", present.max(), len(present)
         if positive is not None:
             name, share, among = f"F1 of {shown(evidence.called(positive), 16)}", shares[positive], 1

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import run, shell, started
+from harness import ROOT, run, shell, started
 from helpers import blobs, write_csv
 
 QUICK = ("-C", "1", "-g", "1")
@@ -165,3 +165,36 @@ def test_training_finishes_when_nobody_reads_its_messages(folder):
         assert process.wait(PATIENCE) == 0
 
     assert (folder / "old").read_bytes() == (folder / "m.model").read_bytes()
+
+
+def test_closed_streams_take_nothing_meant_for_another(folder):
+    expected = run("predict", "m.model", "data.csv", "--keep", "x0", cwd=folder).stdout
+    (folder / "new.csv").write_text((folder / "data.csv").read_text().replace(",", ";"))  # which draws a note
+
+    assert shell("svmcli predict m.model new.csv --keep x0 2>&-", folder).stdout == expected
+    shell("svmcli predict m.model new.csv --keep x0 -o out.csv <&- >&- 2>&-", folder)
+    assert (folder / "out.csv").read_text() == expected
+    assert "error: Cannot write standard output" in shell("svmcli predict m.model data.csv >&-", folder, code=1).stderr
+
+
+@pytest.mark.parametrize("command", [("predict", "m.model", "odd.csv", "--keep", "note"), ("scale", "odd.csv")])
+def test_escape_codes_stay_text_on_a_terminal_and_stay_whole_in_a_pipe(folder, command):
+    (folder / "odd.csv").write_text("note,x0,x1,x2,x3,label\n\x1b[2Ja\u202e,1,2,3,4,0\nb,2,3,4,5,1\n")
+    screen, terminal = pty.openpty()
+
+    with started(*command, cwd=folder, stdout=terminal) as process:
+        assert process.wait(PATIENCE) == 0
+    shown = os.read(screen, 1000).decode()
+    os.close(screen)
+    os.close(terminal)
+
+    assert "\n\\x1b[2Ja\\u202e," in shown and "\x1b" not in shown
+    assert "\x1b[2Ja\u202e," in run(*command, cwd=folder).stdout
+
+
+def test_ctrl_c_during_the_first_imports_is_quiet(svmcli, write, tmp_path):
+    write("typer.py", "import os, signal, time / os.kill(os.getpid(), signal.SIGINT) / time.sleep(60)")
+
+    done = svmcli("--help", env={"PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT)])}, code=130)
+
+    assert done.stderr == ""

@@ -5,6 +5,7 @@ Nothing here waits on a guess of how long work takes: a test acts when it has se
 
 import gc
 import json
+import operator
 import os
 import signal
 import socket
@@ -21,6 +22,7 @@ from harness import COMMAND
 
 from svmcli import SvmcliError, load, train
 from svmcli.core.connect import open_workers
+from svmcli.core.threads import with_jobs
 from svmcli.solvers import near_rows
 from svmcli.training import job
 
@@ -309,3 +311,49 @@ def test_ctrl_c_leaves_no_local_worker(tmp_path):
     assert len(children) == 2
     wait_for(lambda: all(map(has_ended, children)))
     assert (process.returncode, stderr) == (130, "")
+
+
+def test_a_local_cluster_lets_in_nobody_without_its_keys():
+    from svmcli.core.dask import _connect
+
+    with with_jobs(1, lambda: open_workers("local")) as cluster:
+        addresses = [cluster.client.scheduler.address, *cluster.threads()]
+        for address in addresses:
+            for strangers_address, keys in (
+                (address.replace("tls:", "tcp:"), None),
+                (address, distributed.Security.temporary()),
+            ):
+                with pytest.raises(SvmcliError, match="No Dask scheduler answers") as refusal:
+                    _connect(strangers_address, keys)
+                assert "it is a" not in refusal.value.message
+        assert cluster.map(operator.add, 1, [1, 2]) == [2, 3]
+        (worker,) = cluster.client.run(os.getpid).values()
+        assert "KEY" not in " ".join([*psutil.Process(worker).cmdline(), *psutil.Process(worker).environ().values()])
+
+
+def test_a_worker_that_restarts_at_its_address_gets_the_data_again(dask):
+    first = dask.add_workers(1, "--name", "again")
+    address = dask.client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.aliases["again"])
+    shared = np.arange(3)
+
+    with open_workers(dask.address) as workers:
+        workers.map(operator.getitem, shared, [0, 1, 2])
+        end(first)
+        dask.settle()
+        dask.add_workers(1, "--worker-port", address.rpartition(":")[2])
+
+        assert workers.map(operator.getitem, shared, [0, 1, 2] * 4) == [0, 1, 2] * 4
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("import dask / dask.__version__ = '2020.1.0'", "has dask 2020.1.0, and this machine"),
+        ("import sys / sys.modules['sklearn'] = None", "cannot import sklearn"),
+    ],
+)
+def test_a_worker_that_differs_is_named(dask, write, change, message):
+    dask.add_workers(1, "--preload", write("differs.py", change))
+
+    with pytest.raises(SvmcliError, match=message):
+        train(*rows(100), route="neural", C=[1, 2], cluster=dask.address)

@@ -17,10 +17,9 @@ from svmcli.core.dataset import Array, Matrix, dense, spans
 from svmcli.io.libsvm import libsvm_lines
 from svmcli.model.decision import DecisionFunction
 from svmcli.model.model import Model
-from svmcli.model.stock.libsvm import KERNEL_TYPES
 from svmcli.model.stock.text import just_above
+from svmcli.model.tasks import TASKS, Task
 
-_TYPES = {"classify": "c_svc", "regress": "epsilon_svr", "outliers": "one_class"}
 _BLOCK_VALUES = 1 << 18
 
 # Some rows of the centres, and their coefficients against each other class.
@@ -32,14 +31,14 @@ def numbers_line(values: Array) -> str:
 
 
 def libsvm_text(model: Model, labels: list[int]) -> Iterator[str]:
-    function, task = model.function, model.summary.task
+    function, task = model.function, TASKS[model.summary.task]
     if function.centres is None:  # each output's weights become one support vector of the linear kernel
         identity: Matrix = sparse.eye_array(len(function.bias), format="csc")
         function = replace(function, centres=function.weights.T, weights=identity)
     assert function.centres is not None
     order, groups, bias = _many_classes(function) if len(labels) > 2 else _one_score(function, task)
-    kernel_type = next(name for name, kind in KERNEL_TYPES.items() if kind is type(function.kernel))
-    header = {"svm_type": _TYPES[task], "kernel_type": kernel_type, **function.kernel.parameters()}
+    header: dict[str, object] = {"svm_type": task.libsvm_types[0], "kernel_type": function.kernel.stock_name}
+    header |= function.kernel.parameters()
     header |= {"nr_class": max(len(labels), 2), "total_sv": sum(len(rows) for rows, _ in groups)}
     header["rho"] = numbers_line(-bias)
     if labels:
@@ -53,12 +52,12 @@ def libsvm_text(model: Model, labels: list[int]) -> Iterator[str]:
             yield libsvm_lines(starts, vectors.indptr, model.encoder.indices[vectors.indices], vectors.data)
 
 
-def _one_score(function: DecisionFunction, task: str) -> tuple[Array, list[Group], Array]:
+def _one_score(function: DecisionFunction, task: Task) -> tuple[Array, list[Group], Array]:
     """Above zero is LIBSVM's first label, or 1 for outliers, and zero itself the other."""
     order, weights, bias = function.tie_order[::-1], dense(function.weights), function.bias
-    if task == "outliers":
+    if not task.is_supervised:
         bias = just_above(bias)
-    elif task == "classify" and order[0] == 0:
+    elif task.has_classes and order[0] == 0:
         weights, bias = -weights, -bias
     sides = np.flatnonzero(weights > 0), np.flatnonzero(weights < 0)
     return order, [(rows, weights[rows]) for rows in sides], bias

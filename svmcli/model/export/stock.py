@@ -16,9 +16,11 @@ from svmcli.core.wording import quoted
 from svmcli.io.files import atomic_output, check_output
 from svmcli.io.rangefile import Ranges
 from svmcli.model.export.libsvm import libsvm_text, numbers_line
+from svmcli.model.kernels import STOCK_KERNELS
 from svmcli.model.load import is_stock
 from svmcli.model.model import Model
 from svmcli.model.stock.liblinear import SOLVERS
+from svmcli.model.tasks import TASKS
 
 # LIBLINEAR's file, and svm-scale's loop over a row, run through every index up to the largest.
 LARGEST_DENSE_INDEX = 20_000_000
@@ -39,7 +41,7 @@ def export_stock(model: Model, path: str, inputs: Iterable[str], listener: Liste
     if is_file:
         check_output(range_path, inputs)
     obstacle = _obstacle_to_ranges(model) if is_file else "a pipe or device takes only one file"
-    labels = model.labels.as_integers() if model.summary.task == "classify" else []
+    labels = model.labels.as_integers() if TASKS[model.summary.task].learns_classes else []
     for_liblinear = _fits_liblinear(model)
     with ExitStack() as outputs:
         if not obstacle:
@@ -68,10 +70,11 @@ def _check_exportable(model: Model) -> None:
         )
     if model.function.hidden is not None:
         raise SvmcliError("LIBSVM's and LIBLINEAR's files cannot hold a neural network.", hint="Use --to onnx.")
-    if model.function.kernel.stock_type is None:
+    if model.function.kernel.stock_name is None:
+        others = "|".join(kernel.name for kernel in STOCK_KERNELS.values())
         raise SvmcliError(
             f"LIBSVM has no {model.function.kernel.name} kernel.",
-            hint="Use `svmcli predict`, or train with --kernel linear, gaussian, polynomial or sigmoid.",
+            hint=f"Use `svmcli predict`, or train with --kernel {others}.",
         )
 
 
@@ -95,7 +98,9 @@ def _ranges(model: Model) -> Ranges:
 def _fits_liblinear(model: Model) -> bool:
     """Other linear models go to LIBSVM's linear kernel. Only LIBLINEAR 2.40 and later know outliers."""
     function, indices = model.function, model.encoder.indices
-    is_plain = function.centres is None and function.decision != "one-vs-one" and model.summary.task != "outliers"
+    is_plain = (
+        function.centres is None and function.decision != "one-vs-one" and TASKS[model.summary.task].is_supervised
+    )
     return bool(is_plain and indices[0] > 0 and indices[-1] * len(function.bias) <= LARGEST_DENSE_INDEX)
 
 
@@ -109,7 +114,9 @@ def _liblinear_text(model: Model, labels: list[int]) -> Iterator[str]:
         table *= 1 if order[0] == 1 else -1
     elif function.decision == "one-vs-all":
         table = table[:, order]
-    solver = next(name for name, kind in SOLVERS.items() if kind == (summary.task, summary.loss, summary.penalty))
+    solver = next(
+        name for name, kind in SOLVERS.items() if kind == (TASKS[summary.task], summary.loss, summary.penalty)
+    )
     yield f"solver_type {solver}\nnr_class {max(len(labels), 2)}\n"
     if labels:
         yield f"label {numbers_line(np.array(labels)[order])}\n"

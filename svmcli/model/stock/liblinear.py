@@ -6,21 +6,22 @@ import numpy as np
 
 from svmcli.model.decision import DecisionFunction
 from svmcli.model.stock.text import ModelText, StockModel
+from svmcli.model.tasks import CLASSIFY, OUTLIERS, REGRESS, Task
 
 # The task, loss and penalty of each solver.
-SOLVERS: dict[str, tuple[str, str | None, str]] = {
-    "L2R_LR": ("classify", "logistic", "l2"),
-    "L2R_L2LOSS_SVC": ("classify", "squared-hinge", "l2"),
-    "L2R_L2LOSS_SVC_DUAL": ("classify", "squared-hinge", "l2"),
-    "L2R_L1LOSS_SVC_DUAL": ("classify", "hinge", "l2"),
-    "MCSVM_CS": ("classify", "Crammer-Singer", "l2"),
-    "L1R_L2LOSS_SVC": ("classify", "squared-hinge", "l1"),
-    "L1R_LR": ("classify", "logistic", "l1"),
-    "L2R_LR_DUAL": ("classify", "logistic", "l2"),
-    "L2R_L2LOSS_SVR": ("regress", "squared-epsilon-insensitive", "l2"),
-    "L2R_L2LOSS_SVR_DUAL": ("regress", "squared-epsilon-insensitive", "l2"),
-    "L2R_L1LOSS_SVR_DUAL": ("regress", "epsilon-insensitive", "l2"),
-    "ONECLASS_SVM": ("outliers", None, "l2"),
+SOLVERS: dict[str, tuple[Task, str | None, str]] = {
+    "L2R_LR": (CLASSIFY, "logistic", "l2"),
+    "L2R_L2LOSS_SVC": (CLASSIFY, "squared-hinge", "l2"),
+    "L2R_L2LOSS_SVC_DUAL": (CLASSIFY, "squared-hinge", "l2"),
+    "L2R_L1LOSS_SVC_DUAL": (CLASSIFY, "hinge", "l2"),
+    "MCSVM_CS": (CLASSIFY, "Crammer-Singer", "l2"),
+    "L1R_L2LOSS_SVC": (CLASSIFY, "squared-hinge", "l1"),
+    "L1R_LR": (CLASSIFY, "logistic", "l1"),
+    "L2R_LR_DUAL": (CLASSIFY, "logistic", "l2"),
+    "L2R_L2LOSS_SVR": (REGRESS, "squared-epsilon-insensitive", "l2"),
+    "L2R_L2LOSS_SVR_DUAL": (REGRESS, "squared-epsilon-insensitive", "l2"),
+    "L2R_L1LOSS_SVR_DUAL": (REGRESS, "epsilon-insensitive", "l2"),
+    "ONECLASS_SVM": (OUTLIERS, None, "l2"),
 }
 
 
@@ -28,10 +29,7 @@ def read_liblinear(text: ModelText) -> StockModel:
     text.read_header(("solver_type", "nr_class", "label", "nr_feature", "bias", "rho"), "w")
     kind = text.word("solver_type", SOLVERS)
     task, loss, penalty = SOLVERS[kind]
-    if task == "classify":
-        labels, order = text.classes()
-    else:
-        labels, order = ([-1, 1], np.array([1, 0])) if task == "outliers" else ([], np.zeros(0, np.int64))
+    labels, order = text.classes(task)
     (features,), (constant,) = text.integers("nr_feature", 1), text.numbers("bias", 1)
     columns = len(labels) if len(labels) > 2 or kind == "MCSVM_CS" else 1
     blocks = [
@@ -40,7 +38,7 @@ def read_liblinear(text: ModelText) -> StockModel:
     ]
     table = np.vstack([np.zeros((0, columns)), *blocks])
     weights, bias = table[:features], constant * table[features:].sum(axis=0)
-    if task == "outliers":
+    if not task.is_supervised:
         bias = bias - text.numbers("rho", 1)
     if len(labels) > 2:
         by_label = np.argsort(order)

@@ -9,26 +9,14 @@ from scipy import sparse
 
 from svmcli.core.dataset import Array, Matrix
 from svmcli.core.errors import SvmcliError
-from svmcli.core.limits import MAX_MAGNITUDE
-from svmcli.core.options import MOST_DEGREE
+from svmcli.core.limits import MAX_DEGREE, MAX_MAGNITUDE
 from svmcli.io.libsvm import parse_plain, parse_regular
 from svmcli.model.decision import DecisionFunction
-from svmcli.model.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
+from svmcli.model.kernels import STOCK_KERNELS, Kernel
 from svmcli.model.stock.text import DAMAGED, ModelText, StockModel, just_above
+from svmcli.model.tasks import TASKS
 
-TYPES: dict[str, tuple[str, str | None]] = {
-    "c_svc": ("classify", "hinge"),
-    "nu_svc": ("classify", "hinge"),
-    "one_class": ("outliers", None),
-    "epsilon_svr": ("regress", "epsilon-insensitive"),
-    "nu_svr": ("regress", "epsilon-insensitive"),
-}
-KERNEL_TYPES: dict[str, type[Kernel]] = {
-    "linear": Linear,
-    "polynomial": Polynomial,
-    "rbf": Gaussian,
-    "sigmoid": Sigmoid,
-}
+TYPES = {kind: task for task in TASKS.values() for kind in task.libsvm_types}
 _KEYS = (
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
     *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
@@ -38,15 +26,13 @@ _KEYS = (
 def read_libsvm(text: ModelText) -> StockModel:
     text.read_header(_KEYS, "SV")
     kind, kernel = text.word("svm_type", TYPES), _kernel(text)
-    task, loss = TYPES[kind]
+    task = TYPES[kind]
     (count,) = text.integers("total_sv", 1)
-    if task == "classify":
-        labels, order = text.classes()
+    labels, order = text.classes(task)
+    if task.learns_classes:
         groups = np.array(text.integers("nr_sv", len(labels)))
         if groups.sum() != count:
             raise text.bad_setting("nr_sv", f"adds up to {groups.sum():,}, but total_sv is {count:,}")
-    else:
-        labels, order = ([-1, 1], np.array([1, 0])) if task == "outliers" else ([], np.zeros(0, np.int64))
     classes = max(len(labels), 2)
     rho = text.numbers("rho", classes * (classes - 1) // 2)
     coefficients, indices, centres = _support_vectors(text, count, classes - 1)
@@ -59,25 +45,29 @@ def read_libsvm(text: ModelText) -> StockModel:
         function = replace(
             function, decision="sign", weights=sign * coefficients, bias=-sign * rho, tie_order=order[::-1]
         )
-        if task == "classify" and "probA" in text:  # P(first label) = 1 / (1 + exp(A * decision + B))
+        if task.learns_classes and "probA" in text:  # P(first label) = 1 / (1 + exp(A * decision + B))
             log_odds = -float(text.numbers("probA", 1)[0]), -sign * float(text.numbers("probB", 1)[0])
-    return StockModel("libsvm", kind, task, loss, labels, indices, function, log_odds=log_odds)
+    return StockModel("libsvm", kind, task, task.losses.get("hinge"), labels, indices, function, log_odds=log_odds)
 
 
 def _kernel(text: ModelText) -> Kernel:
-    name = text.word("kernel_type", [*KERNEL_TYPES, "precomputed"])
+    name = text.word("kernel_type", [*STOCK_KERNELS, "precomputed"])
     if name == "precomputed":
         raise SvmcliError(
             f"{text.name} has a precomputed kernel, so it holds row numbers in place of support vectors.",
             hint="Use svm-predict with the kernel's values, or train on the features with `svmcli train`.",
         )
-    kernel = KERNEL_TYPES[name]()
+    kernel = STOCK_KERNELS[name]()
     parameters = {
-        key: text.integers(key, 1, 0, MOST_DEGREE)[0] if key == "degree" else float(text.numbers(key, 1)[0])
+        key: text.integers(key, 1)[0] if key == "degree" else float(text.numbers(key, 1)[0])
         for key in kernel.parameters()
     }
     if parameters.get("gamma", 0) < 0:
         raise text.bad_setting("gamma", "is negative")
+    if parameters.get("degree", 0) > MAX_DEGREE:
+        raise SvmcliError(
+            f"{text.name} has degree {parameters['degree']:,}, and the limit is {MAX_DEGREE}.", "Use svm-predict."
+        )
     return kernel.with_parameters(**parameters)
 
 

@@ -33,7 +33,7 @@ def read_stock_model(start: bytes, rest: IO[bytes], name: str, restore: PathLike
     ranges = None if restore is None else read_ranges(restore)
     indices = stock.indices if ranges is None else ranges.indices
     # LIBSVM's Gaussian kernel adds the indices that it never saw to the distance. svm-scale drops them.
-    lump_unseen = ranges is None and stock.function.kernel.name == "gaussian"
+    lump_unseen = ranges is None and stock.function.kernel.is_euclidean
     encoder = Encoder.for_indices(indices if len(indices) else [1], lump_unseen=lump_unseen)
     if ranges is None:
         encoder = _expecting_scaled_data(encoder, stock.function)
@@ -66,7 +66,7 @@ def _on_columns_of(encoder: Encoder, stock: StockModel) -> DecisionFunction:
     centres = function.centres @ move
     centres.sort_indices()
     function = replace(function, centres=centres)
-    if function.kernel.name == "linear" and len(function.bias) * max(centres.shape) <= MOST_SUMMED_WEIGHTS:
+    if function.kernel.is_linear and len(function.bias) * max(centres.shape) <= MOST_SUMMED_WEIGHTS:
         return replace(function, weights=function.primal_weights(), centres=None, groups=None)
     return function
 
@@ -77,12 +77,17 @@ def _check_ranges(ranges: Ranges, name: str, stock: StockModel, model_name: str)
         np.abs(function.weights).sum(axis=1) if function.centres is None else abs(function.centres).sum(axis=0)
     )
     absent = np.setdiff1d(stock.indices[sizes > 0], ranges.indices)
+    if 0 in absent:
+        raise SvmcliError(
+            f"{model_name} uses index 0, whose range svm-scale does not store in {name}.",
+            hint="Number the features from 1, then scale and train again; or train with `svmcli train`.",
+        )
     if len(absent) or not len(ranges.indices):
         raise SvmcliError(
             f"{name} has no range for index {absent[0] if len(absent) else 1}, which {model_name} uses.",
             hint="Give the range file that `svm-scale -s` wrote for this model's training data.",
         )
-    if ranges.label and (stock.task == "classify" or ranges.label[0] == ranges.label[1]):
+    if ranges.label and (stock.task.learns_classes or ranges.label[0] == ranges.label[1]):
         raise SvmcliError(
             f"{name} scales the labels too (svm-scale -y), which can be undone only for a regression.",
             hint="Scale the data first with `svmcli scale DATA --restore FILE`, and leave out --restore here.",
@@ -118,10 +123,10 @@ def _summary(stock: StockModel, encoder: Encoder, scaler: Scaler, reason: str) -
     function, classes = stock.function, [str(label) for label in stock.labels]
     kernel = function.kernel
     return Summary(
-        task=stock.task,
+        task=stock.task.name,
         examples=None,
         features=encoder.n,
-        route="linear" if kernel.name == "linear" else "exact",
+        route="linear" if kernel.is_linear else "exact",
         solver=stock.solver,
         kernel=kernel.name,
         loss=stock.loss,
@@ -129,10 +134,10 @@ def _summary(stock: StockModel, encoder: Encoder, scaler: Scaler, reason: str) -
         scaling=scaler.method,
         classes=classes or None,
         positive=classes[1] if len(classes) == 2 else None,
-        normal_label="1" if stock.task == "outliers" else None,
+        normal_label=None if stock.task.is_supervised else classes[1],
         multiclass=function.decision if len(classes) > 2 else None,
         penalty=stock.penalty,
-        sigma=kernel.sigma if kernel.parameters().get("gamma", 0) > 1e-300 else None,
+        sigma=kernel.sigma,
         support_vectors=None if function.centres is None else len(function.weights),
         **kernel.parameters(),
     )

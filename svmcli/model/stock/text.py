@@ -15,6 +15,7 @@ from svmcli.core.wording import counted, listed, quoted
 from svmcli.io.numerals import plain_numbers
 from svmcli.model.decision import DecisionFunction
 from svmcli.model.file import MOST_BYTES
+from svmcli.model.tasks import Task
 
 DAMAGED = "The model file is damaged. Restore it from a copy, or train the model again."
 LONGEST_LINE = 2**27
@@ -27,7 +28,7 @@ class StockModel:
 
     solver: str
     kind: str  # the file's svm_type or solver_type
-    task: str
+    task: Task
     loss: str | None
     labels: list[int]
     indices: Array
@@ -75,8 +76,10 @@ class ModelText:
             raise self.bad_setting(key, f"holds {values[is_bad][0]:g}, not a whole number from {low:,} to {high:,}")
         return [int(value) for value in values]
 
-    def classes(self) -> tuple[list[int], Array]:
+    def classes(self, task: Task) -> tuple[list[int], Array]:
         """The labels in rising order, and the place there of each label as the file lists them."""
+        if not task.learns_classes:  # in a one-class model, above zero is the ordinary class
+            return [int(label) for label in task.fixed_classes], np.arange(len(task.fixed_classes))[::-1]
         (count,) = self.integers("nr_class", 1, 1, MAX_CLASSES)
         labels = self.integers("label", count, -MAX_INDEX)
         if count == 1:
@@ -109,6 +112,11 @@ class ModelText:
         values = plain_numbers(words, ".")
         if (is_bad := ~(np.abs(values) <= MAX_MAGNITUDE)).any():
             at = int(is_bad.argmax())
+            if words[at].lstrip("+-") in ("inf", "nan"):
+                raise SvmcliError(
+                    f"{self.name}, line {first_line + at // width}: it holds {words[at]}, so its training failed.",
+                    hint="Train again, with scaled features, no nan or inf in the data, and class weights above 0.",
+                )
             raise self.fault(
                 first_line + at // width, f"expected a number below {MAX_MAGNITUDE:g}, but found {quoted(words[at])}"
             )

@@ -7,14 +7,19 @@ from __future__ import annotations
 
 import ctypes
 import importlib.util
+import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from svmcli.core.errors import SvmcliError
 
 _heard = threading.local()
+_muting = threading.Lock()
+_muted_fits = 0
 
 
 @ctypes.CFUNCTYPE(None, ctypes.c_char_p)  # type: ignore[untyped-decorator]
@@ -43,3 +48,30 @@ def listening(library: ctypes.CDLL, setter: str) -> Iterator[list[bytes]]:
     getattr(library, setter)(_hear)
     _heard.lines = []
     yield _heard.lines
+
+
+@contextmanager
+def muted_stderr() -> Iterator[None]:
+    """LIBSVM reports its iteration limit by `fprintf(stderr)`. Python's own stderr is left alone."""
+    global _muted_fits
+    with _muting:
+        variable, usual, muted = _stderr()
+        _muted_fits += 1
+        variable.value = muted
+    try:
+        yield
+    finally:
+        with _muting:
+            _muted_fits -= 1
+            variable.value = muted if _muted_fits else usual
+
+
+@cache
+def _stderr() -> tuple[ctypes.c_void_p, int | None, int | None]:
+    """C's `stderr` variable, the stream that it holds, and one that leads nowhere."""
+    libc = ctypes.CDLL(None)
+    if sys.platform != "darwin" and not hasattr(libc, "gnu_get_libc_version"):  # musl's cannot be assigned
+        return ctypes.c_void_p(), None, None
+    variable = ctypes.c_void_p.in_dll(libc, "__stderrp" if sys.platform == "darwin" else "stderr")
+    libc.fopen.restype = ctypes.c_void_p
+    return variable, variable.value, libc.fopen(os.fsencode(os.devnull), b"w") or variable.value

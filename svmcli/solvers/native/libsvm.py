@@ -21,6 +21,7 @@ from svmcli.solvers.native.nodes import Nodes
 
 C_SVC, NU_SVC, ONE_CLASS, EPSILON_SVR, NU_SVR = range(5)
 PRECOMPUTED = 4
+LEAST_ITERATION_LIMIT = 10**7  # from svm.cpp
 
 
 class _Problem(ctypes.Structure):
@@ -117,7 +118,7 @@ def solve(
         )
     if hasattr(solver, "omp_set_num_threads"):  # the limit belongs to the calling thread
         solver.omp_set_num_threads(job_count() if kernel else 1)
-    with library.listening(solver, "svm_set_print_string_function") as lines:
+    with library.listening(solver, "svm_set_print_string_function") as lines, library.muted_stderr():
         pointer = solver.svm_train(byref(problem), byref(parameter))
     try:
         model = pointer.contents
@@ -141,9 +142,19 @@ def solve(
         -sign * rho,
         # The dual's value, which at the optimum is the primal's.
         objective=-sum(map(float, re.findall(rb"obj = (\S+),", log))),
-        converged=max(iterations, default=0) < max(10**7, 100 * len(y)),
+        converged=bool((iterations < _iteration_limits(y, svm_type)).all()),
         effort=sum(iterations) / (len(y) * columns),
     )
+
+
+def _iteration_limits(y: Array, svm_type: int) -> Array:
+    """For each class pair, LIBSVM allows 100 steps a variable. Regression has two variables a row."""
+    if svm_type in (C_SVC, NU_SVC):
+        counts = np.unique(y, return_counts=True)[1]
+        variables = np.add.outer(counts, counts)[np.triu_indices(len(counts), 1)]
+    else:
+        variables = np.array([len(y) if svm_type == ONE_CLASS else 2 * len(y)])
+    return np.asarray(np.maximum(100 * variables, LEAST_ITERATION_LIMIT))
 
 
 def _copy(pointer: Any, count: int) -> Array:

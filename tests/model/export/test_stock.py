@@ -1,10 +1,6 @@
 """The stock programs give our answers from an exported model."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
+import harness
 import numpy as np
 import pytest
 
@@ -39,9 +35,7 @@ JOBS = {
 def shell(program, tmp_path):
     for name in ("svm-scale", "svm-predict", "liblinear-predict"):
         program(name)
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    options = {"cwd": tmp_path, "env": os.environ | {"PATH": path}, "check": True, "capture_output": True, "text": True}
-    return lambda command: subprocess.run(command, shell=True, **options).stdout
+    return lambda command: harness.shell(command, tmp_path).stdout
 
 
 @pytest.fixture
@@ -153,7 +147,12 @@ def test_the_printed_commands_take_a_table_to_our_labels(svmcli, shell, samples,
 
 
 @pytest.mark.parametrize(
-    ("options", "message"), [({"route": "neural"}, "neural network"), ({"kernel": "intersection"}, "no intersection")]
+    ("options", "message"),
+    [
+        ({"route": "neural"}, "neural network"),
+        ({"kernel": "intersection"}, "no intersection"),
+        ({"kernel": "laplace"}, "no laplace"),
+    ],
 )
 def test_what_the_format_cannot_hold_is_refused(make_data, exported, tmp_path, options, message):
     make_data([0, 1])
@@ -168,3 +167,13 @@ def test_neither_file_may_replace_the_model(svmcli, samples, tmp_path):
 
     assert "also an input" in svmcli("export", "rings.range", "--to", "libsvm", "-o", "rings", code=1).stderr
     assert not (tmp_path / "rings").exists()
+
+
+def test_the_printed_commands_drop_an_unseen_index_from_unscaled_data(svmcli, shell, make_data, exported, tmp_path):
+    make_data([0, 1], origin=1e6)
+    _, ours = exported(C=2, gamma=0.4, scale="none")
+    (tmp_path / "new").rename(tmp_path / "DATA")
+
+    shell(svmcli("export", "ours", "--to", "libsvm", "-o", "stock").stderr.split("To predict: ")[1])
+
+    assert len(set(ours)) == 2 and np.loadtxt(tmp_path / "DATA.out").tolist() == ours.tolist()

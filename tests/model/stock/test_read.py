@@ -177,3 +177,31 @@ def test_the_commands_take_a_stock_model(svmcli, stock, make_data, write, tmp_pa
     described = svmcli("inspect", "model", "--restore", "range", "--json").json
     assert (described["sigma"], described["classes"], described["C"]) == (1, ["-2", "0", "4", "7", "30"], None)
     assert "takes two classes" in svmcli("predict", "model", "new", "--probabilities", code=1).stderr
+
+
+@pytest.mark.parametrize("rows", ["1 1:0 / -1 1:20", "1 1:0 / 2 1:20 / 3 1:40"])
+def test_rows_far_from_every_support_vector_get_the_stock_answer(stock, write, tmp_path, rows):
+    write("train", rows)
+    write("new", "0 1:7 / 0 1:13 / 0 1:-8 / 0 1:29 / 0 1:31 / 0 1:500")
+    stock("svm-train train model")
+    stock("svm-predict new model out")
+    load(tmp_path / "model").save(tmp_path / "ours")
+
+    for model in ("model", "ours"):
+        assert load(tmp_path / model).predict(tmp_path / "new").tolist() == answers(tmp_path / "out").tolist()
+
+
+def test_a_high_degree_is_read(stock, make_data, tmp_path):
+    make_data([0, 1], spread=0.3)
+    stock("svm-train -t 1 -d 21 -r 1 train model")
+    stock("svm-predict new model out")
+
+    assert load(tmp_path / "model").predict(tmp_path / "new").tolist() == answers(tmp_path / "out").tolist()
+
+
+def test_a_range_file_cannot_hold_index_0(stock, write, svmcli):
+    write("train", "1 0:5 1:1 / -1 0:-5 1:3")
+    write("scaled", stock("svm-scale -s range train"))
+    stock("svm-train scaled model")
+
+    assert "svm-scale does not store" in svmcli("predict", "model", "train", "--restore", "range", code=1).stderr
