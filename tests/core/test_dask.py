@@ -348,7 +348,7 @@ def test_a_worker_that_restarts_at_its_address_gets_the_data_again(dask):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("import dask / dask.__version__ = '2020.1.0'", "has dask 2020.1.0, and this machine"),
+        ("from distributed import versions / versions._version_cached = lambda _: '2020.1'", "has dask 2020.1, and"),
         ("import sys / sys.modules['sklearn'] = None", "cannot import sklearn"),
     ],
 )
