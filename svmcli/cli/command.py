@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from svmcli.cli.console import Console
-from svmcli.core.machine import keep_freed_memory
+from svmcli.core.machine import prepare_process
 from svmcli.core.threads import interruptible, with_jobs
 
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A CSV or LIBSVM-format file, or - for stdin.")]
@@ -48,7 +48,7 @@ def command(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Cal
             made = {name: group(**{flag: given.pop(flag) for flag in flags[name]}) for name, group in groups.items()}
             # Overflows are caught by checking the results, so numpy's remarks would only be noise.
             warnings.simplefilter("ignore", RuntimeWarning)
-            keep_freed_memory()
+            prepare_process()
             try:
                 interruptible(lambda: with_jobs(jobs, lambda: body(**given, **made)))
             except BrokenPipeError:  # the reader has all that it wants; typer would call that a failure

@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.listener import Listener
+from svmcli.core.machine import address_cap, size_in_words
 from svmcli.core.wording import safe
 
 _COLOURS = {"error": 31, "warning": 33}
@@ -75,7 +76,9 @@ def explain(error: Exception) -> int:
     """Print an error, and return the exit code for it."""
     if isinstance(error, BrokenPipeError):
         return 0
-    if isinstance(error, MemoryError):
+    if (cap := address_cap()) and (isinstance(error, MemoryError) or "failed to map segment" in str(error)):
+        error = SvmcliError(f"Out of memory: `ulimit -v` allows {size_in_words(cap)}.", "Raise it, or use fewer rows.")
+    elif isinstance(error, MemoryError):
         error = SvmcliError("Out of memory.", "Lower --memory or --jobs, or use --route landmarks.")
     elif isinstance(error, OSError):
         error = SvmcliError(f"{error.filename or 'The output'}: {error.strerror or error}.")

@@ -39,6 +39,8 @@ def build_app(wanted: list[str]) -> "typer.Typer":
     """Only the `wanted` commands are loaded. The rest are listed by name, which keeps start-up short."""
     import typer
 
+    from svmcli.cli.help import SectionedCommand
+
     def show_version(asked: bool) -> None:
         if asked:
             print(f"svmcli {__version__}")
@@ -61,7 +63,7 @@ def build_app(wanted: list[str]) -> "typer.Typer":
     )
     for name, summary in COMMANDS.items():
         command = getattr(importlib.import_module(f"svmcli.cli.{name}"), name) if name in wanted else lambda: None
-        app.command(name, short_help=summary)(command)
+        app.command(name, cls=SectionedCommand, short_help=summary)(command)
     return app
 
 

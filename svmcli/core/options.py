@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from svmcli.core import machine
 from svmcli.core.errors import UsageError
-from svmcli.core.machine import available_memory
 
 Task = Literal["classify", "regress", "outliers"]
 Route = Literal["auto", "linear", "exact", "landmarks", "neural"]
@@ -123,8 +123,7 @@ class TrainOptions:
 
     @property
     def memory_budget(self) -> int:
-        """Bytes for Gram matrices, caches and blocks. A quarter leaves room for the data and for `make -j`."""
-        return self.memory or available_memory() // 4
+        return self.memory if self.cluster and self.memory else machine.memory_budget(self.memory)
 
 
 def one_of_two(flag: str, values: tuple[float, ...], other_flag: str, others: tuple[float, ...]) -> tuple[float, ...]:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
 
-from svmcli.core.machine import available_cores
+from svmcli.core.machine import available_cores, most_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,7 +21,7 @@ _cancelled: contextvars.ContextVar[threading.Event | None] = contextvars.Context
 
 
 def job_count() -> int:
-    return _jobs.get() or available_cores()
+    return min(_jobs.get() or available_cores(), most_threads())
 
 
 def with_jobs(jobs: int | None, work: Callable[[], Result]) -> Result:
@@ -94,5 +94,8 @@ def interruptible(work: Callable[[], Result]) -> Result:
 
 def _start(work: Callable[[], None]) -> threading.Thread:
     thread = threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True)
-    thread.start()
+    try:
+        thread.start()
+    except RuntimeError:  # there is no room for its stack
+        raise MemoryError from None
     return thread

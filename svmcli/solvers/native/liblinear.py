@@ -13,6 +13,7 @@ import numpy as np
 
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
+from svmcli.core.machine import require_room
 from svmcli.solvers.native import library
 from svmcli.solvers.native.nodes import Nodes
 
@@ -26,8 +27,9 @@ SOLVERS = {
     ("one-class", "l2"): 21,
 }
 ONE_CLASS = 21
+_L1_SOLVERS = (5, 6)
 # These draw from the process's one rand(), so they repeat only when they run one at a time.
-_RANDOM_SOLVERS = (5, 6, 21)
+_RANDOM_SOLVERS = (*_L1_SOLVERS, ONE_CLASS)
 _random_lock = threading.Lock()
 
 
@@ -108,6 +110,8 @@ def solve(
         regularize_bias=one_class,
     )
     solver = _library()
+    # The L1 solvers copy the rows by column, and every solver keeps a few numbers for each row and feature.
+    require_room(nodes.memory.nbytes * (solver_type in _L1_SOLVERS) + 100 * (len(y) + nodes.features))
     random = solver_type in _RANDOM_SOLVERS
     with _random_lock if random else nullcontext(), library.listening(solver, "set_print_string_function") as log:
         if random:

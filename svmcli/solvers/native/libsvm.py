@@ -14,6 +14,7 @@ import numpy as np
 
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
+from svmcli.core.machine import require_room
 from svmcli.core.threads import job_count
 from svmcli.model.kernels import Kernel
 from svmcli.solvers.native import library
@@ -116,6 +117,8 @@ def solve(
             f"LIBSVM refuses these settings: {refusal.decode()}.",
             hint="Lower --nu: it cannot exceed twice the smaller class's share of any pair of classes.",
         )
+    # The cache holds at most a float32 for each pair of rows, and the solver a few numbers for each row.
+    require_room(min(cache_bytes, 4 * len(y) ** 2) + 300 * len(y))
     if hasattr(solver, "omp_set_num_threads"):  # the limit belongs to the calling thread
         solver.omp_set_num_threads(job_count() if kernel else 1)
     with library.listening(solver, "svm_set_print_string_function") as lines, library.muted_stderr():
