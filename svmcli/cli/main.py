@@ -71,8 +71,11 @@ def main() -> "NoReturn":
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, lambda number, _: _abandon(number))
-    from svmcli.core.machine import ONE_THREAD_EACH
+    from svmcli.core.machine import ONE_THREAD_EACH, address_cap
 
+    if address_cap() and signal.getsignal(signal.SIGTERM) is not signal.SIG_IGN:
+        # Python can spin for ever once it is refused even a few bytes, and then runs no handler.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
     os.environ.update(ONE_THREAD_EACH)
     _fill_closed_streams()
     # Tearing down numpy and pandas takes longer than a small prediction does.

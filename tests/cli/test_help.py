@@ -15,7 +15,10 @@ def test_every_option_is_shown_once_with_no_heavy_import(svmcli, name):
 
     shown = svmcli(name, "--help", hide=["numpy", "pyarrow", "pandas", "rich"]).stdout
 
-    rows = [re.split(r"[, ]+", row) for row in re.findall(r"^  ((?:-[\w-]+, )*-[\w-]+)", shown, re.M)]
+    rows = [
+        re.split(r"[, ]+", row)
+        for row in re.findall(r"^  ((?:-[\w-]+, )*-[\w-]+)", shown.partition("\nOptions:")[2], re.M)
+    ]
     assert [sum(flag in row for row in rows) for flag in flags] == [1] * len(flags)
 
 
