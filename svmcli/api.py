@@ -10,7 +10,7 @@ import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Literal, TypedDict, TypeVar, Unpack
 
 import msgspec
@@ -24,7 +24,7 @@ from svmcli.core.listener import Listener
 from svmcli.core.options import TrainOptions, check_sigma, one_of_two, parse_size
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.threads import interruptible, with_jobs
-from svmcli.features.new_data import read_new
+from svmcli.features.new_data import Block, read_new
 from svmcli.model import load as loading
 from svmcli.model import model
 from svmcli.model import predict as predicting
@@ -114,15 +114,19 @@ class Model:
 
     def predict(self, data: Any, *, jobs: int | None = None, **reading: Unpack[Reading]) -> Array:
         """A label, or for regression a value, for each row of a path, DataFrame, array or sparse matrix."""
-        blocks = self._answer(data, reading, jobs, detailed=False)
-        predicted = np.concatenate([answers.predicted for answers in blocks])
-        return predicted if self._inner.summary.classes is None else self.classes[predicted]
+        classes = None if self._inner.summary.classes is None else self.classes
+        blank = np.nan if classes is None or classes.dtype.kind in "if" else None
+        parts = [
+            block.blanked(answers.predicted if classes is None else classes[answers.predicted], blank)
+            for block, answers in self._answer(data, reading, jobs, detailed=False)
+        ]
+        return np.concatenate(parts)
 
     def predict_proba(self, data: Any, *, jobs: int | None = None, **reading: Unpack[Reading]) -> Array:
         """Probabilities, shaped (rows, classes)."""
         loading.require_probabilities(self._inner)
         blocks = self._answer(data, reading, jobs, detailed=True)
-        return np.concatenate([answers.probabilities for answers in blocks if answers.probabilities is not None])
+        return np.concatenate([block.blanked(answers.probabilities, np.nan) for block, answers in blocks])
 
     def save(self, path: Path) -> None:
         """Write the model file, whole or not at all."""
@@ -134,12 +138,12 @@ class Model:
 
     def _answer(
         self, data: Any, reading: Mapping[str, Any], jobs: int | None, detailed: bool
-    ) -> list[predicting.Answers]:
+    ) -> list[tuple[Block, predicting.Answers]]:
         inner, read = self._inner, _read_options(_known(reading, Reading))
 
-        def work(listener: Listener) -> list[predicting.Answers]:
-            blocks = read_new(data, inner.encoder, inner.labels, read, listener)
-            return [predicting.answer(inner, block.X, detailed=detailed) for block in blocks]
+        def work(listener: Listener) -> list[tuple[Block, predicting.Answers]]:
+            blocks = read_new(data, inner.encoder, inner.labels, read, listener, with_empty_rows=True)
+            return [(replace(block, X=None), predicting.answer(inner, block.X, detailed=detailed)) for block in blocks]
 
         return _run(work, TrainOptions(jobs=jobs).jobs, stacklevel=4)
 

@@ -62,11 +62,13 @@ def predict(
                 "Class weights decide the label, while the probabilities describe the real frequencies, "
                 "so the predicted class may not be the likeliest."
             )
-    blocks = read_new(data, model.encoder, model.labels, read, console, keep=tuple(keep or ()))
+    blocks = read_new(data, model.encoder, model.labels, read, console, keep=tuple(keep or ()), with_empty_rows=True)
     rows = 0
     with open_workers(cluster) as workers, atomic_output(output) as stream:
         for block, answers in predicting.answer_blocks(model, blocks, workers, detailed=probabilities or scores):
-            columns = _columns(model, answers, probabilities, scores)
+            columns = {
+                name: block.blanked(cells) for name, cells in _columns(model, answers, probabilities, scores).items()
+            }
             if plain:
                 text = "".join(label.replace("\n", " ") + "\n" for label in columns["prediction"])
             else:

@@ -27,8 +27,11 @@ def are_amounts(values: Array) -> bool | None:
     span = distinct[-1] - distinct[0] + 1
     if seldom_repeat and (count > _MOST_FRACTIONS or (count > 4 and span > 2 * count)):
         return True
+    if count > _FEW and _is_a_hill(counts):
+        # Classes that are numbered from the commonest, or the rarest, thin out smoothly too, but only one way.
+        return True if span > count or max(counts[0], counts[-1]) < counts.max() / 2 else None
     if count <= _MOST_WHOLE:
-        return None if count > _FEW and _is_a_hill(counts) else False
+        return False
     if distinct[0] in (0, 1) and span == count:
         # Counts more even than chance makes them come from a design: so many examples of each class.
         return False if counts.var() < counts.mean() / 2 else None

@@ -15,29 +15,30 @@ from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import listed, quoted
 from svmcli.features.columns import Number
 from svmcli.features.encoder import Encoder
+from svmcli.features.findings import Findings
+from svmcli.features.fit_rows import read_rows, row_parser
 from svmcli.features.indices import IndexMap
 from svmcli.features.labels import Labels, Targets
-from svmcli.features.learn_rows import KeptRows, refuse_column_options
-from svmcli.features.learn_table import learn_table
 from svmcli.features.new_data import read_new
-from svmcli.features.reading import Reading
 from svmcli.features.spelling import value_key
-from svmcli.io.csv import CsvFile
+from svmcli.features.training_data import fit_source
 from svmcli.io.csv_output import csv_lines
 from svmcli.io.files import PathLike, atomic_output, input_name
-from svmcli.io.header import Expected
-from svmcli.io.libsvm import libsvm_lines
+from svmcli.io.libsvm import RowSource, libsvm_lines
 from svmcli.io.numerals import is_missing, number_text, plain_number
-from svmcli.io.read import is_libsvm, row_source
-from svmcli.io.text import Text, open_text
+from svmcli.io.read import open_source
+from svmcli.io.source import TableSource
 
 _BLOCK_VALUES = 1 << 19
 
 
 def convert(source: PathLike, output: PathLike, options: ReadOptions, listener: Listener) -> None:
     """Write the data in the other format."""
-    with open_text(source, options, listener) as text:
-        _write(output, (_to_csv if is_libsvm(text, options) else _to_libsvm)(text, options, listener))
+    with open_source(source, options, listener) as opened:
+        if isinstance(opened, RowSource):
+            _write(output, _to_csv(opened, options, listener))
+        else:
+            _write(output, _to_libsvm(opened, options, listener))
 
 
 def encode(
@@ -56,7 +57,7 @@ def encode(
 
     def written(label: str) -> str:
         key = value_key(label, labels.decimal if labels.names else encoder.decimal)
-        if labels.names and (found := labels.known.find(key)) >= 0:
+        if labels.names and (found := labels.known.find(label, labels.decimal)) >= 0:
             return numbers[found]
         if is_missing(key) or label.strip() in (*encoder.missing, *options.missing):
             return "0"
@@ -98,9 +99,9 @@ def _matrix_lines(labels: Sequence[str], X: Matrix, indices: Array) -> str:
     return libsvm_lines(labels, X.indptr, indices[X.indices], X.data)
 
 
-def _to_libsvm(text: Text, options: ReadOptions, listener: Listener) -> Iterator[str]:
-    source = CsvFile(text, options, Expected(), listener)
-    encoder, labels, y, matrix = learn_table(source, options, listener, Targets.ANY)
+def _to_libsvm(source: TableSource, options: ReadOptions, listener: Listener) -> Iterator[str]:
+    data = fit_source(source, options, listener, Targets.ANY)
+    encoder, labels = data.encoder, data.labels
     if encoded := [column.name for column in encoder.used if not isinstance(column, Number)]:
         listener.warn(
             f"{listed(encoded)} became features learnt from this file alone. "
@@ -108,9 +109,9 @@ def _to_libsvm(text: Text, options: ReadOptions, listener: Listener) -> Iterator
         )
     numbers = _class_numbers(labels, listener)
     indices = _named_indices(encoder.feature_names())
-    for span in spans(len(y), encoder.block_rows):
-        written = [numbers[label] if labels.names else number_text(label) for label in y[span].tolist()]
-        yield _matrix_lines(written, matrix(span), indices)
+    for block in data.blocks():
+        written = [numbers[label] if labels.names else number_text(label) for label in block.y.tolist()]
+        yield _matrix_lines(written, block.X, indices)
 
 
 def _named_indices(names: Sequence[str]) -> Array:
@@ -122,21 +123,19 @@ def _named_indices(names: Sequence[str]) -> Array:
     return np.arange(1, len(names) + 1)
 
 
-def _to_csv(text: Text, options: ReadOptions, listener: Listener) -> Iterator[str]:
-    source = row_source(text, options, listener)
-    refuse_column_options(source, options)
-    kept = KeptRows.read(source, Reading(source.name, source.unit, ".", options, listener))
-    if len(kept.indices) >= MAX_COLUMNS:
+def _to_csv(source: RowSource, options: ReadOptions, listener: Listener) -> Iterator[str]:
+    cache, occurring = read_rows(source, row_parser(source, options, Findings(listener)))
+    if occurring.width >= MAX_COLUMNS:
         raise SvmcliError(
-            f"{source.name} uses {len(kept.indices):,} indices, and the limit for CSV is {MAX_COLUMNS:,} columns.",
+            f"{source.name} uses {occurring.width:,} indices, and the limit for CSV is {MAX_COLUMNS:,} columns.",
             hint="Keep it in LIBSVM format, which every command reads.",
         )
-    index_map = IndexMap(kept.indices, is_sparse=False)
+    index_map = IndexMap(occurring.indices, is_sparse=False)
     if index_map.width < index_map.n < MAX_COLUMNS:  # a column for each index, so that two files line up
         index_map = IndexMap(np.arange(index_map.n) + index_map.first_index, is_sparse=False)
     yield ",".join(["label", *(f"index{index}" for index in index_map.indices)]) + "\n"
-    for span in spans(len(kept.lines), _BLOCK_VALUES // index_map.width):
-        rows = kept.rows(span)
-        values, codes = np.unique(index_map.matrix(rows, index_map.columns_of(rows.indices)), return_inverse=True)
+    size = _BLOCK_VALUES // index_map.width
+    for rows in (block.take(span) for block in cache for span in spans(len(block), size)):
+        values, codes = np.unique(index_map.matrix(rows), return_inverse=True)
         cells = np.array([number_text(value) for value in values.tolist()], dtype=object)[codes]
         yield csv_lines([rows.labels.as_list(), *cells.T.tolist()], escape=False)

@@ -2,46 +2,81 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Literal
 
+import msgspec
 import numpy as np
 
-from svmcli.core.dataset import Array, Matrix, spans
+from svmcli.core.dataset import Array, Matrix, dense, is_sparse, spans
 from svmcli.core.limits import MAX_COLUMNS
 from svmcli.core.threads import parallel_map
 from svmcli.core.wording import counted
-from svmcli.features.columns import Boolean, Category, Column, Date, LeftOut, Number
+from svmcli.features.columns import AnyColumn, Category, Characters, Column, FreeText, LeftOut
+from svmcli.features.columns.base import Features, OneHot, require
 from svmcli.features.indices import IndexMap, canonical
-from svmcli.features.stored import checked, from_fields, require, to_fields
-from svmcli.features.text_columns import Characters, FreeText
+from svmcli.features.parse import CellParser
+from svmcli.io.libsvm import Rows
+from svmcli.io.table import Cells
 
-KINDS: dict[str, Any] = {k.kind: k for k in (Number, Boolean, Category, Date, FreeText, Characters, LeftOut)}
-WIDEST_DENSE_ONE_HOT = 1_000
-_BLOCK_VALUES, _STRIP_VALUES = 1 << 21, 1 << 18
-_SETTINGS = {
-    "target": "str | None",
-    "target_position": "int | None",
-    "header": "bool",
-    "decimal": "str",
-    "missing": "tuple[str, ...]",
-}
+# Dense matrices are quicker to compute with, so one that is mostly zeros stays dense while it is narrow or small.
+_NARROW, _WIDE, _SMALL = 256, 1_000, 8_000_000
+_BLOCK_VALUES = 1 << 21
+_STRIP_VALUES = 1 << 17  # a megabyte, so that turning columns into rows stays in the cache
 
 
-@dataclass(frozen=True, eq=False)
-class Encoder:
+@dataclass(frozen=True)
+class Encoded:
+    """A block of a table: the features of each used column, before they are laid side by side."""
+
+    features: list[Features]
+    rows: int
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def take(self, span: slice) -> Encoded:
+        count = span.stop - span.start
+        return self if count == self.rows else Encoded([part[span] for part in self.features], count)
+
+    @property
+    def nbytes(self) -> int:
+        return sum((part.codes if isinstance(part, OneHot) else part.data).nbytes for part in self.features)
+
+
+def should_be_sparse(columns: Sequence[AnyColumn | LeftOut], rows: int) -> bool:
+    used = [column for column in columns if isinstance(column, Column)]
+    if any(isinstance(c, Characters) or (isinstance(c, FreeText) and not c.words_only) for c in used):
+        return True
+    width = sum(column.width for column in used)
+    zeros = sum(column.width - 1 for column in used if isinstance(column, Category | FreeText))
+    return zeros > max(_WIDE, width / 2) or (zeros > max(_NARROW, 0.9 * width) and rows * width > _SMALL)
+
+
+class Encoder(msgspec.Struct, frozen=True, dict=True):
     """A table has `columns`, and LIBSVM-format data an `index_map`."""
 
-    columns: tuple[Column | LeftOut, ...] = ()
+    columns: tuple[AnyColumn | LeftOut, ...] = ()
     index_map: IndexMap | None = None
     target: str | None = None
     target_position: int | None = None
     header: bool = False
-    decimal: str = "."
+    decimal: Literal[".", ","] = "."
     missing: tuple[str, ...] = ()
+    sparse: bool | None = None  # whether a table's X is sparse; by default, as for one with few rows
+
+    def __post_init__(self) -> None:
+        positions = [column.position for column in self.columns]
+        positions += [] if self.target_position is None else [self.target_position]
+        require(len(positions) <= MAX_COLUMNS + 1 and sorted(positions) == list(range(len(positions))), "positions")
+        require((self.target is None) == (self.target_position is None), "label column")
+        require(bool(self.used) != bool(self.index_map), "list of columns")
+        if (index_map := self.index_map) and not index_map.is_sparse:
+            require(index_map.ranges is not None and not index_map.lump_unseen, "ranges")
+        require(not self.sequence or (len(self.used) == 1 and self.is_sparse), "list of columns")
 
     @staticmethod
     def for_indices(indices: Sequence[int] | Array, *, lump_unseen: bool) -> Encoder:
@@ -49,7 +84,7 @@ class Encoder:
         return Encoder(index_map=IndexMap(np.unique(np.asarray(indices, dtype=np.int64)), True, lump_unseen))
 
     @cached_property
-    def used(self) -> list[Column]:
+    def used(self) -> list[AnyColumn]:
         return [column for column in self.columns if isinstance(column, Column)]
 
     @cached_property
@@ -83,9 +118,9 @@ class Encoder:
     @cached_property
     def is_sparse(self) -> bool:
         """Whether X is a sparse matrix."""
-        has_text = any(isinstance(column, FreeText | Characters) for column in self.used)
-        one_hot = sum(column.width - 1 for column in self.used if isinstance(column, Category))
-        return self.sparse_input or has_text or one_hot > max(WIDEST_DENSE_ONE_HOT, self.width / 2)
+        if self.index_map:
+            return self.index_map.is_sparse
+        return should_be_sparse(self.columns, 0) if self.sparse is None else self.sparse
 
     @property
     def block_rows(self) -> int:
@@ -97,10 +132,10 @@ class Encoder:
         return [name for column in self.used for name in column.feature_names()]
 
     def unscaled(self) -> Array:
-        """Which features are on a good scale already: one-hot, boolean and TF-IDF ones."""
+        """Which features are on a good scale already: one-hot, boolean, gap and TF-IDF ones."""
         if self.index_map:
             return np.zeros(self.width, bool)
-        return np.repeat([not column.is_scaled for column in self.used], [column.width for column in self.used])
+        return np.concatenate([np.arange(column.width) >= column.amounts for column in self.used])
 
     def groups(self) -> list[tuple[str, slice]]:
         """The features that each source column gives."""
@@ -115,51 +150,45 @@ class Encoder:
             detail = (
                 f"{counted(len(self.indices), 'index', 'indices')} in use, {'sparse' if self.is_sparse else 'dense'}"
             )
-            return [{"name": f"indices {span}", "kind": Number.kind, "detail": detail}]
+            return [{"name": f"indices {span}", "kind": "number", "detail": detail}]
         return [{"name": column.name, "kind": column.kind, "detail": column.detail()} for column in self.columns]
 
-    def assemble(self, values: Sequence[Any], rows: slice) -> Matrix:
-        """X for a run of rows, from what each used column read."""
+    def transform(self, columns: Sequence[Cells], parser: CellParser) -> Encoded:
+        """`columns` has the cells of each used column."""
+        features = [column.transform(cells, parser) for column, cells in zip(self.used, columns, strict=True)]
+        return Encoded(features, len(columns[0]))
+
+    def assemble(self, block: Encoded | Rows, out: Array | None = None) -> Matrix:
+        """X for a block. `out` is an array of zeros for a dense one to go into."""
+        if isinstance(block, Rows):
+            assert self.index_map
+            return self.index_map.matrix(block, out=out)
         if self.is_sparse:
             from scipy import sparse
 
-            parts = [column.sparse_features(part[rows]) for column, part in zip(self.used, values, strict=True)]
+            parts = list(map(_as_sparse, block.features))
             return canonical(sparse.hstack(parts, format="csr") if len(parts) > 1 else parts[0])
-        X = np.empty((rows.stop - rows.start, self.width))
+        X = np.zeros((len(block), self.width)) if out is None else out
+        places = [place for _, place in self.groups()]
 
         def fill(strip: slice) -> None:
-            run = slice(rows.start + strip.start, rows.start + strip.stop)
-            by_feature = [column.features(part[run]).T for column, part in zip(self.used, values, strict=True)]
-            X[strip] = np.concatenate(by_feature).T
+            rows, starts = X[strip], np.arange(strip.stop - strip.start) * self.width
+            for place, part in zip(places, block.take(strip).features, strict=True):
+                if isinstance(part, OneHot):
+                    is_known = part.codes < part.width
+                    rows.ravel()[starts + place.start + part.codes * is_known] = is_known
+                else:
+                    rows[:, place] = dense(part)
 
-        # A strip at a time, so that turning columns into rows stays in the cache.
-        parallel_map(fill, spans(len(X), min(max(_STRIP_VALUES // self.width, 2048), self.block_rows)))
+        parallel_map(fill, spans(len(X), max(_STRIP_VALUES // self.width, 4096)))
         return X
 
-    def to_json(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        if index_map := self.index_map:
-            arrays = {"indices": index_map.indices} | ({} if index_map.ranges is None else {"ranges": index_map.ranges})
-            flags = {"sparse": index_map.is_sparse, "lump_unseen": index_map.lump_unseen}
-            return {"format": "libsvm", **flags, "missing": list(self.missing)}, arrays
-        settings = {name: value for name, value in to_fields(self).items() if name in _SETTINGS}
-        columns = [{"kind": column.kind, **to_fields(column)} for column in self.columns]
-        return {"format": "csv", **settings, "columns": columns}, {}
 
-    @staticmethod
-    def from_json(obj: Any, arrays: Mapping[str, Array]) -> Encoder:
-        require(type(obj) is dict and obj["format"] in ("csv", "libsvm"), "data format")
-        if obj["format"] == "libsvm":
-            is_sparse, lump_unseen = (checked(obj[flag], "bool", flag) for flag in ("sparse", "lump_unseen"))
-            require(is_sparse or not lump_unseen, "lump_unseen")
-            index_map = IndexMap(arrays["indices"], is_sparse, lump_unseen, None if is_sparse else arrays["ranges"])
-            return Encoder(index_map=index_map, missing=checked(obj["missing"], _SETTINGS["missing"], "missing"))
-        require(type(obj["columns"]) is list and len(obj["columns"]) <= MAX_COLUMNS + 1, "list of columns")
-        columns = tuple(from_fields(KINDS[column["kind"]], column) for column in obj["columns"])
-        encoder = Encoder(columns, None, **{name: checked(obj[name], kind, name) for name, kind in _SETTINGS.items()})
-        positions = [column.position for column in columns]
-        positions += [] if encoder.target_position is None else [encoder.target_position]
-        require(sorted(positions) == list(range(len(positions))), "column positions")
-        require((encoder.target is None) == (encoder.target_position is None), "label column")
-        require(encoder.used and (len(encoder.used) == 1 or not encoder.sequence), "list of columns")
-        require(encoder.decimal in (".", ","), "decimal mark")
-        return encoder
+def _as_sparse(features: Features) -> Matrix:
+    from scipy import sparse
+
+    if not isinstance(features, OneHot):
+        return sparse.csr_array(features, dtype=np.float64, copy=is_sparse(features))
+    rows = np.flatnonzero(features.codes < features.width)
+    shape = len(features.codes), features.width
+    return sparse.csr_array((np.ones(len(rows)), (rows, features.codes[rows])), shape=shape)

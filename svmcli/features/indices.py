@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
+import msgspec
 import numpy as np
 
 from svmcli.core.dataset import Array, Matrix
 from svmcli.core.errors import SvmcliError
 from svmcli.core.limits import MAX_INDEX, MAX_MAGNITUDE
 from svmcli.core.wording import counted
-from svmcli.features.reading import Reading, far_outside
-from svmcli.features.stored import require
+from svmcli.features.columns.base import require
+from svmcli.features.parse import CellParser, far_outside
 from svmcli.io.libsvm import Rows
 
 _LARGEST_LOOKUP = 1 << 22
 
 
-@dataclass(frozen=True, eq=False)
-class IndexMap:
+class IndexMap(msgspec.Struct, frozen=True, dict=True, eq=False):
     """Only indices that occur get a column, so memory follows the data and not the largest index."""
 
     indices: Array
@@ -69,16 +68,17 @@ class IndexMap:
         columns = np.searchsorted(self.indices, indices)
         return np.where(self.indices.take(columns, mode="clip") == indices, columns, -1)
 
-    def read(self, rows: Rows, reading: Reading) -> Matrix:
+    def transform(self, rows: Rows, parser: CellParser) -> Matrix:
         """Encode new rows, and count what training never saw."""
-        check_magnitudes(rows, reading)
+        check_magnitudes(rows, parser)
         columns = self.columns_of(rows.indices)
         is_unseen = (columns < 0) & (rows.values != 0)
         if is_unseen.any() and not self.lump_unseen:
             at = int(np.argmax(is_unseen))
-            first = f"index {rows.indices[at]} ({reading.where(rows.row_of_each_value()[at])})"
-            reading.tally(
-                ("unseen", ""),
+            first = f"index {rows.indices[at]} ({parser.where(rows.row_of_each_value()[at])})"
+            parser.findings.tally(
+                "unseen",
+                "",
                 int(is_unseen.sum()),
                 lambda count: f"Ignored {counted(count, 'value')} at indices unseen in training, such as {first}.",
             )
@@ -86,20 +86,22 @@ class IndexMap:
         if self.ranges is not None and not self.is_sparse:
             low, high = self.ranges
             for i in np.flatnonzero(far_outside(X[:, : len(low)], low, high).any(axis=0)):
-                reading.check_range(f"index {self.indices[i]}", X[:, i], low[i], high[i])
+                parser.check_range(f"index {self.indices[i]}", X[:, i], low[i], high[i])
         elif self.ranges is not None:  # a stock model of scaled data, given no range file
             largest = abs(X[:, : len(self.indices)]).max(axis=1).toarray().ravel()
-            reading.check_range("with no --restore, a value", largest, -1, 1)
+            parser.check_range("with no --restore, a value", largest, -1, 1)
         return X
 
-    def matrix(self, rows: Rows, columns: Array) -> Matrix:
+    def matrix(self, rows: Rows, columns: Array | None = None, out: Array | None = None) -> Matrix:
+        """`out` is an array of zeros for dense rows to go into."""
+        columns = self.columns_of(rows.indices) if columns is None else columns
         values, starts = rows.values, rows.starts
         is_kept = (columns >= 0) & (values != 0) if self.is_sparse else columns >= 0
         if not is_kept.all():
             kept = np.flatnonzero(is_kept)
             values, columns, starts = values[kept], columns[kept], np.searchsorted(kept, starts)
         if not self.is_sparse:
-            X: Matrix = np.zeros((len(rows), self.width))
+            X: Matrix = np.zeros((len(rows), self.width)) if out is None else out
             X.ravel()[np.repeat(np.arange(len(rows)) * self.width, np.diff(starts)) + columns] = values
             return X
         from scipy import sparse
@@ -117,11 +119,11 @@ def canonical(X: Matrix) -> Matrix:
     return X
 
 
-def check_magnitudes(rows: Rows, reading: Reading) -> None:
+def check_magnitudes(rows: Rows, parser: CellParser) -> None:
     if (is_huge := np.abs(rows.values) > MAX_MAGNITUDE).any():
         at = int(np.argmax(is_huge))
         raise SvmcliError(
-            f"{reading.where(rows.row_of_each_value()[at])}: the value {rows.values[at]:g} at index "
+            f"{parser.where(rows.row_of_each_value()[at])}: the value {rows.values[at]:g} at index "
             f"{rows.indices[at]} is beyond the limit of {MAX_MAGNITUDE:g}.",
             hint="Correct it, or change its units.",
         )

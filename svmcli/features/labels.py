@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
-from typing import Any
+from typing import Literal
 
+import msgspec
 import numpy as np
 
 from svmcli.core.dataset import Array
@@ -16,11 +14,11 @@ from svmcli.core.errors import SvmcliError
 from svmcli.core.limits import MAX_CLASSES
 from svmcli.core.wording import counted, listed, quoted
 from svmcli.features.amounts import are_amounts
-from svmcli.features.checks import check_total
-from svmcli.features.reading import Reading
-from svmcli.features.spelling import Groups, KnownValues, value_key
-from svmcli.features.stored import from_fields, require, to_fields
-from svmcli.io.numerals import plain_number
+from svmcli.features.checks import check_sentinels, check_total
+from svmcli.features.columns.base import require
+from svmcli.features.parse import CellParser
+from svmcli.features.spelling import KnownValues, Levels, is_finite_number, unquoted, value_key
+from svmcli.io.numerals import is_missing, parse_numbers, plain_number
 from svmcli.io.table import Cells
 
 _MISSING_LOOKING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?"}
@@ -36,31 +34,46 @@ class Targets(Enum):
     ANY = auto()  # amounts if all are numbers, and classes if not; nothing is refused
 
 
-@dataclass(frozen=True)
-class Labels:
+class Labels(msgspec.Struct, frozen=True, dict=True):
     """The classes as typed, in numeric or else alphabetical order. Regression has none."""
 
     names: tuple[str, ...] = ()
-    decimal: str = "."  # of names that are numbers
+    decimal: Literal[".", ","] = "."  # of names that are numbers
 
     def __post_init__(self) -> None:
         require(len(set(self.names)) == len(self.names) <= MAX_CLASSES and all(self.names), "list of classes")
-        require(self.decimal in (".", ","), "decimal mark")
 
     @cached_property
     def known(self) -> KnownValues:
         return KnownValues(self.names, self.decimal)
 
     def index(self, text: str) -> int:
-        found = self.known.find(value_key(text, self.decimal))
+        found = self.known.find(text, self.decimal)
         if found < 0:
             raise SvmcliError(f"There is no class {quoted(text)}.", hint=f"The classes are {listed(self.names, 30)}.")
         return found
 
+    def transform(self, cells: Cells, parser: CellParser) -> tuple[Array, Array]:
+        """Each row's class, with -1 for one that training never saw, and which rows have a label at all."""
+        codes, texts = cells.coded()
+        found, is_blank = [], []
+        for text in parser.filled(texts):
+            number = self.known.find(text, parser.decimal, loosely=False)
+            if number < 0 and (number := self.known.find(text, parser.decimal)) >= 0 and "'" not in text:
+                sentence = f"The label {quoted(text.strip())} was read as the class {quoted(self.names[number])}."
+                parser.findings.remark("loose label", text.strip(), sentence, warn=False)
+            found.append(number)
+            is_blank.append(number < 0 and (not value_key(text) or (self.are_numbers and _is_no_number(text))))
+        return np.array(found)[codes], ~np.array(is_blank)[codes]
+
+    @cached_property
+    def are_numbers(self) -> bool:
+        return all(is_finite_number(name, self.decimal) for name in self.names)
+
     @cached_property
     def are_integers(self) -> bool:
-        numbers = [plain_number(value_key(name, self.decimal)) for name in self.names]
-        return all(number.is_integer() and abs(number) < 2**31 for number in numbers)
+        numbers = {plain_number(value_key(name, self.decimal)) for name in self.names}
+        return len(numbers) == len(self.names) and all(n.is_integer() and abs(n) < 2**31 for n in numbers)
 
     def as_integers(self) -> list[int]:
         """The classes for LIBSVM's programs: their own values if all are whole numbers, or else 0, 1, 2..."""
@@ -68,150 +81,147 @@ class Labels:
             return [int(value_key(name, self.decimal)) for name in self.names]
         return list(range(len(self.names)))
 
-    def to_json(self) -> dict[str, Any]:
-        return to_fields(self)
 
-    @staticmethod
-    def from_json(obj: Any) -> Labels:
-        return from_fields(Labels, obj)
-
-
-def learn_labels(
-    name: str | None, cells: Cells, reading: Reading, targets: Targets, is_vouched_for: bool = False
+def fit_labels(
+    name: str | None, cells: Cells, parser: CellParser, targets: Targets, kind: str | None = None
 ) -> tuple[Labels, Array, Array]:
-    """Return the classes, each row's class or value, and which rows have a label at all.
-
-    `is_vouched_for` says that these are classes, however many there are.
-    """
+    """The classes, each row's class or value, and which rows have a label. `kind` is the option that names them."""
+    column = "label" + (f" column {quoted(name)}" if name else "")
+    are_classes = kind is not None or targets in (Targets.OPTIONAL_CLASSES, Targets.ANY)
     if targets is Targets.AUTO:
-        targets = Targets.CLASSES if is_vouched_for else _infer_targets(name, cells, reading)
-        is_vouched_for = is_vouched_for or (
-            targets is Targets.CLASSES and not reading.parse_texts(cells.texts).is_bad.any()
-        )
-    if targets is Targets.ANY and not reading.parse_texts(cells.texts).is_bad.any():
-        values = label_values(name, cells, reading)
-        _check_some_labelled(~np.isnan(values), reading)
+        is_amounts = kind == "numeric" or (kind is None and _infer_amounts(column, cells, parser))
+        targets, are_classes = Targets.AMOUNTS if is_amounts else Targets.CLASSES, kind is not None
+        are_classes = are_classes or not (is_amounts or cells.texts is None or parser.not_numbers(cells).any())
+    if targets is Targets.AMOUNTS or (targets is Targets.ANY and not (cells.texts and parser.not_numbers(cells).any())):
+        values = label_values(name, cells, parser)
+        _check_some_labelled(~np.isnan(values), parser)
+        if targets is Targets.AMOUNTS:
+            _check_amounts(values, parser)
         return Labels(), values, ~np.isnan(values)
-    if targets is Targets.AMOUNTS:
-        values = label_values(name, cells, reading)
-        has_label = ~np.isnan(values)
-        _check_some_labelled(has_label, reading)
-        if np.nanmin(values) == np.nanmax(values):
-            message = (
-                f"{reading.source}: the label is {np.nanmin(values):g} in every row, so there is nothing to learn."
-            )
-            raise SvmcliError(message, hint="Name the label column with --target.")
-        check_total("the label", values, reading)
-        return Labels(), values, has_label
-    codes, texts = cells.spelled()
-    subject = f"{reading.source}: the label" + (f" column {quoted(name)}" if name else "")
-    # Grouping a million values is slow, and the first few thousand are enough to refuse them.
-    if len(first := {key.casefold() for key in reading.keys(texts[: 10 * MAX_CLASSES]) if key}) > 5 * MAX_CLASSES:
-        _check_classes(subject, tuple(texts), _finite_numbers(first), len(codes), False, reading)
-    keys = reading.keys(texts)
-    groups = Groups.of(codes, texts, [key.casefold() for key in keys] if reading.options.ignore_case else keys)
-    classes = [i for i, key in enumerate(groups.keys) if key]
-    numbers = _finite_numbers(groups.keys[i] for i in classes)
-    classes.sort(key=lambda i: plain_number(groups.keys[i]) if numbers else groups.keys[i].casefold())
-    class_of_group = np.full(len(groups.keys), -1)
-    class_of_group[classes] = np.arange(len(classes))
-    y = class_of_group[groups.of_text][codes]
-    _check_some_labelled(y >= 0, reading)
-
-    names = tuple(groups.spellings[i][0].strip() for i in classes)
-    is_vouched_for = is_vouched_for or targets is not Targets.CLASSES
-    _check_classes(subject, names, numbers, int((y >= 0).sum()), is_vouched_for, reading)
-    if len(names) == 1 and targets is Targets.CLASSES:
+    subject = f"{parser.source}: the {column}"
+    labels, y = _fit_classes(subject, cells, parser, are_classes, are_codes=kind == "categorical")
+    if len(labels.names) == 1 and targets is Targets.CLASSES:
         raise SvmcliError(
-            f"{subject} has only one class, {quoted(names[0])}.",
+            f"{subject} has only one class, {quoted(labels.names[0])}.",
             hint="Training needs two or more. Name the right column with --target, or try --task outliers.",
-        )
-    labels = Labels(names, reading.decimal if any("," in name for name in names) else ".")
-    for spellings in [groups.spellings[i] for i in classes if len(groups.spellings[i]) > 1][:5]:
-        reading.listener.note(f"The labels {listed(spellings)} were read as one class, {quoted(spellings[0].strip())}.")
-    if merged := groups.merged_codes():
-        reading.listener.warn(f"The labels {listed(merged)} are one number, so one class. If they differ, rename one.")
-    if alike := labels.known.lookalikes():
-        reading.listener.warn(
-            f"The labels {listed(alike)} were read as different classes. If they are one, correct them; "
-            "--ignore-case merges those that differ only in letter case."
-        )
-    for word in (name for name in names if name.lower() in _MISSING_LOOKING):
-        reading.listener.warn(
-            f"The label {quoted(word)} was read as a class. If it means no label, pass --missing {quoted(word)}."
         )
     return labels, y, y >= 0
 
 
-def _infer_targets(name: str | None, cells: Cells, reading: Reading) -> Targets:
-    parsed = reading.parse_texts(cells.texts)
-    if parsed.is_bad.sum() > len(cells.texts) / 20 or any(map(str.isalpha, "".join(parsed.units.values()))):
-        return Targets.CLASSES
-    values = parsed.values[cells.spelled()[0]]
-    values = values[np.isfinite(values)]
-    verdict = are_amounts(values)
-    found = f"{len(np.unique(values)):,} different numbers in {len(values):,} rows"
-    subject = "label" + (f" column {quoted(name)}" if name else "")
-    if verdict is None:
-        raise SvmcliError(
-            f"{reading.source}: the {subject} has {found}, which may be amounts or classes.",
-            hint="Pass --task regress for amounts, or --task classify for classes.",
-        )
-    if verdict:
-        reading.listener.note(f"The {subject} has {found}, so this is regression (--task).")
-    return Targets.AMOUNTS if verdict else Targets.CLASSES
-
-
-def label_values(name: str | None, cells: Cells, reading: Reading) -> Array:
+def label_values(name: str | None, cells: Cells, parser: CellParser) -> Array:
     """Labels for regression, with NaN where a row has none."""
-    parsed = reading.parse_texts(cells.texts)
-    unit = next((unit for unit in parsed.units.values() if not any(map(str.isalpha, unit))), "")
-    values = reading.numbers(name or "label", cells, unit, "must hold numbers for training a regression", parsed)
-    return values.astype(np.float64)
+    units = [] if cells.texts is None else cells.parsed(parse_numbers, parser.decimal).units.tolist()
+    unit = next((unit for unit in units if unit and not any(map(str.isalpha, unit))), "")
+    return parser.numbers(name or "label", cells, unit, "must hold numbers for a regression")
 
 
-def tally_unlabelled(has_label: Array, reading: Reading) -> None:
-    place = reading.where(int(np.argmin(has_label)))
-    reading.tally(
-        ("unlabelled", ""),
+def tally_unlabelled(has_label: Array, parser: CellParser) -> None:
+    place = parser.where(int(np.argmin(has_label)))
+    parser.findings.tally(
+        "unlabelled",
+        "",
         int(np.count_nonzero(~has_label)),
         lambda count: f"Left out {counted(count, 'row')} with no label (the first: {place}).",
     )
 
 
-def _finite_numbers(keys: Iterable[str]) -> list[float]:
-    """The keys as numbers or, if any is not one, nothing."""
-    numbers = list(map(plain_number, keys))
-    return numbers if all(map(math.isfinite, numbers)) else []
+def _is_no_number(text: str) -> bool:
+    """Among numbers, NA means no label. A word such as "none" may yet be the class below 1."""
+    return is_missing(text) and text.strip().lower() not in ("none", "nil")
 
 
-def _check_some_labelled(has_label: Array, reading: Reading) -> None:
+def _infer_amounts(column: str, cells: Cells, parser: CellParser) -> bool:
+    values = cells.values
+    if cells.texts is not None:
+        if not any(character.isdigit() for text in cells.texts[:100] for character in text):
+            return False
+        parsed = cells.parsed(parse_numbers, parser.decimal)
+        # A few bad cells among many numbers are then reported as such.
+        if parser.not_numbers(cells).sum() > len(cells.texts) / 20 or any(map(str.isalpha, "".join(set(parsed.units)))):
+            return False
+        values = parsed.values[values]
+    values = values[np.isfinite(values) & ~np.isin(values, parser.missing_numbers)]
+    if (verdict := are_amounts(values)) is False:
+        return False
+    found = f"{len(np.unique(values)):,} different numbers in {len(values):,} rows"
+    if verdict is None:
+        raise SvmcliError(
+            f"{parser.source}: the {column} has {found}, which may be amounts or classes.",
+            hint="Pass --task regress for amounts, or --task classify for classes.",
+        )
+    parser.findings.note(f"The {column} has {found}, so this is regression (--task).")
+    return True
+
+
+def _check_amounts(values: Array, parser: CellParser) -> None:
+    if np.nanmin(values) == np.nanmax(values):
+        message = f"{parser.source}: the label is {np.nanmin(values):g} in every row, so there is nothing to learn."
+        raise SvmcliError(message, hint="Name the label column with --target.")
+    check_sentinels("the label", values, parser, "pass --missing={}")
+    check_total("the label", values, parser)
+
+
+def _fit_classes(
+    subject: str, cells: Cells, parser: CellParser, are_classes: bool, are_codes: bool
+) -> tuple[Labels, Array]:
+    (codes, texts), findings, decimal = cells.coded(), parser.findings, parser.decimal
+    # Grouping a million values is slow, and the first few thousand are enough to refuse them.
+    first = list({value_key(text, decimal).casefold() for text in texts[: 10 * MAX_CLASSES]} - {""})
+    if len(first) > 5 * MAX_CLASSES:
+        _check_classes(subject, tuple(texts), all(map(is_finite_number, first)), len(codes), False, parser)
+    texts = unquoted(parser.filled(texts))
+    numbers = [text for text in texts if not _is_no_number(text)]
+    if are_numbers := len(numbers) > 1 and all(is_finite_number(text, decimal) for text in numbers):
+        texts = ["" if _is_no_number(text) else text for text in texts]
+    levels = Levels.of(texts, cells.counts, decimal, ignore_case=parser.options.ignore_case, are_codes=are_codes)
+    classes = [i for i, key in enumerate(levels.keys) if key]
+    classes.sort(key=lambda i: float(value_key(levels.keys[i], decimal)) if are_numbers else levels.keys[i].casefold())
+    class_of_level = np.full(len(levels.keys), -1)
+    class_of_level[classes] = np.arange(len(classes))
+    y = class_of_level[levels.of_text].take(codes)
+    _check_some_labelled(y >= 0, parser)
+
+    names = tuple(levels.spellings[i][0].strip() for i in classes)
+    _check_classes(subject, names, are_numbers, int(levels.counts[classes].sum()), are_classes, parser)
+    labels = Labels(names, "," if decimal == "," and any("," in name for name in names) else ".")
+    for spellings in [levels.spellings[i] for i in classes if len(levels.spellings[i]) > 1][:5]:
+        findings.note(f"The labels {listed(spellings)} were read as one class, {quoted(spellings[0].strip())}.")
+    if merged := levels.merged_codes():
+        findings.warn(
+            f"The labels {listed(merged)} are one number, so one class. "
+            "If they differ, name their column with --categorical."
+        )
+    if alike := labels.known.lookalikes():
+        findings.warn(
+            f"The labels {listed(alike)} were read as different classes. If they are one, correct them; "
+            "--ignore-case merges those that differ only in letter case."
+        )
+    for word in (quoted(name) for name in names if name.lower() in _MISSING_LOOKING):
+        findings.warn(f"The label {word} was read as a class. If it means no label, pass --missing {word}.")
+    return labels, y
+
+
+def _check_some_labelled(has_label: Array, parser: CellParser) -> None:
     if not has_label.any():
-        raise SvmcliError(f"{reading.source}: no row has a label.", hint="Training needs labelled rows; see --target.")
-    tally_unlabelled(has_label, reading)
+        raise SvmcliError(f"{parser.source}: no row has a label.", hint="Training needs labelled rows; see --target.")
+    tally_unlabelled(has_label, parser)
 
 
 def _check_classes(
-    subject: str,
-    names: tuple[str, ...],
-    numbers: list[float],
-    rows: int,
-    is_vouched_for: bool,
-    reading: Reading,
+    subject: str, names: tuple[str, ...], are_numbers: bool, rows: int, are_classes: bool, parser: CellParser
 ) -> None:
+    """With `are_classes`, only the limit is checked."""
     count = len(names)
     found = f"{subject} has {count:,} different values in {rows:,} rows ({listed(names, 4)})"
-    has_fractions = any(not number.is_integer() for number in numbers)
+    has_fractions = are_numbers and any("." in value_key(name, parser.decimal) for name in names[:MAX_CLASSES])
     is_mostly_distinct = count > rows / 2 and count > (2 if has_fractions else 20)
-    if numbers and (is_mostly_distinct or (has_fractions and count > 20) or count > MAX_CLASSES):
-        if not is_vouched_for or count > MAX_CLASSES:
+    if are_numbers and (is_mostly_distinct or (has_fractions and count > 20) or count > MAX_CLASSES):
+        if not are_classes or count > MAX_CLASSES:
             raise SvmcliError(
                 f"{found}. This looks like regression, not classification.",
                 hint="Pass --task regress, or name another column with --target. "
                 f"If they are classes (at most {MAX_CLASSES:,}), name the column with --categorical too.",
             )
-    elif count > MAX_CLASSES or (is_mostly_distinct and not is_vouched_for):
+    elif count > MAX_CLASSES or (is_mostly_distinct and not are_classes):
         reason = f"the limit is {MAX_CLASSES:,} classes" if count > MAX_CLASSES else "too few repeat to be classes"
         raise SvmcliError(f"{found}: {reason}.", hint="Name the label column with --target.")
-    elif numbers and count > 30 and not is_vouched_for:
-        reading.listener.warn(f"{found}. If they are amounts, this is regression: pass --task regress.")

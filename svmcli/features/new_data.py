@@ -1,8 +1,8 @@
-"""New data, read a block at a time exactly as the model's training data was."""
+"""New data, read a block at a time and encoded exactly as the model's training data was."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,16 +13,18 @@ from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import counted, listed, quoted
-from svmcli.features.columns import Column, Number
 from svmcli.features.encoder import Encoder
+from svmcli.features.findings import Findings
 from svmcli.features.labels import Labels, Targets, label_values, tally_unlabelled
-from svmcli.features.reading import Reading
+from svmcli.features.matching import expected_of, match_columns
+from svmcli.features.parse import CellParser
 from svmcli.features.roles import read_weights
-from svmcli.features.text_columns import FreeText
-from svmcli.io.header import Expected
-from svmcli.io.memory import MemoryTable, labels_of
-from svmcli.io.read import RowSource, no_rows, open_source
-from svmcli.io.table import Cells, Heading, TableSource, name_key
+from svmcli.io.libsvm import RowSource
+from svmcli.io.memory import MemoryTable, column_of
+from svmcli.io.numerals import is_missing
+from svmcli.io.read import open_source
+from svmcli.io.source import TableSource, no_rows
+from svmcli.io.table import Cells, Table
 
 _KEPT_LABEL = ("label", "1")  # names for the one thing that LIBSVM-format data can keep
 
@@ -32,23 +34,33 @@ class Block:
     """X is filled and encoded, and not scaled. In y, -1 is a class that training never saw."""
 
     X: Matrix
-    y: Array | None
+    lines: Array
     kept: dict[str, Sequence[str]]
     label_cells: Cells | None
+    y: Array | None = None
     weights: Array | None = None
+    is_empty: Array | None = None  # rows with nothing in them: their X only holds their place
 
     def __len__(self) -> int:
-        return int(self.X.shape[0])
+        return len(self.lines)
 
     def label_texts(self) -> list[str]:
         """The labels as typed, and "" where the data has none."""
         return [""] * len(self) if self.label_cells is None else self.label_cells.as_list()
 
+    def blanked(self, answers: Any, blank: Any = "") -> Any:
+        """A list or array with an entry for each row, with `blank` for those of the empty rows."""
+        if self.is_empty is None or not self.is_empty.any():
+            return answers
+        blanked = np.array(answers, np.float64 if isinstance(blank, float) else object)
+        blanked[self.is_empty] = blank
+        return blanked if isinstance(answers, np.ndarray) else blanked.tolist()
+
     def take(self, rows: Array) -> Block:
         kept: dict[str, Sequence[str]] = {name: [cells[i] for i in rows] for name, cells in self.kept.items()}
         label_cells = None if self.label_cells is None else self.label_cells.take(rows)
-        weights = None if self.weights is None else self.weights[rows]
-        return Block(self.X[rows], None if self.y is None else self.y[rows], kept, label_cells, weights)
+        others = (None if column is None else column[rows] for column in (self.y, self.weights, self.is_empty))
+        return Block(self.X[rows], self.lines[rows], kept, label_cells, *others)
 
 
 def read_new(
@@ -62,170 +74,172 @@ def read_new(
     labelled: bool = False,
     keep: Sequence[str] = (),
     y: Any = None,
+    with_empty_rows: bool = False,
 ) -> Iterator[Block]:
-    """With `labelled`, the data must have labels, and rows without one are left out."""
-    options = replace(options, missing=(*encoder.missing, *options.missing))
-    expected = None if encoder.index_map else _expected(encoder)
-    first_index = encoder.index_map.first_index if encoder.index_map else None
-    with open_source(source, options, listener, y=y, expected=expected, first_index=first_index) as opened:
+    """With `labelled`, the data must have labels, and rows without one are left out.
+
+    `with_empty_rows` is for answers that will stand beside the data: an empty row keeps its place, marked in
+    `Block.is_empty`, unless only empty rows follow it.
+    """
+    options, findings = replace(options, missing=(*encoder.missing, *options.missing)), Findings(listener)
+    with open_source(source, options, listener, y=y, expected=expected_of(encoder)) as opened:
         if isinstance(opened, RowSource):
-            reading = Reading(opened.name, opened.unit, ".", options, listener)
-            blocks = _row_blocks(opened, encoder, keep, reading)
+            parser = CellParser(opened.name, opened.unit, ".", options, findings)
+            pieces = _row_blocks(opened, encoder, keep, parser)
         else:
-            reading = Reading(opened.heading.source, opened.unit, opened.decimal, options, listener)
-            blocks = _table_blocks(opened, encoder, keep, reading, labelled, y)
+            parser = CellParser(opened.header.source, opened.header.unit, opened.header.decimal, options, findings)
+            pieces = _table_blocks(opened, encoder, keep, parser, labelled, y)
+        if with_empty_rows:
+            blocks = _with_empty_rows(pieces, encoder.block_rows, parser)
+        else:
+            blocks = (piece for piece in pieces if isinstance(piece, Block))
         if labelled:
-            blocks = _with_labels(blocks, labels, encoder.target, targets, reading)
-        is_empty = True
-        for block in blocks:
-            is_empty = False
-            yield block
-        if is_empty:
-            raise no_rows(reading.source, not isinstance(opened, RowSource) and opened.heading.header)
-        reading.report()
+            blocks = _with_labels(blocks, labels, encoder.target, targets, parser)
+        if (first := next(blocks, None)) is None:
+            raise no_rows(parser.source, not isinstance(opened, RowSource) and opened.header.is_named)
+        yield first
+        del first
+        yield from blocks
+        findings.report()
 
 
-def _expected(encoder: Encoder) -> Expected:
-    count = len(encoder.columns)
-    is_text = count == 1 and isinstance(encoder.columns[0], FreeText)
-    expected = Expected(widths=(count, count + (encoder.target is not None)), decimal=encoder.decimal, is_text=is_text)
-    if not encoder.header:
-        return expected
-    names = [column.name for column in encoder.columns] + ([encoder.target] if encoder.target else [])
-    required = frozenset(name_key(column.name) for column in encoder.used)
-    return replace(expected, names=frozenset(map(name_key, names)), required=required)
-
-
-def _row_blocks(source: RowSource, encoder: Encoder, keep: Sequence[str], reading: Reading) -> Iterator[Block]:
+def _row_blocks(
+    source: RowSource, encoder: Encoder, keep: Sequence[str], parser: CellParser
+) -> Iterator[Block | Array]:
+    """The lines of empty rows come before the blocks that they lie among."""
     assert encoder.index_map
     if unknown := [name for name in keep if name not in _KEPT_LABEL]:
         raise SvmcliError(
             f"{source.name} is in LIBSVM format, so it has no column {quoted(unknown[0])} to keep.",
             hint="Only its label can be kept: --keep label.",
         )
+    has_labels = False
     for whole in source.blocks:
+        # Among labelled rows an empty line is no row, since a row has at least its label.
+        if not (has_labels := has_labels or any(whole.labels.coded()[1])):
+            yield whole.empty_lines
         for span in spans(len(whole), encoder.block_rows):
             rows = whole.take(span)
-            reading.lines = rows.lines
             kept: dict[str, Sequence[str]] = {"label": rows.labels.as_list()} if keep else {}
-            yield Block(encoder.index_map.read(rows, reading), None, kept, rows.labels)
+            yield Block(encoder.index_map.transform(rows, parser.at(rows.lines)), rows.lines, kept, rows.labels)
 
 
 def _table_blocks(
-    source: TableSource, encoder: Encoder, keep: Sequence[str], reading: Reading, labelled: bool, y: Any
-) -> Iterator[Block]:
-    heading = source.heading
-    locate, target = (
-        _by_name(heading, encoder) if heading.header and encoder.header else _by_position(heading, encoder, reading)
-    )
-    positions = [locate(column) for column in encoder.used]
-    if labelled and reading.options.target is not None and heading.header and encoder.header:
-        target = heading.resolve("--target", reading.options.target)
-    given = labels_of(y, source.rows) if y is not None and isinstance(source, MemoryTable) else None
+    source: TableSource, encoder: Encoder, keep: Sequence[str], parser: CellParser, labelled: bool, y: Any
+) -> Iterator[Block | Array]:
+    header, options = source.header, parser.options
+    positions, target = match_columns(header, encoder, parser.findings)
+    if labelled and options.target is not None and header.is_named and encoder.header:
+        target = header.resolve("--target", options.target)
+    given = column_of(y, source.rows) if y is not None and isinstance(source, MemoryTable) else None
     if labelled and target is None and given is None:
         raise SvmcliError(
-            f"{heading.source} has no label column{f' {quoted(encoder.target)}' if encoder.target else ''}.",
+            f"{header.source} has no label column{f' {quoted(encoder.target)}' if encoder.target else ''}.",
             hint="Scoring needs the true labels. If they have another name, pass --target.",
         )
-    weight = heading.resolve("--weight", reading.options.weight) if labelled and reading.options.weight else None
-    kept_at = heading.resolve_all("--keep", keep)
-    as_typed = {at for column, at in zip(encoder.used, positions, strict=True) if not isinstance(column, Number)}
-    as_typed |= {*kept_at, *([] if target is None else [target])}
-    for table in source.tables(as_typed):
-        reading.lines = table.lines
-        values = [column.read(table.columns[at], reading) for column, at in zip(encoder.used, positions, strict=True)]
-        kept = {heading.names[at]: table.columns[at].as_list() for at in kept_at}
-        weights = None if weight is None else read_weights(heading.names[weight], table.columns[weight], reading)
-        label_cells = None if target is None else table.columns[target]
-        label_cells = label_cells if given is None else given.take(table.lines - 1)
+    weight = header.resolve("--weight", options.weight) if labelled and options.weight else None
+    kept_at = header.resolve_all("--keep", keep)
+    as_text = {at for column, at in zip(encoder.used, positions, strict=True) if column.reads_text}
+    for table in source.tables(as_text | {*kept_at, *([] if target is None else [target])}):
+        yield table.empty_lines
+        if not len(table):
+            continue
+        here = parser.at(table.lines)
+        encoded = encoder.transform([table.columns[at] for at in positions], here)
+        weights = None if weight is None else read_weights(header.names[weight], table.columns[weight], here)
+        kept = {header.names[at]: table.columns[at].as_list() for at in kept_at}
+        label_cells = given.take(table.lines - 1) if given else None if target is None else table.columns[target]
+        is_empty = None if all(column.knows_gaps for column in encoder.used) else _all_missing(table)
         for span in spans(len(table), encoder.block_rows):
-            reading.lines = table.lines[span]
             yield Block(
-                encoder.assemble(values, span),
-                None,
+                encoder.assemble(encoded.take(span)),
+                table.lines[span],
                 {name: cells[span] for name, cells in kept.items()},
                 None if label_cells is None else label_cells.take(span),
-                None if weights is None else weights[span],
+                weights=None if weights is None else weights[span],
+                is_empty=None if is_empty is None else is_empty[span],
             )
 
 
-def _by_name(heading: Heading, encoder: Encoder) -> tuple[Callable[[Column], int], int | None]:
-    found = {column.position: at for column in encoder.used if (at := heading.find(column.name)) is not None}
-    # Two columns of training that differ only in case cannot both be the one column here.
-    exact = {
-        at
-        for column in encoder.used
-        if (at := found.get(column.position)) is not None and heading.names[at] == column.name
-    }
-    absent = [
-        column.name
-        for column in encoder.used
-        if (at := found.get(column.position)) is None or (at in exact and heading.names[at] != column.name)
-    ]
-    if absent:
-        raise SvmcliError(
-            f"{heading.source} lacks the column{'s' * (len(absent) > 1)} {listed(absent)}, which the model needs.",
-            hint=heading.suggest(absent[0]),
-        )
-    target = heading.find(encoder.target) if encoder.target else None
-    return lambda column: found[column.position], None if target in found.values() else target
+def _all_missing(table: Table) -> Array | None:
+    is_empty = np.ones(len(table), bool)
+    for cells in table.columns:
+        is_empty &= np.isnan(cells.values) if cells.texts is None else cells.where(is_missing)
+        if not is_empty.any():
+            return None
+    return is_empty
 
 
-def _by_position(heading: Heading, encoder: Encoder, reading: Reading) -> tuple[Callable[[Column], int], int | None]:
-    count, wanted, target = len(heading.names), len(encoder.columns), encoder.target_position
-    if count not in (wanted, wanted + (target is not None)):
-        names = f" ({listed([column.name for column in encoder.columns])})" if encoder.header else ""
-        raise SvmcliError(
-            f"{heading.source} has {counted(count, 'column')}{'' if heading.header else ' and no header'}, "
-            f"but the model was trained on {wanted:,}{names}{'' if target is None else ' and a label'}.",
-            hint="Give it a header with those names."
-            if encoder.header
-            else "Give it the same columns, in the same order.",
-        )
-    if encoder.header and reading.unit == "line":
-        reading.listener.warn(f"{heading.source} has no header, so its columns were taken in the order of training.")
-    if target is None or count > wanted:
-        return lambda column: column.position, target
-    return lambda column: column.position - (column.position > target), None
+def _with_empty_rows(pieces: Iterator[Block | Array], size: int, parser: CellParser) -> Iterator[Block]:
+    """Only a count is kept of the empty rows that have gone by, since there may be millions."""
+    ahead, passed, first_passed = np.zeros(0, np.int64), 0, 0
+    for piece in pieces:
+        if not isinstance(piece, Block):
+            first_passed = first_passed if passed or not len(ahead) else int(ahead[0])
+            ahead, passed = piece, passed + len(ahead)
+            continue
+        before = np.searchsorted(ahead, piece.lines)
+        lines = [first_passed] * bool(passed) + ahead[: before[-1]][:1].tolist()
+        lines += [] if piece.is_empty is None else piece.lines[piece.is_empty][:1].tolist()
+        places = np.arange(len(piece)) + before + passed
+        ahead, passed = ahead[before[-1] :], 0
+        if not lines:
+            yield piece
+            continue
+        for span in spans(places[-1] + 1, size):
+            rows = np.searchsorted(places, np.arange(span.start, span.stop))
+            block, is_added = piece.take(rows), places[rows] != np.arange(span.start, span.stop)
+            is_empty = is_added if block.is_empty is None else is_added | block.is_empty
+            _tally_empty_rows(int(is_empty.sum()), min(lines), parser)
+            kept = {
+                name: np.where(is_added, "", np.array(cells, object)).tolist() for name, cells in block.kept.items()
+            }
+            yield replace(block, kept=kept, is_empty=is_empty)
+
+
+def _tally_empty_rows(count: int, first_line: int, parser: CellParser) -> None:
+    parser.findings.tally(
+        "empty rows",
+        "",
+        count,
+        lambda count: (
+            f"{parser.source} has {counted(count, 'empty row')} (the first: {parser.unit} {first_line}). "
+            "Such a row keeps its place, with an empty answer."
+        ),
+    )
 
 
 def _with_labels(
-    blocks: Iterator[Block], labels: Labels, name: str | None, targets: Targets, reading: Reading
+    blocks: Iterator[Block], labels: Labels, name: str | None, targets: Targets, parser: CellParser
 ) -> Iterator[Block]:
     rows = labelled = matched = 0
     unseen: dict[str, None] = {}
     for block in blocks:
-        cells = block.label_cells
+        cells, here = block.label_cells, parser.at(block.lines)
         assert cells is not None
         if targets is Targets.AMOUNTS:
-            y = label_values(name, cells, reading)
-            has_label = ~np.isnan(y)
+            y = label_values(name, cells, here)
+            has_label = is_known = ~np.isnan(y)
         else:
-            codes, texts = cells.spelled()
-            keys = reading.keys(texts)
-            found = [labels.known.find(key) for key in keys]
-            y, has_label = np.array(found)[codes], np.array(list(map(bool, keys)))[codes]
-            for text, key, number in zip(texts, keys, found, strict=True):
-                if key and number < 0 and len(unseen) < 9:
-                    unseen[text.strip()] = None
-                elif number >= 0 and key not in labels.known.exact:
-                    sentence = f"The label {quoted(text.strip())} was read as the class {quoted(labels.names[number])}."
-                    reading.remark(("loose label", key), sentence, warn=False)
-        rows, labelled = rows + len(y), labelled + int(has_label.sum())
-        matched += int(has_label.sum() if targets is Targets.AMOUNTS else (y >= 0).sum())
-        tally_unlabelled(has_label, reading)
+            y, has_label = labels.transform(cells, here)
+            is_known = y >= 0
+            if len(unseen) < 9 and (has_label & ~is_known).any():
+                unseen |= dict.fromkeys(
+                    map(str.strip, cells.take(np.flatnonzero(has_label & ~is_known)).coded()[1][:9])
+                )
+        rows, labelled, matched = rows + len(y), labelled + int(has_label.sum()), matched + int(is_known.sum())
+        tally_unlabelled(has_label, here)
         block = replace(block, y=y)
         if has_label.any():
             yield block if has_label.all() else block.take(np.flatnonzero(has_label))
     if rows and not labelled:
-        raise SvmcliError(f"{reading.source}: no row has a label.", hint="Scoring needs the true labels.")
-    if matched < labelled and labels.names:
+        raise SvmcliError(f"{parser.source}: no row has a label.", hint="Scoring needs the true labels.")
+    if matched < labelled and labels.names and targets is not Targets.OPTIONAL_CLASSES:
         spellings = f"it has {listed(list(unseen))}, and the model has {listed(labels.names)}"
-        if not matched and targets is not Targets.OPTIONAL_CLASSES:
-            message = f"No label in {reading.source} is a class of the model: {spellings}."
+        if not matched:
+            message = f"No label in {parser.source} is a class of the model: {spellings}."
             raise SvmcliError(message, hint="Spell the labels as in training, or name the right column with --target.")
-        if targets is not Targets.OPTIONAL_CLASSES:
-            reading.listener.warn(
-                f"{reading.source} has a label unseen in training in {counted(labelled - matched, 'row')}, "
-                f"which can only count as wrong: {spellings}."
-            )
+        parser.findings.warn(
+            f"{parser.source} has a label unseen in training in {counted(labelled - matched, 'row')}, "
+            f"which can only count as wrong: {spellings}."
+        )

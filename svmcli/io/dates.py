@@ -1,83 +1,147 @@
-"""Dates and times as people type them, as seconds since 1970 in UTC."""
+"""Dates and times as people type them."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from svmcli.core.dataset import Array
 
 DAY = 86_400.0
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {name[:size]: n for n, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, 9)}
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:|$)|\d{8}$")
-_TIME = re.compile(
-    r"(?:^|T|,? )(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?"
-    # A zone's name alone, such as CST, can mean several offsets, so its clock time is taken as it stands.
-    r" ?([ap]m)? ?(?:Z|UTC|[A-Z]{2,3}T)?(?:([+-])(\d\d?):?(\d\d)?)?(?P<year> \d{4})?$",
-    re.IGNORECASE,
+_LONGEST = 60  # characters
+# pyarrow and `re` both read this.
+_MOMENT = (
+    r"(?i)^(?P<day>.*?)(?:(?:^|T|,? )(?P<hour>\d{1,3}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
+    r" ?(?P<half>[ap]m)? ?(?P<zone>(?:Z|UTC|[A-Z]{2,3}T)?(?:[+-]\d\d?:?(?:\d\d)?)?)(?P<year> \d{4})?)?$"
 )
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?")
-# A short year needs slashes or padding, or the version 1.2.10 would be a date.
-_YEAR_LAST = re.compile(r"(?=.*\d{4}$|\d+/|\d\d.\d\d.)(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
-_DAY_MONTH = re.compile(r"(?:[a-z]{3,9},? )?(\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?([a-z]{3,9})\.?[-/, ]*(\d{4}|\d\d)")
-_MONTH_DAY = re.compile(r"(?:[a-z]{3,9},? )?([a-z]{3,9})\.?[-/ ](\d\d?)(?:st|nd|rd|th)?[-/, ]+(\d{4}|\d\d)")
-_YEAR_MONTH = re.compile(r"((?:19|20)\d\d)(?:[-/](\d\d)|年(\d\d?)月)")
-_MONTH_YEAR = re.compile(r"([a-z]{3,9})\.?(?:[-/, ]+(\d{4})|-(\d\d))")
-_LONGEST = 60
+_MONTH = r"(?P<b>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
+_WEEKDAY, _ORDINAL, _YEAR = r"(?:[a-z]{3,9},? )?", r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?", r"(?:(?P<Y>\d{4})|(?P<y>\d\d))"
+# Groups are named by their strptime codes, but for `first` and `second`: the day and month, in either order.
+_DAYS = (
+    r"(?P<Y>\d{4})[-/.年](?P<m>\d\d?)[-/.月](?P<d>\d\d?)日?",
+    # A short year needs slashes or padding, or the version 1.2.10 would be a date.
+    rf"(?=.*\d{{4}}$|\d+/|\d\d.\d\d.)(?P<first>\d\d?)([-/.])(?P<second>\d\d?)\2{_YEAR}",
+    r"(?P<Y>\d{4})(?P<m>\d\d)(?P<d>\d\d)",
+    r"(?P<Y>(?:19|20)\d\d)(?:[-/](?=\d\d$)|年)(?P<m>\d\d?)月?",
+    rf"{_WEEKDAY}{_ORDINAL}[-/ ]?{_MONTH}[-/, ]*{_YEAR}",
+    rf"{_WEEKDAY}{_MONTH}[-/ ]{_ORDINAL}[-/, ]+{_YEAR}",
+    rf"{_MONTH}(?:[-/, ]+(?P<Y>\d{{4}})|-(?P<y>\d\d))",
+)
+# What a cell may spell out, as bits of `Dates.parts`.
+MONTH, DAY_OF_MONTH, CENTURY, CLOCK = 1, 2, 4, 8
 
 
-def parse_date(text: str, order: str | None) -> float | None:
-    """None if this is no date, or needs an `order` that is not given. A time or a duration starts at zero.
+@dataclass(frozen=True)
+class Dates:
+    """One entry for each text."""
 
-    >>> parse_date("2/1/1970 00:01", "dmy"), parse_date("1970-01-02T01:01+01:00", None)
-    (86460.0, 86460.0)
-    """
+    local: dict[str, Array]  # for each order of day and month: seconds since 1970 by the clock, or NaN
+    offsets: Array  # seconds ahead of UTC, or NaN where the text does not say
+    zones: Array  # a name such as EST, which can mean several offsets, or ""
+    parts: Array
+    needs_order: Array
+
+    def order_shown(self) -> str | None:
+        """The order of day and month that the texts prove, if any."""
+        is_proof = np.isnan(self.local["dmy"]) != np.isnan(self.local["mdy"])
+        return None if not is_proof.any() else "mdy" if np.isnan(self.local["dmy"][np.argmax(is_proof)]) else "dmy"
+
+    @property
+    def is_date(self) -> Array:
+        found: Array = ~(np.isnan(self.local["dmy"]) & np.isnan(self.local["mdy"]))
+        return found
+
+
+def looks_like_date(text: str) -> bool:
+    """By its form alone. Bare digits do not."""
     text = " ".join(text.split())
-    if not text or len(text) > _LONGEST:
-        return None
-    if _ISO.match(text):
-        try:
-            moment = datetime.fromisoformat(text)
-            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-        except ValueError:
-            pass
-    seconds = 0.0
-    if time := _TIME.search(text):
-        hours, minutes, rest, half, sign, zone_hours, zone_minutes, year = time.groups()
-        hour = int(hours) % 12 + 12 * (half.lower() == "pm") if half else int(hours)
-        if int(hours) > 24 and time.start():
-            return None
-        seconds = hour * 3600 + int(minutes) * 60 + float((rest or "0").replace(",", "."))
-        if sign:
-            seconds -= int(sign + "1") * (int(zone_hours) * 3600 + int(zone_minutes or 0) * 60)
-        text = text[: time.start()] + (year or "")
-        if not text:
-            return seconds
-    try:
-        return _midnight(text.lower(), order) + seconds
-    except (ValueError, KeyError):
-        return None
+    if not text or len(text) > _LONGEST or text.isdigit() or not re.search(r"\d", text):
+        return False
+    found = re.match(_MOMENT, text)
+    assert found
+    return not found["day"] or bool(_day_fields(found["day"] + (found["year"] or "")))
 
 
-def _midnight(text: str, order: str | None) -> float:
-    if match := _YEAR_FIRST.fullmatch(text):
-        year, month, day = match.groups()
-    elif order and (match := _YEAR_LAST.fullmatch(text)):
-        day, month, year = match.group(1, 3, 4) if order == "dmy" else match.group(3, 1, 4)
-    elif match := _DAY_MONTH.fullmatch(text):
-        day, month, year = match[1], str(_MONTH_NUMBERS[match[2]]), match[3]
-    elif match := _MONTH_DAY.fullmatch(text):
-        day, month, year = match[2], str(_MONTH_NUMBERS[match[1]]), match[3]
-    elif match := _YEAR_MONTH.fullmatch(text):
-        day, month, year = "1", match[2] or match[3], match[1]
-    elif match := _MONTH_YEAR.fullmatch(text):
-        day, month, year = "1", str(_MONTH_NUMBERS[match[1]]), match[2] or match[3]
-    else:
-        raise ValueError(text)
-    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
-    return datetime(century + int(year), int(month), int(day), tzinfo=UTC).timestamp()
+def parse_dates(texts: Sequence[str]) -> Dates:
+    """A time or a duration with no day starts at zero.
+
+    >>> parse_dates(["2/1/1970 00:01", "36:00", "soon"]).local["dmy"].tolist()
+    [86460.0, 129600.0, nan]
+    """
+    import pandas as pd
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    cells = pa.array([text if len(text) <= 2 * _LONGEST else "" for text in texts], pa.string())
+    cells = pc.utf8_trim(pc.replace_substring_regex(cells, r"[\s\pZ]+", " "), " ")
+    found = pc.extract_regex(cells, _MOMENT)
+
+    def number(name: str) -> Array:
+        digits = pc.replace_substring(found.field(name), ",", ".")
+        values: Array = pc.if_else(pc.equal(digits, ""), "nan", digits).cast(pa.float64()).to_numpy()
+        return values
+
+    def distinct(column: Any) -> tuple[Array, list[str]]:
+        encoded = column.dictionary_encode()
+        return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+
+    day_codes, days = distinct(pc.binary_join_element_wise(found.field("day"), found.field("year"), ""))
+    fields = list(map(_day_fields, days))
+    midnights = {order: np.where([not day for day in days], 0.0, np.nan) for order in DATE_ORDERS}
+    for names in {tuple(day) for day in fields if day}:
+        places = [i for i, day in enumerate(fields) if tuple(day) == names]
+        for order, seconds in midnights.items():
+            codes = {"first": order[0], "second": order[1]}
+            format = " ".join(f"%{codes.get(name, name)}" for name in names)
+            moments = pd.to_datetime([" ".join(fields[i].values()) for i in places], format=format, errors="coerce")
+            seconds[places] = np.where(moments.isna(), np.nan, moments.to_numpy("datetime64[s]").astype(np.int64))
+
+    hours, half = number("hour"), pc.utf8_lower(found.field("half"))
+    has_clock, has_day = ~np.isnan(hours), np.array(list(map(bool, days)), bool)[day_codes]
+    is_am, is_pm = (pc.equal(half, word).to_numpy(zero_copy_only=False) for word in ("am", "pm"))
+    clock = 3600 * np.where(is_am | is_pm, hours % 12 + 12 * is_pm, hours) + 60 * number("minute")
+    clock = np.nan_to_num(clock) + np.nan_to_num(number("second"))
+    clock[np.where(has_day, hours > 24, ~has_clock)] = np.nan
+    zone_codes, zones = distinct(pc.utf8_upper(found.field("zone")))
+    offsets = np.array(list(map(_offset, zones)), np.float64)
+    parts = [MONTH * bool(day) | DAY_OF_MONTH * (len(day) == 3) | CENTURY * ("Y" in day) for day in fields]
+    return Dates(
+        {order: seconds[day_codes] + clock for order, seconds in midnights.items()},
+        offsets[zone_codes],
+        np.where(np.isnan(offsets), np.array(zones, object), "")[zone_codes],
+        np.array(parts, np.uint8)[day_codes] | CLOCK * has_clock.astype(np.uint8),
+        np.array(["first" in day for day in fields], bool)[day_codes],
+    )
+
+
+@cache
+def _day_patterns() -> list[re.Pattern[str]]:
+    return [re.compile(pattern, re.ASCII) for pattern in _DAYS]
+
+
+def _day_fields(text: str) -> dict[str, str]:
+    for pattern in _day_patterns():
+        if found := pattern.fullmatch(text.lower()):
+            return {name: field for name, field in found.groupdict().items() if field}
+    return {}
+
+
+def _offset(zone: str) -> float:
+    if found := re.search(r"([+-])(\d\d?):?(\d\d)?$", zone):
+        return int(found[1] + "1") * (3600 * int(found[2]) + 60 * int(found[3] or 0))
+    return 0 if zone in ("Z", "UTC", "GMT") else np.nan
+
+
+def offset_text(seconds: float) -> str:
+    return f"UTC{'-' if seconds < 0 else '+'}{abs(seconds) // 3600:02.0f}:{abs(seconds) // 60 % 60:02.0f}"
 
 
 def date_text(seconds: float) -> str:
@@ -86,21 +150,3 @@ def date_text(seconds: float) -> str:
         return f"{seconds // 3600:02.0f}:{seconds // 60 % 60:02.0f}"
     shown = min(max(seconds, -62_135_596_800), 253_402_300_799)  # the years 1 to 9999
     return (datetime.fromtimestamp(0, UTC) + timedelta(seconds=shown)).date().isoformat()
-
-
-def is_date(text: str) -> bool:
-    return not text.strip().isdigit() and any(parse_date(text, order) is not None for order in DATE_ORDERS)
-
-
-def order_shown(texts: Iterable[str]) -> tuple[str | None, str | None]:
-    """The order of day and month that the cells prove, if any, and a cell that reads both ways."""
-    doubtful = None
-    for text in texts:
-        if text[:4].isdigit():
-            continue
-        day_first, month_first = parse_date(text, "dmy"), parse_date(text, "mdy")
-        if (day_first is None) != (month_first is None):
-            return ("mdy" if day_first is None else "dmy"), doubtful
-        if day_first is not None and parse_date(text, None) is None:
-            doubtful = doubtful or text
-    return None, doubtful

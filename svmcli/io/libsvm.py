@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import io
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -17,12 +16,16 @@ from svmcli.core.limits import MAX_INDEX
 from svmcli.core.threads import parallel_map
 from svmcli.core.wording import quoted
 from svmcli.io.numerals import number_text, plain_number
+from svmcli.io.source import Input
 from svmcli.io.table import Cells
-from svmcli.io.text import Text
+from svmcli.io.text import Text, with_line_feeds
 
-BLOCK_CHARACTERS = 1 << 20
+TITLE = "LIBSVM format"
+BLOCK_BYTES = 1 << 20
 _BLOCKS_AT_ONCE = 8
-_LINE = re.compile(r"\s*+(?:[^\s:]++)?(?:\s*+(?<!\S)(?:qid|-?\d++): ?[^\s:,;]++)++\s*+")
+# pyarrow parses numbers several times as fast as numpy, which repays its import from this many blocks on.
+_BLOCKS_FOR_ARROW = 3
+_LINE = re.compile(r"\s*+(?:[^\s:]++)?(?:\s*+(?<!\S)(?:[a-z]{3,4}|[-+]?\d++): ?[^\s:,;]++)++\s*+")
 _COMMENT = re.compile(r"#.*")
 _QUERY = re.compile(r"qid:(?<=[ \t]qid:)\S+")
 _REGULAR_BYTES = b"0123456789+-.eE: \t\n"
@@ -40,26 +43,53 @@ class Rows:
     indices: Array
     values: Array
     lines: Array
+    empty_lines: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # blank ones, with no comment
 
     def __len__(self) -> int:
         return len(self.lines)
 
-    def take(self, span: slice) -> Rows:
-        starts = self.starts[span.start : span.stop + 1]
-        part = slice(starts[0], starts[-1])
-        return Rows(
-            self.labels.take(span),
-            starts - starts[0],
-            self.indices[part],
-            self.values[part],
-            self.lines[span],
-        )
+    def take(self, rows: slice | Array) -> Rows:
+        """A run of rows, or some in rising order."""
+        counts = np.diff(self.starts)
+        if isinstance(rows, slice):
+            part: slice | Array = slice(self.starts[rows.start], self.starts[rows.stop])
+        else:
+            part = np.repeat(np.isin(np.arange(len(self)), rows), counts)
+        starts = np.append(0, np.cumsum(counts[rows]))
+        return Rows(self.labels.take(rows), starts, self.indices[part], self.values[part], self.lines[rows])
+
+    @property
+    def nbytes(self) -> int:
+        return self.labels.nbytes + sum(part.nbytes for part in (self.starts, self.indices, self.values, self.lines))
 
     def row_of_each_value(self) -> Array:
         return np.repeat(np.arange(len(self)), np.diff(self.starts))
 
 
-def looks_like_libsvm(head: str) -> bool:
+@dataclass(frozen=True)
+class RowSource:
+    """LIBSVM-format rows, to be read once. A block may have none, and only say where empty lines were."""
+
+    name: str
+    unit: str  # what `Rows.lines` counts
+    blocks: Iterator[Rows]
+
+
+def recognises(file: Input) -> bool:
+    if file.expected.first_index is not None or file.options.delimiter:
+        return file.expected.first_index is not None
+    head = file.text.head(1 << 16)
+    # One column of clock times also looks like index:value pairs.
+    return _has_pairs(head) and not file.expected.matches(head.split("\n", 1)[:1])
+
+
+def read(file: Input) -> RowSource:
+    if file.options.format is None and file.expected.first_index is None:
+        file.listener.note(f"{file.name}: read as LIBSVM format (--format).")
+    return RowSource(file.name, "line", _read_rows(file.text))
+
+
+def _has_pairs(head: str) -> bool:
     """Whether the lines with more than a label are mostly index:value pairs."""
     lines = [line for line in _COMMENT.sub("", head).split("\n", 2000)[:2000] if re.search(r"[^\s\d.+-]|\S\s+\S", line)]
     starts = [line if len(line) < 300 else line[:300].rsplit(None, 1)[0] for line in lines[:50]]
@@ -68,32 +98,39 @@ def looks_like_libsvm(head: str) -> bool:
     return 2 * len(paired) > len(starts) or bool(starts and re.match(r"\s*[-+.\d]+ +[01]:\S+( |$)", starts[0]))
 
 
-def read_rows(text: Text) -> Iterator[Rows]:
+def _read_rows(text: Text) -> Iterator[Rows]:
+    use_arrow = False
     while True:
-        jobs: list[tuple[str, int]] = []
-        while len(jobs) < _BLOCKS_AT_ONCE:
-            line = text.line
-            if not (block := text.take(BLOCK_CHARACTERS)):
-                break
-            jobs.append((block, line))
+        jobs: list[tuple[int, bytes]] = []
+        while len(jobs) < _BLOCKS_AT_ONCE and (job := (text.line, text.take(BLOCK_BYTES)))[1]:
+            jobs.append(job)
         if not jobs:
             return
-        yield from filter(len, parallel_map(partial(_parse, text.name, text.repays_pandas), jobs))
+        use_arrow = use_arrow or len(jobs) >= _BLOCKS_FOR_ARROW
+        yield from parallel_map(partial(parse_block, text.name, use_arrow), jobs)
 
 
-def _parse(name: str, use_pandas: bool, job: tuple[str, int]) -> Rows:
-    block, line = job
+def parse_block(name: str, use_arrow: bool, job: tuple[int, bytes]) -> Rows:
+    line, data = job[0], with_line_feeds(job[1])
+    block = data.decode()
     if "#" in block:
         block = _COMMENT.sub("", block)
     if "q" in block:
         block = _QUERY.sub("", block)
-    return parse_regular(block, line, use_pandas) or parse_plain(block, line, name)
+    rows = parse_regular(block, line, use_arrow) or parse_plain(block.rstrip(), line, name)
+    if len(rows) and rows.lines[0] == line and rows.lines[-1] - line + 1 == len(rows) and data[-2:].strip():
+        return rows
+    array = np.frombuffer(data, np.uint8)
+    ends = np.flatnonzero(array == ord("\n"))
+    is_empty = np.ones(len(ends), bool)
+    is_empty[rows.lines - line] = is_empty[np.searchsorted(ends, np.flatnonzero(array == ord("#")))] = False
+    return replace(rows, empty_lines=line + np.flatnonzero(is_empty))
 
 
-def parse_regular(block: str, first_line: int, use_pandas: bool) -> Rows | None:
+def parse_regular(block: str, first_line: int, use_arrow: bool = False) -> Rows | None:
     """Parse all the numbers in one call, and check the layout with arrays. None if anything is unusual."""
     raw = ("\n" + block).encode()
-    if raw.translate(None, _REGULAR_BYTES):
+    if b":" not in raw or raw.translate(None, _REGULAR_BYTES):
         return None
     data = np.frombuffer(raw, np.uint8)
     is_colon = data == ord(":")
@@ -109,7 +146,7 @@ def parse_regular(block: str, first_line: int, use_pandas: bool) -> Rows | None:
     label_at = np.flatnonzero(~(is_value | is_index))
     if (is_value & is_index).any() or not np.array_equal(label_at, line_starts[lines]):
         return None
-    numbers = _numbers(raw, use_pandas)
+    numbers = _numbers(raw, use_arrow)
     if numbers is None or len(numbers) != len(before) or not np.isfinite(numbers).all():
         return None
     value_at = np.flatnonzero(is_value)
@@ -127,14 +164,14 @@ def parse_regular(block: str, first_line: int, use_pandas: bool) -> Rows | None:
     return Rows(Cells.of([block[start:stop] for start, stop in spans]), starts, whole, values, lines + first_line)
 
 
-def _numbers(raw: bytes, use_pandas: bool) -> Array | None:
-    try:
-        if not use_pandas:
-            return np.loadtxt([raw.translate(_ALL_ON_ONE_LINE).decode()], ndmin=1)
-        import pandas as pd
+def _numbers(raw: bytes, use_arrow: bool) -> Array | None:
+    if use_arrow:
+        from svmcli.io import arrow
 
-        column = io.BytesIO(raw.translate(_ONE_NUMBER_A_LINE))
-        return pd.read_csv(column, header=None, dtype=np.float64, na_filter=False)[0].to_numpy()
+        columns = arrow.read_csv(raw.translate(_ONE_NUMBER_A_LINE), ",", [arrow.NUMBER], null_values=[])
+        return None if columns is None else arrow.to_numbers(columns[0])
+    try:
+        return np.loadtxt([raw.translate(_ALL_ON_ONE_LINE).decode()], ndmin=1)
     except ValueError:
         return None
 
@@ -166,12 +203,18 @@ def parse_plain(block: str, first_line: int, name: str) -> Rows:
         labels.append(label)
         lines.append(line)
         starts.append(len(indices))
-    return Rows(Cells.of(labels), np.array(starts), np.array(indices, np.int32), np.array(values), np.array(lines))
+    arrays = np.array(starts), np.array(indices, np.int32), np.array(values), np.array(lines, np.int64)
+    return Rows(Cells.of(labels), *arrays)
 
 
 def _pair(token: str, place: str) -> tuple[int, float]:
     left, colon, right = token.partition(":")
     index, value = plain_number(left), plain_number(right)
+    if left == "cost":
+        raise SvmcliError(
+            f"{place}: {quoted(token)} is SVMlight's weight for the row, which LIBSVM format does not have.",
+            hint="Remove it, or give the data as CSV and name the column of weights with --weight.",
+        )
     if not colon or not index.is_integer() or index < 0:
         raise SvmcliError(f"{place}: {quoted(token)} is not an index:value pair.", hint=_FORM)
     if index > MAX_INDEX:

@@ -9,34 +9,70 @@ import numpy as np
 
 from svmcli.core.dataset import spans
 from svmcli.core.errors import SvmcliError
-from svmcli.io.libsvm import Rows
+from svmcli.io.libsvm import Rows, RowSource
 from svmcli.io.numerals import number_text
-from svmcli.io.table import Cells, Heading, Table, unnamed
+from svmcli.io.source import Expected
+from svmcli.io.table import Cells, Header, Table, unnamed
 
 NAME = "the data"
 _BLOCK_VALUES = 1 << 22
 
 
-def cells_of(values: Any, as_typed: bool, decimal: str = ".") -> Cells:
+def open_memory(source: Any, y: Any, expected: Expected) -> MemoryTable | RowSource:
+    if expected.first_index is not None or (hasattr(source, "tocsr") and not expected.widths):
+        first_index = 1 if expected.first_index is None else expected.first_index
+        return RowSource(NAME, "row", _matrix_rows(source, y, first_index))
+    return MemoryTable(source.toarray() if hasattr(source, "tocsr") else source)
+
+
+def is_category(values: Any) -> bool:
+    return str(getattr(values, "dtype", None)) == "category"
+
+
+def cells_of(values: Any, as_text: bool) -> Cells:
     """A Series, array or list as a column."""
     if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind in "iuf":
-        cells = Cells(np.asarray(values))
-        return Cells(None, *cells.spelled()) if as_typed else cells
+        return Cells(*Cells(np.asarray(values)).coded()) if as_text else Cells(np.asarray(values, np.float64))
     import pandas as pd
 
-    codes, distinct = pd.factorize(np.asarray(values, dtype=object))
+    codes, distinct = pd.factorize(values if hasattr(values, "dtype") else np.asarray(values, dtype=object))
     texts = [number_text(float(value)) if isinstance(value, float) else str(value) for value in distinct]
-    if (codes < 0).any():
-        codes[codes < 0] = len(texts)
-        texts.append("")
-    cells = Cells(None, codes.astype(np.int32), texts)
-    return cells if as_typed else cells.with_numbers(decimal)
+    # The code -1 is an empty cell, and two values may have one spelling, as 1 and "1" do.
+    spelled = Cells.of(texts + [""] * bool((codes < 0).any()))
+    cells = Cells(spelled.values[codes], spelled.texts)
+    is_code = any(text[:1] == "0" and text[1:2].isdigit() for text in texts[:100])
+    return cells if as_text or is_code or is_category(values) else cells.as_numbers(".")
 
 
-def labels_of(y: Any, rows: int) -> Cells:
-    if np.ndim(y) != 1 or len(y) != rows:
-        raise SvmcliError(f"y must hold one label for each of the {rows:,} rows, but its shape is {np.shape(y)}.")
-    return cells_of(y, as_typed=True)
+def column_of(values: Any, rows: int, what: str = "y must hold one label", *, as_text: bool = True) -> Cells:
+    """A column that is given beside the data."""
+    if np.ndim(values) != 1 or len(values) != rows:
+        raise SvmcliError(f"{what} for each of the {rows:,} rows, but its shape is {np.shape(values)}.")
+    return cells_of(values, as_text)
+
+
+class MemoryTable:
+    """A DataFrame or a 2-D array. A format that is read whole gives its file's name."""
+
+    def __init__(self, source: Any, name: str = NAME) -> None:
+        if hasattr(source, "columns") and hasattr(source, "iloc"):
+            self._columns = [values for _, values in source.items()]
+            # A DataFrame made from a bare array has no names of its own.
+            is_named = list(source.columns) != list(range(len(self._columns)))
+            names = [str(column).strip() if is_named else "" for column in source.columns]
+        else:
+            source = _as_matrix(source)
+            self._columns = list(source.T)
+            is_named, names = False, [""] * len(self._columns)
+        self.rows = len(source)
+        categories = frozenset(i for i, values in enumerate(self._columns) if is_category(values))
+        self.header = Header(name, [own or unnamed(i) for i, own in enumerate(names)], is_named, categories=categories)
+
+    def tables(self, as_text: Collection[int]) -> Iterator[Table]:
+        for span in spans(self.rows, _BLOCK_VALUES // max(len(self._columns), 1)):
+            parts = [getattr(values, "iloc", values)[span] for values in self._columns]
+            columns = [cells_of(values, i in as_text) for i, values in enumerate(parts)]
+            yield Table(columns, np.arange(span.start, span.stop) + 1)
 
 
 def _as_matrix(source: Any) -> Any:
@@ -52,31 +88,7 @@ def _as_matrix(source: Any) -> Any:
     return matrix
 
 
-class MemoryTable:
-    decimal = "."
-    unit = "row"
-
-    def __init__(self, source: Any) -> None:
-        if hasattr(source, "columns") and hasattr(source, "iloc"):
-            self._columns = [values for _, values in source.items()]
-            # A DataFrame made from a bare array has no names of its own.
-            header = list(source.columns) != list(range(len(self._columns)))
-            names = [str(name).strip() if header else "" for name in source.columns]
-        else:
-            source = _as_matrix(source)
-            self._columns = list(source.T)
-            header, names = False, [""] * len(self._columns)
-        self.rows = len(source)
-        self.heading = Heading(NAME, [name or unnamed(i) for i, name in enumerate(names)], header)
-
-    def tables(self, as_typed: Collection[int]) -> Iterator[Table]:
-        for span in spans(self.rows, _BLOCK_VALUES // max(len(self._columns), 1)):
-            parts = [getattr(values, "iloc", values)[span] for values in self._columns]
-            columns = [cells_of(values, i in as_typed) for i, values in enumerate(parts)]
-            yield Table(columns, np.arange(span.start, span.stop) + 1)
-
-
-def matrix_rows(source: Any, y: Any, first_index: int) -> Iterator[Rows]:
+def _matrix_rows(source: Any, y: Any, first_index: int) -> Iterator[Rows]:
     """A matrix as LIBSVM-format rows, where its first column has the index `first_index`."""
     from scipy import sparse
 
@@ -89,7 +101,7 @@ def matrix_rows(source: Any, y: Any, first_index: int) -> Iterator[Rows]:
     if not np.isfinite(matrix.data).all():
         row = np.searchsorted(matrix.indptr, np.argmin(np.isfinite(matrix.data)), side="right")
         raise SvmcliError(f"{NAME}, row {row}: a value is NaN or infinite.", hint="Correct it, or set it to 0.")
-    labels = Cells(None, np.zeros(count, np.int32), [""]) if y is None else labels_of(y, count)
+    labels = Cells(np.zeros(count, np.int32), [""]) if y is None else column_of(y, count)
     for span in spans(count, _BLOCK_VALUES * count // max(matrix.nnz, 1)):
         part = matrix[span]
         lines = np.arange(span.start, span.stop) + 1

@@ -6,6 +6,9 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 
@@ -14,6 +17,8 @@ from svmcli.core.dataset import Array
 _MISSING_WORDS = r"na n/a n.a. #n/a #na <na> nan -nan nat null none nil missing ? - -- – — . \n"
 _SPREADSHEET_ERRORS = "#div/0! #value! #ref! #num! #name? #null! #error!"
 MISSING_WORDS = frozenset(["", *_MISSING_WORDS.split(), *_SPREADSHEET_ERRORS.split()])
+MISSING_SPELLINGS = sorted({"NaN", *(case(word) for word in MISSING_WORDS for case in (str, str.upper, str.title))})
+DecimalMark = Literal[".", ","]
 OTHER_MARK = {".": ",", ",": "."}
 CURRENCY_SIGNS = frozenset("$€£¥₹₩₽₺₪₫₱₴₦฿")
 
@@ -23,7 +28,7 @@ _CURRENCY = rf"(?:[A-Z]{{1,2}}\$|[{_SIGNS}]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|
 _DRESSED = re.compile(
     rf"(?P<sign>[+-]?)(?P<currency>{_CURRENCY}?) *(?P<inner>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,]|[ '’]\d)*+)(?P<power>[eE][+-]?\d+)?"
-    rf"(?P<minus>-?) ?(?P<unit>[%{_SIGNS}]|°?[^\W\d_]{{1,5}}(?:/[^\W\d_]{{1,3}})?|°)?"
+    rf"(?P<minus>(?:-(?![^\W\d]))?) ?(?P<unit>[%{_SIGNS}]|°?[^\W\d_]{{1,5}}(?:/[^\W\d_]{{1,3}})?|°)?"
 )
 # Accounting formats put a negative amount in brackets, and show zero as a dash beside the currency.
 _BRACKETED = re.compile(rf"({_CURRENCY}?) *\((.*)\)")
@@ -34,6 +39,17 @@ _DIGITS = {
     for mark, other in OTHER_MARK.items()
 }
 _LONGEST = 400
+# For pyarrow: the digits, marks and exponent of a text that is known to be a number.
+_BARE_NUMBER = r"(?s)^(?:\D*kr\.)?\D*?([.,]?\d(?:[\d.,]|[ '’]\d)*(?:[eE][+-]?\d+)?).*$"
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """One entry for each text."""
+
+    values: Array  # NaN where the text is no number
+    units: Array  # what stood beside the number, such as $ or kg, or ""
+    has_other_mark: Array  # it is a number only under the other decimal mark
 
 
 def is_missing(text: str) -> bool:
@@ -59,6 +75,41 @@ def plain_numbers(texts: Sequence[str], decimal: str) -> Array:
     return np.array([plain_number(text, decimal) for text in texts], dtype=np.float64)
 
 
+def parse_numbers(texts: Sequence[str], decimal: str) -> Numbers:
+    """Read a whole column. Texts that differ only in their digits share a form, which is judged once.
+
+    >>> parse_numbers(["$1,200.50", "(3 kg)", "7", "soon"], ".").values.tolist()
+    [1200.5, -3.0, 7.0, nan]
+    """
+    values = plain_numbers(texts, decimal)
+    parsed = Numbers(values, np.full(len(texts), "", object), np.zeros(len(texts), bool))
+    rest = np.array([i for i in np.flatnonzero(np.isnan(values)).tolist() if not is_missing(texts[i])], np.intp)
+    if not len(rest):
+        return parsed
+    import pyarrow.compute as pc
+
+    from svmcli.io import arrow
+
+    cells = arrow.from_texts([texts[i] for i in rest.tolist()])
+    # A leading zero stays, since 0,123 has no thousands.
+    codes, forms = arrow.to_codes(pc.replace_substring_regex(cells, r"\B\d|[2-9]", "1").dictionary_encode())
+    own = [typed_number(form, decimal) for form in forms]
+    found = [number or typed_number(form, OTHER_MARK[decimal]) for form, number in zip(forms, own, strict=True)]
+    of_form = np.array([number[0] if number else np.nan for number in found])[codes]
+    has_other_mark = np.array([number is None for number in own])[codes] & ~np.isnan(of_form)
+    has_digits = np.array([bool(re.search("[01]", form)) for form in forms])[codes] & ~np.isnan(of_form)
+    digits = pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), _BARE_NUMBER, r"\1")
+    for mark, is_chosen in ((decimal, ~has_other_mark), (OTHER_MARK[decimal], has_other_mark)):
+        if len(rows := np.flatnonzero(is_chosen & has_digits)):
+            bare = pc.replace_substring_regex(arrow.take(digits, rows), rf"[^\d{mark}eE+-]", "")
+            sizes = arrow.to_numbers(pc.replace_substring(bare, ",", ".").cast(arrow.NUMBER))
+            of_form[rows] = np.copysign(sizes, of_form[rows])
+    parsed.values[rest], parsed.has_other_mark[rest] = of_form, has_other_mark
+    parsed.units[rest] = np.array([number[1] if number else "" for number in found], object)[codes]
+    return parsed
+
+
+@lru_cache(maxsize=1 << 12)
 def typed_number(text: str, decimal: str) -> tuple[float, str] | None:
     """The value and its unit, or None if the text is no number under this decimal mark.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import math
 from dataclasses import dataclass
 
@@ -10,22 +11,17 @@ import numpy as np
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
 from svmcli.core.limits import MAX_INDEX
-from svmcli.core.listener import Listener
-from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import quoted
-from svmcli.io.files import PathLike
+from svmcli.io.files import PathLike, input_name, open_input
 from svmcli.io.numerals import number_text, plain_number
-from svmcli.io.text import open_text
+from svmcli.io.text import Text
 
 _HINT = "Give the file that `svmcli scale --save` or `svm-scale -s` wrote for LIBSVM-format data."
 
 
 @dataclass(frozen=True, eq=False)
 class Ranges:
-    """Each feature's `low` goes to `lower` and its `high` to `upper`. Features not listed are dropped.
-
-    Any linear scaling fits: (x - offset) * factor is -1 to 1 over offset - 1/factor to offset + 1/factor.
-    """
+    """Each feature's `low` goes to `lower` and its `high` to `upper`. Features not listed are dropped."""
 
     lower: float
     upper: float
@@ -43,22 +39,15 @@ class Ranges:
         return label + "x\n" + line(self.lower, self.upper) + "".join(features)
 
 
-def rescale(values: Array, lower: float, upper: float, low: Array | float, high: Array | float) -> Array:
-    """svm-scale's formula, which does not clip."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        scaled = np.where(values == high, upper, lower + (upper - lower) * (values - low) / (high - low))
-        # About zero the formula is a plain product, which keeps the digits of small values.
-        is_centred = (lower == -upper) & (low == -high)
-        return np.where(is_centred, upper * values / np.where(is_centred, high, 1), scaled) + 0.0
-
-
 def read_ranges(path: PathLike) -> Ranges:
-    with open_text(path, ReadOptions(encoding="utf-8"), Listener()) as text:
-        name, lines = text.name, []
-        if text.peek(1000).split(None, 1)[:1] not in (["x"], ["y"]):
+    name = input_name(path)
+    with open_input(path) as stream:
+        head = stream.read(1000)
+        if head.removeprefix(codecs.BOM_UTF8).split(None, 1)[:1] not in ([b"x"], [b"y"]):
             raise SvmcliError(f"{name} is not a range file, which starts with x or y.", hint=_HINT)
+        text, lines = Text(name, stream, head, "utf-8"), []
         while block := text.take(1 << 20):
-            lines += block.split("\n")[:-1]
+            lines += block.decode().splitlines()
     rows = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
 
     def numbers(at: int, count: int) -> list[float]:

@@ -1,31 +1,38 @@
-"""Opening data of either format, from a file or from memory."""
+"""Opening data of any format, from a file or from memory."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
-from svmcli.io.csv import CsvFile
-from svmcli.io.header import Expected
-from svmcli.io.libsvm import Rows, looks_like_libsvm, read_rows
-from svmcli.io.memory import NAME, MemoryTable, matrix_rows
-from svmcli.io.table import TableSource
-from svmcli.io.text import Text, open_text
+from svmcli.io import csv, libsvm
+from svmcli.io.files import PathLike, input_name, open_input
+from svmcli.io.libsvm import RowSource
+from svmcli.io.memory import open_memory
+from svmcli.io.source import Expected, Input, TableSource
+from svmcli.io.text import HEAD_BYTES
 
 
-@dataclass(frozen=True)
-class RowSource:
-    """LIBSVM-format rows, to be read once."""
+class Format(Protocol):
+    """A module that reads one format."""
 
-    name: str
-    unit: str
-    blocks: Iterator[Rows]
+    TITLE: str
+
+    def recognises(self, file: Input) -> bool: ...
+
+    def read(self, file: Input) -> TableSource | RowSource: ...
+
+
+# The first to recognise a file reads it. Those that look at `file.head` go before those that need `file.text`.
+FORMATS: dict[str, Format] = {
+    "libsvm": libsvm,
+    "csv": csv,
+}
 
 
 def is_path(source: Any) -> bool:
@@ -34,58 +41,45 @@ def is_path(source: Any) -> bool:
 
 @contextmanager
 def open_source(
-    source: Any,
-    options: ReadOptions,
-    listener: Listener,
-    *,
-    y: Any = None,
-    expected: Expected | None = None,
-    first_index: int | None = None,
+    source: Any, options: ReadOptions, listener: Listener, *, y: Any = None, expected: Expected | None = None
 ) -> Iterator[TableSource | RowSource]:
-    """A model of a table gives what is `expected`, and a model of LIBSVM-format data its `first_index`."""
+    """Open a path, `-`, a DataFrame, an array or a sparse matrix."""
+    expected = expected or Expected()
     if not is_path(source):
-        if first_index is not None or (hasattr(source, "tocsr") and not expected):
-            yield RowSource(NAME, "row", matrix_rows(source, y, 1 if first_index is None else first_index))
-        else:
-            yield MemoryTable(source.toarray() if hasattr(source, "tocsr") else source)
+        yield open_memory(source, y, expected)
         return
     if y is not None:
         raise UsageError("y goes with data in memory. A file holds its own labels.")
-    with open_text(source, options, listener) as text:
-        if is_libsvm(text, options, expected, first_index is not None):
-            yield row_source(text, options, listener if first_index is None else Listener())
-        else:
-            yield CsvFile(text, options, expected or Expected(), listener)
+    with open_file(source, options, listener, expected) as file:
+        format = format_of(file)
+        opened = format.read(file)
+        if expected.widths if isinstance(opened, RowSource) else expected.first_index is not None:
+            wanted = "a table" if expected.widths else "LIBSVM-format data"
+            raise SvmcliError(
+                f"{file.name} is {format.TITLE}, but the model was trained on {wanted}.",
+                hint="Give it data in the form it was trained on; `svmcli convert` goes between the two.",
+            )
+        yield opened
 
 
-def row_source(text: Text, options: ReadOptions, listener: Listener) -> RowSource:
-    if options.format is None:
-        listener.note(f"{text.name}: read as LIBSVM format (--format).")
-    return RowSource(text.name, "line", read_rows(text))
+@contextmanager
+def open_file(path: PathLike, options: ReadOptions, listener: Listener, expected: Expected) -> Iterator[Input]:
+    with open_input(path) as stream:
+        head = stream.read(HEAD_BYTES)
+        yield Input(input_name(path), head, stream, _plain_path(path, head), options, expected, listener)
 
 
-def is_libsvm(
-    text: Text, options: ReadOptions, expected: Expected | None = None, model_is_libsvm: bool = False
-) -> bool:
-    if options.format not in (None, "csv", "libsvm"):
-        raise UsageError("--format must be csv or libsvm.")
-    if options.format:
-        verdict = options.format == "libsvm"
-    elif model_is_libsvm or options.delimiter:
-        verdict = model_is_libsvm
-    else:
-        head = text.peek(1 << 16)
-        # One column of clock times also looks like index:value pairs.
-        verdict = looks_like_libsvm(head) and not (expected and expected.matches(head.split("\n", 1)[:1]))
-    if (expected and verdict) or (model_is_libsvm and not verdict):
-        found, wanted = ("LIBSVM format", "a table") if verdict else ("CSV", "LIBSVM-format data")
-        raise SvmcliError(
-            f"{text.name} is {found}, but the model was trained on {wanted}.",
-            hint="Give it data in the form it was trained on; `svmcli convert` goes between the two.",
-        )
-    return verdict
+def format_of(file: Input) -> Format:
+    if file.options.format is None:
+        return next(format for format in FORMATS.values() if format.recognises(file))
+    if file.options.format not in FORMATS:
+        raise UsageError(f"--format must be one of: {', '.join(sorted(FORMATS))}.")
+    return FORMATS[file.options.format]
 
 
-def no_rows(name: str, has_header: bool) -> SvmcliError:
-    found = "a header and no rows" if has_header else "no rows"
-    return SvmcliError(f"{name} has {found}.", hint="Check the step that wrote it.")
+def _plain_path(path: PathLike, head: bytes) -> str | None:
+    """None for a pipe, and for a packed file, whose own first bytes are not its content's."""
+    if path == "-" or not os.path.isfile(path) or os.fspath(path).startswith("/dev/"):
+        return None
+    with open(path, "rb") as stream:
+        return os.path.abspath(path) if stream.read(16) == head[:16] else None

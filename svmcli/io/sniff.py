@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from svmcli.core.errors import SvmcliError, UsageError
-from svmcli.core.limits import MAX_COLUMNS
+from svmcli.core.limits import MAX_COLUMNS, MAX_LINE
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import counted, quoted
-from svmcli.io.header import Expected, has_header, header_votes, is_units_row, mostly_numbers
-from svmcli.io.numerals import decimal_shown, is_number
-from svmcli.io.records import NO_DELIMITER, SPACES, Record, Splitter
-from svmcli.io.table import name_key, unnamed
-from svmcli.io.text import Text
+from svmcli.io.header_row import has_header, header_votes, is_units_row, mostly_numbers
+from svmcli.io.numerals import MISSING_SPELLINGS, decimal_shown, is_number
+from svmcli.io.quoting import NO_DELIMITER, SPACES, Row, split_rows
+from svmcli.io.source import Expected, Input
+from svmcli.io.table import Header, name_key, unnamed
 
 ROW_NAMES = "row names"
 HEAD_CHARACTERS = 1 << 18
 # In order of preference: a comma may be a decimal mark, and a tab is hardly ever anything else.
 _DELIMITERS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", SPACES: "space"}
 _VOTING_ROWS = 200
+_HEAD_ROWS = 2000
 _MOST_TITLES = 50
 _RULE = re.compile(r"(?=.*---)(?=.*[|+])[-+|: ]+")  # under the header, in Markdown and in a database's output
 
@@ -33,22 +34,25 @@ class Dialect:
     delimiter: str
     decimal: str
     names: list[str]
-    header: Record | None
-    spare: int  # empty cells that trailing separators add to most rows
-    text_first: bool  # the first column holds text, so a row may start with "# "
-    zero_padded: dict[int, str]
+    header: list[str]  # its cells as typed, if there is one
+    width: int  # of most rows, with the empty cells that trailing separators add
+    numbers: frozenset[int]  # the columns whose first cells are all plain numbers
 
 
-def read_dialect(text: Text, options: ReadOptions, expected: Expected, listener: Listener) -> Dialect:
-    """Judge the head of the file, and leave `text` at the first row of data."""
-    head = text.peek(HEAD_CHARACTERS)
+def read_dialect(file: Input) -> tuple[Header, Dialect]:
+    """Judge the head of the file, and leave its text at the first row of data."""
+    text, options, expected, listener = file.text, file.options, file.expected, file.listener
+    head = text.head(HEAD_CHARACTERS)
     if head.count("\n") < 10:
-        head = text.peek(min(10 * len(head), 1 << 22) + HEAD_CHARACTERS)
+        head = text.head(min(10 * len(head), 1 << 22) + HEAD_CHARACTERS)
+    if head.count("\n") < 3:  # the next line is a very long one, or there is none
+        head = text.head(len(head.encode()) + 4 * MAX_LINE)
+    head = head.rstrip("\n") + "\n"
     if hint := re.match(r'"?sep=(.)"?\1*\n', head, re.IGNORECASE):
         text.skip(1)
         head = head[hint.end() :]
     delimiter = _given_delimiter(options.delimiter) or (hint[1] if hint else _vote(head, expected))
-    rows = [row for row in islice(Splitter(delimiter).records(head), 5000) if any(map(str.strip, row.cells))]
+    rows = list(islice((row for row in _rows(head, delimiter) if any(map(str.strip, row.cells))), _HEAD_ROWS))
     if not rows:
         raise SvmcliError(f"{text.name} is empty: it has only blank lines.", hint="Check the step that wrote it.")
     if any(len(row.cells) > MAX_COLUMNS for row in rows):
@@ -81,7 +85,7 @@ def read_dialect(text: Text, options: ReadOptions, expected: Expected, listener:
         listener.warn(f"{text.name}: the header is one cell short, so each row's first cell was taken as its name.")
     if header and len(body) > 1 and is_units_row(body[0].cells, sample[1:]):
         listener.warn(f"{text.name}, line {text.line + body[0].line}: skipped what looks like a row of units.")
-        skipped = body[0].line + 1
+        skipped = body.pop(0).line + 1
     text.skip(skipped)
 
     guesses = []
@@ -94,10 +98,28 @@ def read_dialect(text: Text, options: ReadOptions, expected: Expected, listener:
         guesses.append("with decimal commas (--decimal)")
     if guesses:
         listener.note(f"{text.name}: read as CSV, {', '.join(guesses)}.")
-    text_first = not mostly_numbers([cells[0] for cells in sample])
-    # Two digits with a leading zero are as likely to be a month or an hour as a code.
-    padded = {i: c for row in sample[::-1] for i, c in enumerate(row[:100]) if c[:1] == "0" and c[2:] and c.isdigit()}
-    return Dialect(delimiter, decimal, names, first if header else None, max(spread - width, 0), text_first, padded)
+    examples = [[row.cells[i] for row in body if i < len(row.cells)] for i in range(width)]
+    numbers = frozenset(i for i, cells in enumerate(examples) if _are_plain_numbers(cells, decimal))
+    dialect = Dialect(delimiter, decimal, names, first.cells[:width] if header else [], max(spread, width), numbers)
+    return Header(text.name, names, header, "line", "," if decimal == "," else ".", examples), dialect
+
+
+def _rows(head: str, delimiter: str) -> Iterator[Row]:
+    """Skips the lines of a long blank run at once."""
+    line = 0
+    for part in re.split(r"(?<=\n)(\n{100,})", head):
+        if part.strip("\n"):
+            yield from (replace(row, line=line + row.line) if line else row for row in split_rows(part, delimiter))
+        line += part.count("\n")
+
+
+def _are_plain_numbers(cells: Sequence[str], decimal: str) -> bool:
+    """Not so a code with a leading zero, or with more digits than a float keeps."""
+    number = (
+        rf"[ \t]*+[-+]?+(?!0\d|\d{{16,}}+[ \n])(?:\d++[{decimal}]?+\d*+|[{decimal}]\d++)(?:[eE][-+]?\d++)?+[ \t]*+\n"
+    )
+    present = set(cells).difference(MISSING_SPELLINGS)
+    return bool(present) and bool(re.fullmatch(f"(?:{number})++", "\n".join(present) + "\n", re.ASCII))
 
 
 def _given_delimiter(given: str | None) -> str | None:
@@ -116,7 +138,7 @@ def _given_delimiter(given: str | None) -> str | None:
 def _vote(head: str, expected: Expected) -> str:
     """Choose the separator that shows the expected names or, failing that, the most rows of one width."""
     splits = {
-        mark: [row.cells for row in islice(Splitter(mark).records(head), _VOTING_ROWS) if _is_content(row)]
+        mark: [row.cells for row in islice(_rows(head, mark), _VOTING_ROWS) if _is_content(row)]
         for mark in [*_DELIMITERS, NO_DELIMITER]
         if mark in head or mark == NO_DELIMITER
     }
@@ -143,7 +165,7 @@ def _vote(head: str, expected: Expected) -> str:
     return mark if share > (0.9 if 1 in expected.widths else 0.0) or mark == SPACES else NO_DELIMITER
 
 
-def _is_content(row: Record) -> bool:
+def _is_content(row: Row) -> bool:
     return bool(row.raw.strip()) and not row.raw.startswith("# ")
 
 
@@ -175,7 +197,7 @@ def _reach(cells: Sequence[str]) -> int:
     return next((i + 1 for i in reversed(range(len(cells))) if cells[i].strip()), 0)
 
 
-def _first_row(rows: Sequence[Record], delimiter: str, options: ReadOptions, expected: Expected) -> int:
+def _first_row(rows: Sequence[Row], delimiter: str, options: ReadOptions, expected: Expected) -> int:
     """Pass over titles and comments. A row of data with the wrong width stays, to be reported."""
     widths = Counter(len(row.cells) for row in rows if not row.raw.startswith("#"))
     width = max(widths, key=lambda size: (widths[size], size), default=1)
@@ -226,13 +248,13 @@ def _uncommented(cells: list[str]) -> list[str]:
     return [cells[0][2:], *cells[1:]] if cells[0].startswith("# ") else cells
 
 
-def _header_names(first: Record, body: Sequence[Record], delimiter: str) -> list[str]:
+def _header_names(first: Row, body: Sequence[Row], delimiter: str) -> list[str]:
     if delimiter == SPACES and first.cells[0] == "#" and body and len(first.cells) > len(body[0].cells):
         return first.cells[1:]
     return [ROW_NAMES, *first.cells] if _has_row_names(first, body) else _uncommented(first.cells)
 
 
-def _has_row_names(header: Record, body: Sequence[Record]) -> bool:
+def _has_row_names(header: Row, body: Sequence[Row]) -> bool:
     """R writes a name before each row, and none above them in the header."""
     body = body[:_VOTING_ROWS]
     if not body or mostly_numbers(header.cells) or any(len(row.cells) != len(header.cells) + 1 for row in body):
@@ -247,7 +269,7 @@ def _has_row_names(header: Record, body: Sequence[Record]) -> bool:
 
 
 def _decimal(
-    body: Sequence[Record],
+    body: Sequence[Row],
     delimiter: str,
     options: ReadOptions,
     expected: Expected,

@@ -1,112 +1,137 @@
-"""A block of rows as read, before any column has a kind."""
+"""A table as read, before any column has a kind."""
 
 from __future__ import annotations
 
 import difflib
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
-from typing import Protocol
+from typing import Any, TypeVar
 
 import numpy as np
 
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
+from svmcli.core.limits import MAX_MAGNITUDE
 from svmcli.core.wording import listed, quoted
-from svmcli.io.numerals import number_text, plain_numbers
+from svmcli.io.numerals import DecimalMark, is_missing, number_text, plain_numbers
 
+Parsed = TypeVar("Parsed")
 _INVISIBLE = re.compile("[\0\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cells:
-    """One column. A row holds `texts[code]` or, where its code is negative, its entry of `numbers`.
+    """One column: numbers, with NaN for empty cells, or else each row's code into the distinct `texts`."""
 
-    NaN is an empty cell. A column of plain numbers has no codes, and one kept as typed has no numbers.
-    """
-
-    numbers: Array | None = None
-    codes: Array | None = None
-    texts: Sequence[str] = ()
+    values: Array
+    texts: Sequence[str] | None = None
+    _parsed: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @staticmethod
     def of(cells: Iterable[str]) -> Cells:
         seen: dict[str, int] = {}
         codes = np.array([seen.setdefault(cell, len(seen)) for cell in cells], dtype=np.int32)
-        return Cells(None, codes, list(seen))
+        return Cells(codes, list(seen))
 
     @staticmethod
     def join(parts: Sequence[Cells]) -> Cells:
-        numbers = codes = None
+        if len(parts) == 1:
+            return parts[0]
+        if all(part.texts is None for part in parts):
+            return Cells(np.concatenate([part.values for part in parts]))
         seen: dict[str, int] = {}
-        if any(part.numbers is not None for part in parts):
-            filled = [np.full(len(part), np.nan) if part.numbers is None else part.numbers for part in parts]
-            numbers = np.concatenate(filled)
-        if any(part.codes is not None for part in parts):
-            pieces = []
-            for part in parts:
-                renamed = np.array([seen.setdefault(text, len(seen)) for text in part.texts] + [-1], np.int32)
-                pieces.append(np.full(len(part), -1, np.int32) if part.codes is None else renamed[part.codes])
-            codes = np.concatenate(pieces)
-        return Cells(numbers, codes, list(seen))
+        pieces = []
+        for codes, texts in map(Cells.coded, parts):
+            pieces.append(np.array([seen.setdefault(text, len(seen)) for text in texts], np.int32).take(codes))
+        return Cells(np.concatenate(pieces), list(seen))
 
     def __len__(self) -> int:
-        rows = self.codes if self.numbers is None else self.numbers
-        return 0 if rows is None else len(rows)
+        return len(self.values)
 
-    def with_numbers(self, decimal: str) -> Cells:
-        """Move the plain numbers out of a column that is all text."""
-        values = plain_numbers(self.texts, decimal)
-        is_text = np.isnan(values)
-        if self.codes is None or is_text.all():
+    def coded(self) -> tuple[Array, Sequence[str]]:
+        """Each row's code, and the distinct texts. Numbers get their shortest spelling."""
+        if self.texts is not None:
+            return self.values, self.texts
+        if "coded" not in self._parsed:
+            numbers, codes = np.unique(self.values, return_inverse=True)
+            texts = [number_text(number) if number == number else "" for number in numbers.tolist()]
+            self._parsed["coded"] = codes.astype(np.int32), texts
+        coded: tuple[Array, Sequence[str]] = self._parsed["coded"]
+        return coded
+
+    @cached_property
+    def counts(self) -> Array:
+        """How many rows hold each of the distinct texts."""
+        codes, texts = self.coded()
+        return np.bincount(codes, minlength=len(texts))
+
+    def parsed(self, parse: Callable[..., Parsed], *settings: Hashable) -> Parsed:
+        """`parse(distinct texts, *settings)`, worked out once for inferring, fitting and encoding."""
+        if (key := (parse, *settings)) not in self._parsed:
+            self._parsed[key] = parse(self.coded()[1], *settings)
+        result: Parsed = self._parsed[key]
+        return result
+
+    def where(self, test: Callable[[str], bool]) -> Array:
+        """For each row, whether its text passes the test."""
+        codes, texts = self.coded()
+        return np.array(list(map(test, texts)), bool).take(codes)
+
+    def as_numbers(self, decimal: str) -> Cells:
+        """The column as numbers, if it holds only plain ones and missing cells."""
+        if self.texts is None:
             return self
-        if not is_text.any():
-            return Cells(values[self.codes])
-        renamed = np.where(is_text, np.cumsum(is_text) - 1, -1).astype(np.int32)
-        return Cells(values[self.codes], renamed[self.codes], list(compress(self.texts, is_text.tolist())))
-
-    def spelled(self) -> tuple[Array, Sequence[str]]:
-        """Every row as a code into a list of texts, numbers and empty cells included."""
-        if self.numbers is None:
-            assert self.codes is not None
-            return self.codes, self.texts
-        codes = np.full(len(self), -1, np.int32) if self.codes is None else self.codes.copy()
-        rest = codes < 0
-        values, inverse = np.unique(self.numbers[rest], return_inverse=True)
-        codes[rest] = inverse + len(self.texts)
-        return codes, [*self.texts, *(number_text(v) if v == v else "" for v in values.tolist())]
+        numbers = plain_numbers(self.texts, decimal)
+        others = compress(self.texts, (~(np.abs(numbers) <= MAX_MAGNITUDE)).tolist())
+        return Cells(numbers[self.values]) if all(map(is_missing, others)) else self
 
     def as_list(self) -> list[str]:
-        codes, texts = self.spelled()
+        codes, texts = self.coded()
         cells: list[str] = np.array(texts, dtype=object)[codes].tolist()
         return cells
 
     def text_at(self, row: int) -> str:
-        return self.take(np.array([row])).as_list()[0]
+        return Cells(self.values[[row]]).as_list()[0] if self.texts is None else self.texts[self.values[row]]
 
     def take(self, rows: Array | slice) -> Cells:
-        numbers = None if self.numbers is None else self.numbers[rows]
-        if self.codes is None:
-            return Cells(numbers)
-        codes = self.codes[rows]
-        used = np.bincount(codes + np.intp(1), minlength=len(self.texts) + 1)[1:] > 0
-        renamed = np.append(np.cumsum(used) - 1, -1).astype(np.int32)
-        return Cells(numbers, renamed[codes], list(compress(self.texts, used.tolist())))
+        values = self.values[rows]
+        if self.texts is None:
+            return Cells(values)
+        is_used = np.bincount(values, minlength=len(self.texts)) > 0
+        return Cells(np.cumsum(is_used, dtype=np.int32)[values] - 1, list(compress(self.texts, is_used.tolist())))
+
+    @property
+    def nbytes(self) -> int:
+        """A string takes about 60 bytes beside its characters."""
+        return self.values.nbytes + sum(map(len, self.texts or ())) + 60 * len(self.texts or ())
 
 
 @dataclass(frozen=True)
 class Table:
+    """A block of rows. It may have none, and only say where empty rows were."""
+
     columns: Sequence[Cells]
-    lines: Array  # where each row starts in its file
+    lines: Array  # the first line of each row in its file, or else the row's number
+    empty_lines: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # rows with nothing in them
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def take(self, rows: Array | slice) -> Table:
-        return Table([cells.take(rows) for cells in self.columns], self.lines[rows])
+        return Table([cells.take(rows) for cells in self.columns], self.lines[rows], self.empty_lines)
+
+    @staticmethod
+    def join(tables: Sequence[Table]) -> Table:
+        columns = [Cells.join(parts) for parts in zip(*(table.columns for table in tables), strict=True)]
+        return Table(columns, np.concatenate([table.lines for table in tables]))
+
+    @property
+    def nbytes(self) -> int:
+        return self.lines.nbytes + sum(cells.nbytes for cells in self.columns)
 
 
 def visible(text: str) -> str:
@@ -124,13 +149,16 @@ def unnamed(position: int) -> str:
 
 
 @dataclass(frozen=True)
-class Heading:
-    """The columns of a table. Without a header they are named column1, column2 and so on."""
+class Header:
+    """What is known of a table before its rows are read. Unnamed columns are column1, column2 and so on."""
 
     source: str
     names: Sequence[str]
-    header: bool
-    zero_padded: Mapping[int, str] = field(default_factory=dict)  # by position, a cell such as 02134
+    is_named: bool  # the names are the table's own
+    unit: str = "row"  # what `Table.lines` counts
+    decimal: DecimalMark = "."
+    examples: Sequence[Sequence[str]] = ()  # of a text file: each column's first cells, as typed
+    categories: frozenset[int] = frozenset()  # columns whose type in the source says that they are categories
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -165,20 +193,9 @@ class Heading:
         return [self.resolve(option, part.strip()) for part in parts]
 
     def suggest(self, name: str) -> str:
-        if not self.header:
+        if not self.is_named:
             return f"It has no header, so its columns are numbered 1 to {len(self.names)}. If it has, pass --header."
         close = difflib.get_close_matches(name_key(name), self._positions, n=1)
         guess = f"Did you mean {quoted(self.names[self._positions[close[0]][0]])}? " if close else ""
         other = " If that is a row of data, pass --no-header." if len(self.names) == 1 and not close else ""
         return f"{guess}Its columns are {listed(self.names, 20)}.{other}"
-
-
-class TableSource(Protocol):
-    """A CSV file, or a table in memory."""
-
-    heading: Heading
-    decimal: str
-    unit: str  # what `Table.lines` counts: "line" or "row"
-
-    def tables(self, as_typed: Collection[int]) -> Iterator[Table]:
-        """Read the rows, once. Columns at the positions `as_typed` keep their numbers as text."""

@@ -19,7 +19,6 @@ import numpy as np
 from svmcli.core.dataset import Array, Matrix
 from svmcli.core.errors import SvmcliError
 from svmcli.features.encoder import Encoder
-from svmcli.features.labels import Labels
 from svmcli.io.files import atomic_output, open_input
 from svmcli.model import format1
 from svmcli.model.archive import ZIP_MARK, from_npy, pack, to_npy, unpack
@@ -113,8 +112,6 @@ def _take_apart(model: Model) -> dict[str, Any]:
         return {"data": value.data, "indices": value.indices, "indptr": value.indptr}
 
     parts = {field.name: getattr(model, field.name) for field in fields(model)}
-    encoder, arrays = model.encoder.to_json()
-    parts |= {"encoder": encoder | {"arrays": arrays}, "labels": model.labels.to_json()}
     description: dict[str, Any] = msgspec.to_builtins(parts, builtin_types=[bytes], enc_hook=stored)
     description["function"]["kernel"] = {"name": model.function.kernel.name, **model.function.kernel.parameters()}
     return description
@@ -144,12 +141,7 @@ def _put_together(description: dict[str, Any], members: dict[str, bytes]) -> Mod
 
     stored = description["function"]
     kernel, centres = stored.pop("kernel"), stored.pop("centres")
-    parts: dict[str, Any] = {
-        "encoder": Encoder.from_json(
-            description["encoder"], convert(description["encoder"]["arrays"], dict[str, Array])
-        ),
-        "labels": Labels.from_json(description["labels"]),
-    }
+    parts: dict[str, Any] = {"encoder": convert(description["encoder"], Encoder)}
     if isinstance(centres, dict):
         centres = _sparse(parts["encoder"].width, **convert(centres, dict[str, Array]))
     else:

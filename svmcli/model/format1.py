@@ -24,7 +24,9 @@ def migrate(description: dict[str, Any], members: dict[str, bytes]) -> None:
         "floored": True,
     }
     description["scaler"] |= folder("scaler")
-    description["encoder"]["arrays"] = folder("encoder")
+    if (encoder := description["encoder"])["format"] == "libsvm":
+        flags = {"is_sparse": encoder.pop("sparse"), "lump_unseen": encoder["lump_unseen"]}
+        encoder["index_map"] = folder("encoder") | flags
     if calibration := description["calibration"]:
         members["offsets.npy"] = to_npy(np.array(calibration["offsets"]))
         calibration["offsets"] = "offsets.npy"

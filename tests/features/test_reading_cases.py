@@ -71,7 +71,7 @@ def test_a_column_far_outside_its_training_range_is_warned_of_once(train, predic
         ("x,label / 1,a / 2,a / 3,NA / 4,NA", ["'NA'", "--missing"]),
         ("x,label / 1,a / 2, / 3,b / 4, / 5,a / 6,b", ["2 rows with no label", "line 3"]),
         ("x,copy,label / 1,0,a / 5,0,a / 3,1,b / 4,1,b", ["'copy'", "leaks"]),
-        ("x,y / 1,a / 2,a / 3,b / 4,b", ["'y'", "'a', 'b'", "--target"]),
+        ("x,z / u,a / v,a / u,b / v,b", ["'z'", "'a', 'b'", "--target"]),
         ("day,label / 01/02/2024,a / 03/02/2024,a / 04/05/2024,b", ["'01/02/2024'", "--date-order"]),
         ("a,label / 1,5,p / 2,7,q / 3,1,p", ["one cell short"]),
         ("x;label / 1,234;a / 2,345;a / 5,678;b", ["5,678", "--decimal"]),

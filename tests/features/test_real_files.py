@@ -5,7 +5,7 @@ import pytest
 # name: (label column, examples, features). svmguide3.t has one class, so nothing can be trained on it.
 FILES = {
     "csv/Skin_NonSkin.txt": ("SKIN", 245_057, 3),
-    "csv/Telco-Customer-Churn.csv": ("Churn", 7043, 41),
+    "csv/Telco-Customer-Churn.csv": ("Churn", 7043, 42),
     "csv/adult.data": (None, 32_561, 108),
     "csv/adult.test": (None, 16_281, 107),
     "csv/agaricus-lepiota.data": ("1", 8124, 116),
@@ -21,10 +21,10 @@ FILES = {
     "csv/mammography.csv": (None, 11_183, 6),
     "csv/occupancy_datatest.txt": ("Occupancy", 2665, 8),
     "csv/occupancy_datatraining.txt": ("Occupancy", 8143, 8),
-    "csv/penguins.csv": ("species", 344, 11),
-    "csv/penguins_raw.csv": ("Species", 344, 33),
+    "csv/penguins.csv": ("species", 344, 15),
+    "csv/penguins_raw.csv": ("Species", 344, 39),
     "csv/splice.data": ("1", 3190, None),
-    "csv/titanic_train.csv": ("Survived", 891, 11),
+    "csv/titanic_train.csv": ("Survived", 891, 259),
     "csv/winequality-red.csv": ("quality", 1599, 11),
     "course/ex2data1.txt": (None, 100, 2),
     "course/ex2data2.txt": (None, 118, 2),

@@ -56,7 +56,8 @@ def test_columns_that_may_name_subjects_or_times_are_offered_though_ignored(writ
         (np.arange(1000) % 200, "classes"),
         (["a", "b", "c"] * 9, "classes"),
         (RANDOM.integers(0, 101, 3000), "unclear"),
-        (RANDOM.poisson(10, 4000), "unclear"),
+        (RANDOM.poisson(10, 4000), "amounts"),
+        (np.repeat(np.arange(20), 400 // np.arange(1, 21)), "unclear"),
     ],
 )
 def test_auto_tells_amounts_from_classes_or_stops(write, labels, expected):

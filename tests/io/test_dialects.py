@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 
 import numpy as np
 import pandas as pd
@@ -27,7 +26,7 @@ ROWS = [
     ["7000", "", "Orléans", "b"],
     ["15.75", "-8", "New York", "a"],
 ]
-X = [[1234.5, -2.25, 0, 1], [20.5, 3, 1, 0], [7000, -2.25, 0, 1], [15.75, -8, 1, 0]]
+X = [[1234.5, -2.25, 0, 0, 1], [20.5, 3, 0, 1, 0], [7000, -2.25, 1, 0, 1], [15.75, -8, 0, 1, 0]]
 
 
 def saved(rows=(HEADER, *ROWS), **dialect):
@@ -164,7 +163,10 @@ def test_numbers_can_name_columns(learn, header):
     ("name", "cells", "kind"),
     [
         ("c", [f"{i * 37 % 101}" for i in range(60)], "number"),
-        ("age", [f"{i}" for i in range(60)], "number"),
+        ("X", [f"{i}" for i in range(60)], "left out"),
+        ("c", [f"{i * 7 % 60}" for i in range(60)], "left out"),
+        ("year", [f"{1950 + i}" for i in range(60)], "number"),
+        ("dose", [f"{2 * i}" for i in range(60)], "number"),
         ("userId", [f"{i * 37 % 101}" for i in range(60)], "left out"),
         ("row", [f"{i}" for i in range(60)], "left out"),
         ("c", [f"A-{i}" for i in range(60)], "left out"),
@@ -232,7 +234,9 @@ def test_a_doubtful_column_gets_one_warning_and_a_plain_one_none(file, name, cel
 def test_labels_that_are_one_number_are_merged_with_a_warning_if_they_may_be_codes(file):
     for labels, count in ((["1.1", "1.10", "2", "2"], 1), (["1", "1.0", "2", "+2"], 0)):
         heard = Warnings()
-        data = read_training(file(saved([("x", "label"), *enumerate(labels)])), ReadOptions(), heard)
+        data = read_training(
+            file(saved([("x", "label"), *zip((4, 1, 3, 2), labels, strict=True)])), ReadOptions(), heard
+        )
         assert (data.y.tolist(), len(heard)) == ([0, 0, 1, 1], count)
 
 
@@ -346,15 +350,3 @@ def test_a_stock_models_encoder_lumps_unseen_indices(learn, file):
     [block] = read_new(file("1 1:3 2:7 9:4\n1 5:1\n"), encoder, labels, ReadOptions(), Listener())
 
     assert block.X.toarray().tolist() == [[7, 0, 5], [0, 1, 0]]
-
-
-@pytest.mark.parametrize(
-    ("key", "value"),
-    [("fill", "1"), ("fill", math.nan), ("low", 1e9), ("position", 3), ("name", 5), ("kind", "os.system")],
-)
-def test_a_damaged_encoder_is_refused(learn, key, value):
-    description, arrays = learn(CLEAN).encoder.to_json()
-    description["columns"][0][key] = value
-
-    with pytest.raises((ValueError, TypeError, KeyError)):
-        Encoder.from_json(description, arrays)

@@ -1,9 +1,8 @@
-"""Both parsers, on generated input: round trips, any bytes, and blocks of any size."""
+"""The readers, on generated input: round trips, any bytes, and blocks of any size."""
 
 import csv
 import io
 import math
-from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
@@ -16,15 +15,14 @@ from svmcli.core.dataset import dense, stack
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
-from svmcli.features import spool
-from svmcli.features.encoder import Encoder
+from svmcli.features import cache
 from svmcli.features.new_data import read_new
 from svmcli.features.training_data import read_training
 from svmcli.io import csv as delimited
 from svmcli.io import libsvm
 from svmcli.io.csv_output import csv_lines
+from svmcli.io.numerals import is_missing, parse_numbers, typed_number
 from svmcli.io.read import open_source
-from svmcli.io.text import Text
 from svmcli.model.tasks import TASKS
 
 seeded = settings(
@@ -34,6 +32,7 @@ finite = st.floats(-1e99, 1e99)
 block_sizes = st.integers(1, 80)
 TRICKY = '1|-2.5|1e3|007|| |NA|nan|inf|True|a|b | c|"q"|"x,y"|"1"|""|it"s|"|#|1_0|1,5|é'.split("|")  # noqa: SIM905
 TRICKY.append("9" * 22)
+BARE = [cell for cell in TRICKY if '"' not in cell and cell != "#"]
 FRAGMENTS = [*TRICKY, *",,,;\t|:: \n\n\n\r\0\ufeff$", "1:1", "qid:", "2024-01-31", "1/2/2024", "Total"]
 
 
@@ -42,19 +41,13 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("properties") / "data"
 
 
-@contextmanager
 def in_blocks(size):
-    """Read CSV in blocks this small, with pandas (at odd sizes) or numpy first, wherever they will go."""
-    with (
-        mock.patch.multiple(delimited, BLOCK_CHARACTERS=size, LEAST_QUICK_BLOCK=0),
-        mock.patch.object(Text, "repays_pandas", size % 2 == 1),
-    ):
-        yield
+    return mock.patch.object(delimited, "BLOCK_BYTES", size)
 
 
-def read_cells(path, options, as_typed):
+def read_cells(path, options, as_text):
     with open_source(path, options, Listener()) as source:
-        tables = list(source.tables(as_typed))
+        tables = list(source.tables(as_text))
     rows = [row for table in tables for row in zip(*(cells.as_list() for cells in table.columns), strict=True)]
     return rows, [line for table in tables for line in table.lines]
 
@@ -68,14 +61,16 @@ def outcome(function, *arguments):
 
 @seeded
 @given(
-    rows=st.lists(st.tuples(*[st.text('ab1,;|"\n é漢', max_size=6).map(str.strip)] * 2), min_size=1, max_size=8),
-    delimiter=st.sampled_from(",;|"),
+    rows=st.lists(st.tuples(*[st.text('ab1,;|\t"\n\r é漢', max_size=6)] * 2), min_size=1, max_size=8),
+    delimiter=st.sampled_from(",;|\t"),
     newline=st.sampled_from(["\n", "\r\n"]),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     size=block_sizes,
 )
 def test_what_the_csv_module_writes_is_read_back(path, rows, delimiter, newline, quoting, size):
     rows = [(str(number), *row) for number, row in enumerate(rows)]
+    # The csv module leaves a CR bare unless its line ends have one.
+    newline = "\r\n" if "\r" in "".join(map("".join, rows)) else newline
     with open(path, "w", newline="", encoding="utf-8") as stream:
         csv.writer(stream, delimiter=delimiter, lineterminator=newline, quoting=quoting).writerows(
             [("n", "p", "q"), *rows]
@@ -102,13 +97,50 @@ def test_the_csv_module_reads_back_what_is_written(rows):
     decimal=st.sampled_from(".,"),
     size=block_sizes,
 )
-def test_the_libraries_in_blocks_of_any_size_agree_with_the_plain_parser(path, rows, delimiter, decimal, size):
+def test_blocks_of_any_size_give_the_same_cells_or_the_same_error(path, rows, delimiter, decimal, size):
     path.write_text("".join(delimiter.join(row) + "\n" for row in [["p", "q", "r"], *rows]), encoding="utf-8")
     options = ReadOptions(delimiter=delimiter, decimal=decimal, header=True, encoding="utf-8")
-    expected = outcome(read_cells, path, options, {2})
+    expected = outcome(read_cells, path, options, range(3))
 
     with in_blocks(size):
-        assert outcome(read_cells, path, options, {2}) == expected
+        found = outcome(read_cells, path, options, range(3))
+
+    # Of several faults, smaller blocks may meet another first.
+    assert str(path) in found if isinstance(expected, str) else found == expected
+
+
+@seeded
+@given(
+    rows=st.lists(st.lists(st.sampled_from(BARE), min_size=3, max_size=3) | st.just([]), min_size=1, max_size=8),
+    newline=st.sampled_from(["\n", "\r\n", "\r"]),
+    size=block_sizes,
+)
+def test_bare_cells_come_back_as_typed_with_their_lines(path, rows, newline, size):
+    path.write_bytes("".join(";".join(row) + newline for row in [["p", "q", "r"], "123", *rows]).encode())
+    expected = {line: tuple(row) for line, row in enumerate(["123", *rows], 2) if "".join(row).strip()}
+
+    with in_blocks(size):
+        found = read_cells(path, ReadOptions(delimiter=";", header=True, encoding="utf-8"), range(3))
+
+    assert found == (list(expected.values()), list(expected))
+
+
+@settings(seeded, max_examples=300)
+@given(
+    st.lists(st.lists(st.sampled_from([*"0159.,-()$%e '", "000", "kr.", "kg", "−", "\u00a0", "５"]), max_size=6)),
+    st.sampled_from(".,"),
+)
+def test_a_column_of_numbers_is_read_as_each_cell_is(parts, decimal):
+    texts = ["$1,200.50", "(3 kg)", *map("".join, parts)]
+    expected = [typed_number(text, decimal) or typed_number(text, ",."[decimal == ","]) for text in texts]
+
+    parsed = parse_numbers(texts, decimal)
+
+    for text, number, value, unit in zip(texts, expected, parsed.values, parsed.units, strict=True):
+        if number:
+            assert (value, unit) == number, text
+        elif not text.strip().endswith((".", ",")) and not is_missing(text):
+            assert math.isnan(value) or value == float(text.replace(",", ".")), text
 
 
 @seeded
@@ -116,7 +148,7 @@ def test_the_libraries_in_blocks_of_any_size_agree_with_the_plain_parser(path, r
 def test_csv_numbers_keep_every_digit(path, rows, size):
     path.write_text("a,b,label\n" + "".join(f"{a!r},{b!r},{i % 2}\n" for i, (a, b) in enumerate(rows)))
 
-    with in_blocks(size), mock.patch.object(spool, "MEMORY_BUDGET", size):
+    with in_blocks(size), mock.patch.object(cache, "MEMORY_BUDGET", size):
         X = read_training(path, ReadOptions(numeric=("a", "b")), Listener()).load().X
 
     assert X.tolist() == [list(row) for row in rows]
@@ -129,11 +161,28 @@ def test_libsvm_format_is_read_as_scikit_learn_reads_it(path, rows, size):
     path.write_text("\n".join(lines))
     X, y = load_svmlight_file(str(path), zero_based=False)
 
-    with mock.patch.object(libsvm, "BLOCK_CHARACTERS", size), mock.patch.object(spool, "MEMORY_BUDGET", size):
+    with mock.patch.object(libsvm, "BLOCK_BYTES", size), mock.patch.object(cache, "MEMORY_BUDGET", size):
         data = read_training(path, ReadOptions(), Listener())
 
     assert np.array_equal(dense(data.load().X), X.toarray()[:, data.encoder.indices - 1])
     assert np.array_equal(data.y, y)
+
+
+def content(rows):
+    return rows.labels.as_list(), *(part.tolist() for part in (rows.starts, rows.indices, rows.values, rows.lines))
+
+
+@seeded
+@given(
+    st.lists(st.tuples(st.sampled_from(["+1", "-1", "2.5e3"]), st.dictionaries(st.integers(0, 10**9), finite))),
+    st.sampled_from([" ", "\t", "  "]),
+    st.booleans(),
+)
+def test_the_fast_libsvm_parser_takes_every_regular_block(rows, gap, use_arrow):
+    lines = [gap.join([label, *(f"{i}:{row[i]!r}" for i in sorted(row))]) for label, row in [("0", {1: 1.0}), *rows]]
+    block = "\n".join(lines) + "\n"
+
+    assert content(libsvm.parse_regular(block, 1, use_arrow)) == content(libsvm.parse_plain(block, 1, "data"))
 
 
 @settings(seeded, max_examples=300)
@@ -141,14 +190,12 @@ def test_libsvm_format_is_read_as_scikit_learn_reads_it(path, rows, size):
     st.lists(st.sampled_from(["\n1 ", " 2:", " 7:", " 9:1", "\n-1 1:1", *"1.e-+: \t\n"]), max_size=10),
     st.booleans(),
 )
-def test_the_fast_libsvm_parser_declines_or_agrees_with_the_plain_one(fragments, use_pandas):
+def test_damaged_libsvm_lines_give_the_plain_parsers_rows_or_its_error(fragments, use_arrow):
     block = "1 1:1" + "".join(fragments) + "\n"
 
-    def content(rows):
-        return rows.labels.as_list(), *(part.tolist() for part in (rows.starts, rows.indices, rows.values, rows.lines))
+    found = outcome(lambda: content(libsvm.parse_block("data", use_arrow, (1, block.encode()))))
 
-    if fast := libsvm.parse_regular(block, 1, use_pandas):
-        assert content(fast) == content(libsvm.parse_plain(block, 1, "data"))
+    assert found == outcome(lambda: content(libsvm.parse_plain(block, 1, "data")))
 
 
 @settings(seeded, max_examples=400)
@@ -166,7 +213,7 @@ def test_any_bytes_give_finite_numbers_or_a_clear_error(path, content, start, ta
         assert str(path) in data
         return
     assert math.isfinite(data.load().X.sum())
-    encoder = Encoder.from_json(*data.encoder.to_json())
+    encoder = data.encoder
     path.write_bytes(content)
     X = outcome(lambda: stack([block.X for block in read_new(path, encoder, data.labels, ReadOptions(), Listener())]))
     assert str(path) in X if isinstance(X, str) else math.isfinite(X.sum())

@@ -13,6 +13,7 @@ from svmcli.core.dataset import spans
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.wording import quoted
+from svmcli.features.scaling_file import ends_of
 from svmcli.io.files import atomic_output, check_output
 from svmcli.io.rangefile import Ranges
 from svmcli.model.export.libsvm import libsvm_text, numbers_line
@@ -90,9 +91,8 @@ def _obstacle_to_ranges(model: Model) -> str | None:
 
 
 def _ranges(model: Model) -> Ranges:
-    kept = model.scaler.factor != 0
-    offset, reach = model.scaler.offset[kept], 1 / model.scaler.factor[kept]
-    return Ranges(-1.0, 1.0, model.encoder.indices[kept], offset - reach, offset + reach)
+    (low, high), kept = ends_of(model.scaler), model.scaler.factor != 0
+    return Ranges(-1.0, 1.0, model.encoder.indices[kept], low[kept], high[kept])
 
 
 def _fits_liblinear(model: Model) -> bool:

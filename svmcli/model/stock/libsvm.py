@@ -80,7 +80,7 @@ def _support_vectors(text: ModelText, count: int, columns: int) -> tuple[Array, 
         # With one label in place of the coefficients, these are lines of data.
         data = "".join(f"0 {''.join(words[columns:]).rstrip()}\n" for words in split)
         try:
-            rows = parse_regular(data, first, use_pandas=False) or parse_plain(data, first, text.name)
+            rows = parse_regular(data, first) or parse_plain(data, first, text.name)
         except SvmcliError as error:
             raise SvmcliError(error.message, DAMAGED) from None
         if (is_huge := np.abs(rows.values) > MAX_MAGNITUDE).any():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import IO
 
+import msgspec
 import numpy as np
 from scipy import sparse
 
@@ -13,6 +14,7 @@ from svmcli.core.errors import SvmcliError
 from svmcli.features.encoder import Encoder
 from svmcli.features.labels import Labels
 from svmcli.features.scaler import Scaler
+from svmcli.features.scaling_file import scaler_of
 from svmcli.io.files import PathLike, input_name
 from svmcli.io.rangefile import Ranges, read_ranges
 from svmcli.model.calibration import Calibration
@@ -40,7 +42,10 @@ def read_stock_model(start: bytes, rest: IO[bytes], name: str, restore: PathLike
     function, scaler = _on_columns_of(encoder, stock), Scaler.identity(encoder.width)
     if ranges is not None and restore is not None:
         _check_ranges(ranges, input_name(restore), stock, name)
-        function, scaler = _in_label_units(function, ranges), _scaler(ranges)
+        function, scaler = (
+            _in_label_units(function, ranges),
+            scaler_of(ranges.lower, ranges.upper, ranges.low, ranges.high),
+        )
         reason += f", with features scaled to [{ranges.lower:g}, {ranges.upper:g}] by {input_name(restore)}"
     labels = Labels(tuple(map(str, stock.labels)))
     summary = _summary(stock, encoder, scaler, f"{reason}.")
@@ -53,7 +58,7 @@ def _expecting_scaled_data(encoder: Encoder, function: DecisionFunction) -> Enco
     if function.centres is None or not function.centres.nnz or np.abs(function.centres.data).max() > 1:
         return encoder
     ranges = np.outer([-1.0, 1.0], np.ones(len(encoder.indices)))
-    return replace(encoder, index_map=replace(encoder.index_map, ranges=ranges))
+    return Encoder(index_map=msgspec.structs.replace(encoder.index_map, ranges=ranges))
 
 
 def _on_columns_of(encoder: Encoder, stock: StockModel) -> DecisionFunction:
@@ -92,14 +97,6 @@ def _check_ranges(ranges: Ranges, name: str, stock: StockModel, model_name: str)
             f"{name} scales the labels too (svm-scale -y), which can be undone only for a regression.",
             hint="Scale the data first with `svmcli scale DATA --restore FILE`, and leave out --restore here.",
         )
-
-
-def _scaler(ranges: Ranges) -> Scaler:
-    lower, upper, low, high = ranges.lower, ranges.upper, ranges.low, ranges.high
-    # Written so that a range about zero, or from zero, has an offset of exactly 0 and sparse data stays sparse.
-    offset = (low * upper - high * lower) / (upper - lower)
-    method = "range" if (lower, upper) == (0, 1) else "minmax"
-    return Scaler(method, offset, (upper - lower) / (high - low), np.zeros(len(low)))
 
 
 def _in_label_units(function: DecisionFunction, ranges: Ranges) -> DecisionFunction:

@@ -5,30 +5,16 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from svmcli.core.read_options import ReadOptions
-from svmcli.io.dates import is_date
+from svmcli.io.dates import looks_like_date
 from svmcli.io.numerals import is_missing, is_number, plain_number
+from svmcli.io.source import Expected
 from svmcli.io.table import name_key
 
 Rows = Sequence[Sequence[str]]
 _JUDGED_COLUMNS = 60
-
-
-@dataclass(frozen=True)
-class Expected:
-    """What a model knows about a new file. In training, nothing is known."""
-
-    names: frozenset[str] = frozenset()  # keys of the training header, if there was one
-    required: frozenset[str] = frozenset()  # those of them that are features
-    widths: tuple[int, ...] = ()  # of a file with no header, with and without the label
-    decimal: str | None = None
-    is_text: bool = False  # the one feature is free text, so bare sentences are rows
-
-    def matches(self, cells: Sequence[str]) -> int:
-        return len(self.names.intersection(map(name_key, cells))) if self.names else 0
 
 
 class Votes(NamedTuple):
@@ -40,6 +26,7 @@ def has_header(first: Sequence[str], below: Rows, options: ReadOptions, expected
     if options.header is not None:
         return options.header
     named = [options.target or "", *options.ignore, *options.numeric, *options.categorical, *options.text]
+    named += [*options.date, *filter(None, (options.weight, options.group, options.time))]
     keys = {name_key(name) for name in named if name and not name.isdigit()}
     matches = expected.matches(first)
     if keys.intersection(map(name_key, first)) or matches >= max(len(expected.required), 1):
@@ -61,8 +48,8 @@ def header_votes(first: Sequence[str], below: Rows) -> Votes:
     for cell, column in _columns(first, others):
         if is_missing(cell) or not column:
             continue
-        if mostly_numbers(column) or all(map(is_date, column[:5])):
-            if not is_number(cell) and not is_date(cell):
+        if mostly_numbers(column) or all(map(looks_like_date, column[:5])):
+            if not is_number(cell) and not looks_like_date(cell):
                 over_values, total = over_values + 1, total + 1
             elif not _is_far_from(cell, column):
                 total -= 1
@@ -81,9 +68,11 @@ def is_units_row(cells: Sequence[str], below: Rows) -> bool:
             units.append(cell)
         elif cell not in ("", "-") and not re.fullmatch(r"[(\[].*[)\]]", cell):
             return False
-    if any(re.search(r"^\W*\d", unit) for unit in units):
+    if any(re.search(r"^\W*\d", unit) or is_number(unit) for unit in units):
         return False
     named = [unit for unit in units if unit == "-" or not is_missing(unit)]
+    if all(map(is_missing, named)):  # that could be a row of data
+        return False
     return len(named) > 1 or (len(named) == 1 < len(cells) and len(named[0]) <= 5)
 
 

@@ -1,0 +1,26 @@
+"""The column encoders. Each keeps the contract of `Column`."""
+
+from typing import get_args
+
+from svmcli.features.columns.base import Column, LeftOut, RawColumn
+from svmcli.features.columns.categories import Boolean, Category
+from svmcli.features.columns.dates import Date
+from svmcli.features.columns.numbers import Number
+from svmcli.features.columns.text import Characters, FreeText
+
+AnyColumn = Number | Boolean | Category | Date | FreeText | Characters
+COLUMNS: tuple[type[AnyColumn], ...] = get_args(AnyColumn)
+
+__all__ = [
+    "COLUMNS",
+    "AnyColumn",
+    "Boolean",
+    "Category",
+    "Characters",
+    "Column",
+    "Date",
+    "FreeText",
+    "LeftOut",
+    "Number",
+    "RawColumn",
+]

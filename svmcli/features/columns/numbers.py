@@ -1,0 +1,122 @@
+"""A column of numbers."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from svmcli.core.dataset import Array
+from svmcli.core.limits import MAX_MAGNITUDE
+from svmcli.core.wording import quoted
+from svmcli.features.checks import check_extremes, check_total, spread_sample, without_sentinels
+from svmcli.features.columns.base import EMPTY, Column, LeftOut, RawColumn, require, side_by_side
+from svmcli.features.parse import CellParser
+from svmcli.io.numerals import number_text, parse_numbers
+from svmcli.io.table import Cells
+
+if TYPE_CHECKING:
+    from svmcli.io.onnx import Graph
+
+_CODE_NAME = re.compile(r"(?i)(?:^|[\W_])(?:zip|plz|(?:zip|post|postal)[\W_]?code|(?:tele)?phone(?:[\W_]?number)?)$")
+
+
+class Number(Column, frozen=True, tag="number"):
+    fill: float
+    low: float
+    high: float
+    unit: str
+    gaps: bool = False
+    sentinels: tuple[float, ...] = ()  # values such as -999 that stand for no value
+
+    reads_text: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        require(-MAX_MAGNITUDE <= self.low <= self.fill <= self.high <= MAX_MAGNITUDE, "range of a column")
+
+    @classmethod
+    def fit(cls, raw: RawColumn) -> Number | LeftOut:
+        values, subject = read_numbers(raw), f"column {quoted(raw.name)}"
+        sentinels: tuple[float, ...] = ()
+        if not len(sample := spread_sample(values)):
+            return raw.left_out(EMPTY)
+        if not raw.is_named:
+            _check_codes(raw, sample)
+            values, sentinels = without_sentinels(subject, values, sample, raw.parser, "--numeric")
+            sample = spread_sample(values) if sentinels else sample
+        low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+        check_extremes(subject, values, sample, raw.parser)
+        check_total(subject, values, raw.parser)
+        # Adding zero makes -0.0 and 0.0 the same in the model file.
+        fill, has_gaps = float(np.median(sample)) + 0.0, bool(np.isnan(values.min()))
+        return cls(raw.name, raw.position, fill, low + 0.0, high + 0.0, usual_unit(raw), has_gaps, sentinels)
+
+    def transform(self, cells: Cells, parser: CellParser) -> Array:
+        values = _parse(self.name, cells, self.unit, parser)
+        if self.sentinels:
+            values = np.where(np.isin(values, self.sentinels), np.nan, values)
+        parser.check_range(f"column {quoted(self.name)}", values, self.low, self.high)
+        values, gaps = self._filled(values, self.fill, parser, f"the training median, {self.fill:g}")
+        return side_by_side(values, *gaps)
+
+    def to_onnx(self, graph: Graph, parser: CellParser) -> str:
+        from svmcli.io.onnx import DOUBLE
+
+        cells = graph.column(graph.input(self.name, DOUBLE))
+        is_missing = graph("IsNaN", cells)
+        for marker in (*parser.missing_numbers, *self.sentinels):
+            is_missing = graph("Or", is_missing, graph("Equal", cells, marker))
+        values = graph("Where", is_missing, float(self.fill), cells)
+        return graph("Concat", values, graph.number(is_missing), axis=1) if self.gaps else values
+
+    def feature_names(self) -> list[str]:
+        return [self.name, *self._gap_names()]
+
+    def detail(self) -> str:
+        return f"{self.low:g} to {self.high:g} {self.unit}".strip() + ", with gaps" * self.gaps
+
+    @property
+    def amounts(self) -> int:
+        return 1
+
+    @property
+    def knows_gaps(self) -> bool:
+        return self.gaps
+
+
+def usual_unit(raw: RawColumn) -> str:
+    """The unit typed beside most of the numbers. A currency or per cent sign need not be beside most."""
+    if raw.cells.texts is None:
+        return ""
+    units, rows = raw.cells.parsed(parse_numbers, raw.parser.decimal).units, Counter[str]()
+    has_unit = units != ""
+    for found, count in zip(units[has_unit].tolist(), raw.cells.counts[has_unit].tolist(), strict=True):
+        rows[found] += count
+    unit = max(sorted(rows), key=rows.__getitem__, default="")
+    is_usual = 2 * rows[unit] > len(raw.cells) and has_unit.sum() > 2
+    return unit if is_usual or not any(map(str.isalpha, unit)) else ""
+
+
+def read_numbers(raw: RawColumn) -> Array:
+    """With NaN for missing cells. What is odd about them is counted when they are transformed."""
+    return _parse(raw.name, raw.cells, usual_unit(raw), raw.parser.silent())
+
+
+def _parse(name: str, cells: Cells, unit: str, parser: CellParser) -> Array:
+    if not parser.is_training:
+        return parser.numbers(name, cells, unit, "held numbers in training")
+    return parser.numbers(name, cells, unit, "holds numbers", "If it is not numeric, name it with --categorical.")
+
+
+def _check_codes(raw: RawColumn, sample: Array) -> None:
+    # Two digits with a leading zero are as likely to be a month or an hour as a code.
+    padded = next((text for text in raw.examples if re.fullmatch(r"\s*0\d\d+\s*", text)), None)
+    if (padded or _CODE_NAME.search(raw.name)) and not (sample % 1).any():
+        raw.parser.findings.remark(
+            "code",
+            raw.name,
+            f"Column {quoted(raw.name)} was read as amounts, but {quoted(padded or number_text(float(sample[0])))} "
+            "looks like a code. If it is one, pass --categorical or --ignore; --numeric confirms the amounts.",
+        )

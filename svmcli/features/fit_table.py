@@ -1,0 +1,161 @@
+"""A table for training: read it once, fit the encoder to all of it or to a sample, and encode every block."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+
+from svmcli.core.dataset import Array, is_sparse
+from svmcli.core.errors import SvmcliError
+from svmcli.core.read_options import ReadOptions
+from svmcli.core.wording import counted, listed, quoted
+from svmcli.features.cache import BlockCache
+from svmcli.features.checks import check_leak
+from svmcli.features.columns import Number, RawColumn
+from svmcli.features.columns.base import OneHot
+from svmcli.features.encoder import Encoded, Encoder, should_be_sparse
+from svmcli.features.findings import Findings
+from svmcli.features.fit_columns import fit_columns
+from svmcli.features.labels import Labels, Targets, fit_labels
+from svmcli.features.parse import CellParser
+from svmcli.features.roles import Roles
+from svmcli.features.row_facts import RowFacts
+from svmcli.io.memory import column_of, is_category
+from svmcli.io.source import TableSource, no_rows
+from svmcli.io.table import Cells, Header, Table
+
+SAMPLE_BYTES = 100 << 20  # of a table too large to hold
+
+
+def read_tables(source: TableSource, as_text: Collection[int], parser: CellParser) -> BlockCache[Table]:
+    """All the rows: as one block if they fit in memory."""
+    header = source.header
+
+    def tables() -> Iterator[Table]:
+        for table in source.tables(as_text):
+            parser.findings.tally(
+                "empty rows",
+                "",
+                len(table.empty_lines),
+                lambda count: f"{header.source}: skipped {counted(count, 'empty row')}.",
+                warn=False,
+            )
+            if len(table):
+                parser.findings.progress(f"Reading {header.source}: {header.unit} {table.lines[-1]:,}")
+                yield table
+
+    cache = BlockCache(tables())
+    if not cache.rows:
+        raise no_rows(header.source, header.is_named)
+    return cache if cache.on_disk else BlockCache([Table.join(list(cache))], on_disk=False)
+
+
+def fit_table(
+    source: TableSource, options: ReadOptions, findings: Findings, targets: Targets, given_y: Any, sequence: bool
+) -> dict[str, Any]:
+    """Fields of `TrainingData`. With `Targets.ANY`, as for `convert`, every column of numbers is kept."""
+    header = source.header
+    roles = Roles.of(header, options, finds_label=given_y is None, needs_label=targets is not Targets.OPTIONAL_CLASSES)
+    parser = CellParser(header.source, header.unit, header.decimal, options, findings, is_training=True)
+    tables = read_tables(source, _as_text(header, roles, targets, sequence), parser)
+    if not roles.features:
+        raise SvmcliError(
+            f"{header.source} has no column to learn from beside the label.",
+            hint="If its columns were not told apart, pass --delimiter.",
+        )
+    labels, y, has_label = _fit_labels(tables, header, roles, parser, targets, given_y)
+    y = y if has_label.all() else y[has_label]
+    share = min(SAMPLE_BYTES / tables.nbytes * len(has_label) / len(y), 1) if tables.on_disk else 1
+    is_sampled = has_label & (
+        np.random.default_rng(0).random(len(has_label), np.float32) < share if share < 1 else True
+    )
+    sample = Table.join(list(_chosen_rows(tables, is_sampled)))
+    sample_parser, sample_y = parser.at(sample.lines), y if share == 1 else y[is_sampled[has_label]]
+    raws = {
+        i: RawColumn(name, i, cells, sample_parser, is_named=i in roles.kinds, y=sample_y)
+        for i, (name, cells) in enumerate(zip(header.names, sample.columns, strict=True))
+    }
+    others = {i: raw for i, raw in raws.items() if i != roles.target or i == roles.time}
+    columns = fit_columns(others, roles, header, len(y), sequence=sequence, keeps_numbers=targets is Targets.ANY)
+    encoder = Encoder(
+        columns,
+        target=None if roles.target is None else header.names[roles.target],
+        target_position=roles.target,
+        header=header.is_named,
+        decimal=header.decimal,
+        missing=tuple(sorted(set(options.missing))),
+        sparse=should_be_sparse(columns, len(y)),
+    )
+    if options.target is None and roles.target is not None:
+        _report_label(encoder, labels, roles, raws, findings)
+    facts = RowFacts(roles, others, parser)
+    blocks = _chosen_rows(tables, has_label) if tables.on_disk else iter([sample])
+    del raws, others, sample
+
+    def encode(table: Table) -> Encoded:
+        facts.add(table)
+        if tables.on_disk:
+            findings.progress(f"Encoding {header.source}: {header.unit} {table.lines[-1]:,}")
+        return encoder.transform([table.columns[column.position] for column in encoder.used], parser.at(table.lines))
+
+    encoded = BlockCache(map(encode, blocks), on_disk=tables.on_disk)
+    if len(roles.features) > 1:
+        _check_leaks(encoder, encoded[0], y, labels, parser)
+    return {"encoder": encoder, "labels": labels, "y": y, "encoded": encoded, **facts.fields()}
+
+
+def _as_text(header: Header, roles: Roles, targets: Targets, sequence: bool) -> set[int]:
+    positions = {i for i, kind in roles.kinds.items() if kind in ("categorical", "text", "date", "group")}
+    positions |= header.categories | set(roles.features if sequence else ())
+    if roles.target is not None and targets is not Targets.AMOUNTS:
+        # Classes come back as they were typed. Labels that hardly repeat are no classes, and are slow as text.
+        first = header.examples[roles.target] if header.examples else ()
+        if len(set(first)) <= max(len(first) / 2, 100):
+            positions.add(roles.target)
+    return positions
+
+
+def _fit_labels(
+    tables: BlockCache[Table], header: Header, roles: Roles, parser: CellParser, targets: Targets, given_y: Any
+) -> tuple[Labels, Array, Array]:
+    rows, target = sum(tables.rows), roles.target
+    if target is None and given_y is None:
+        return Labels(), np.zeros(rows, np.int64), np.ones(rows, bool)
+    whole = Table.join([Table([] if target is None else [table.columns[target]], table.lines) for table in tables])
+    cells: Cells = whole.columns[0] if given_y is None else column_of(given_y, rows)
+    kind = None if target is None else roles.kinds.get(target)
+    kind = kind or ("categorical" if is_category(given_y) or target in header.categories else None)
+    return fit_labels(None if target is None else header.names[target], cells, parser.at(whole.lines), targets, kind)
+
+
+def _chosen_rows(tables: BlockCache[Table], is_chosen: Array) -> Iterator[Table]:
+    for table, chosen in zip(tables, np.split(is_chosen, np.cumsum(tables.rows)[:-1]), strict=True):
+        if chosen.any():
+            yield table if chosen.all() else table.take(np.flatnonzero(chosen))
+
+
+def _report_label(
+    encoder: Encoder, labels: Labels, roles: Roles, raws: dict[int, RawColumn], findings: Findings
+) -> None:
+    def is_measurement(position: int) -> bool:
+        return len(np.unique(raws[position].cells.values[:1000])) > max(len(labels.names), 10)
+
+    name = quoted(encoder.target or "")
+    # Beside nothing but measurements, the one column of classes can only be the label.
+    if not roles.is_guess or (
+        labels.names
+        and all(isinstance(c, Number) and (not labels.are_numbers or is_measurement(c.position)) for c in encoder.used)
+    ):
+        findings.note(f"Column {name} was taken as the label (--target).")
+    else:
+        classes = f", with the classes {listed(labels.names)}" if labels.names else ""
+        findings.warn(f"The last column, {name}, was taken as the label{classes}. --target names another.")
+
+
+def _check_leaks(encoder: Encoder, block: Encoded, y: Array, labels: Labels, parser: CellParser) -> None:
+    for column, features in zip(encoder.used, block.features, strict=True):
+        if isinstance(features, OneHot) or not is_sparse(features):
+            values = features.codes if isinstance(features, OneHot) else features[:, 0]
+            check_leak(f"Column {quoted(column.name)}", values, y[: len(block)], len(labels.names), parser)
