@@ -21,7 +21,7 @@ from svmcli.core import options as choices
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.listener import Listener
-from svmcli.core.options import TrainOptions, check_sigma, one_of_two, parse_size
+from svmcli.core.options import C_from, TrainOptions, parse_size
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.threads import interruptible, with_jobs
 from svmcli.features.new_data import Block, read_new
@@ -31,7 +31,8 @@ from svmcli.model import predict as predicting
 from svmcli.model.file import save_model
 from svmcli.training import advise as advising
 from svmcli.training import fit as training
-from svmcli.training.job import survey
+from svmcli.training.experiment import SAMPLE_ROWS, prepare
+from svmcli.training.request import Request
 
 __all__ = ["Model", "SvmcliError", "SvmcliWarning", "advise", "load", "train"]
 Result = TypeVar("Result")
@@ -66,9 +67,9 @@ class Reading(TypedDict, total=False):
 class Training(Reading, total=False):
     """The flags of `svmcli train`."""
 
-    task: choices.Task
-    route: choices.Route
-    kernel: choices.KernelName
+    task: str
+    route: str
+    kernel: str
     C: float | Sequence[float]
     lambda_: float | Sequence[float]
     sigma: float | Sequence[float]
@@ -84,7 +85,13 @@ class Training(Reading, total=False):
     scale: choices.Scaling
     folds: int
     validation: Any
-    metric: choices.Metric
+    group: str
+    time: str
+    weight: str
+    shuffle: bool
+    metric: str
+    cost: Mapping[Any, float]
+    threshold: float
     class_weight: Literal["balanced"] | Mapping[Any, float]
     positive: Any
     multiclass: choices.Multiclass
@@ -124,7 +131,7 @@ class Model:
 
     def predict_proba(self, data: Any, *, jobs: int | None = None, **reading: Unpack[Reading]) -> Array:
         """Probabilities, shaped (rows, classes)."""
-        loading.require_probabilities(self._inner)
+        predicting.require_probabilities(self._inner)
         blocks = self._answer(data, reading, jobs, detailed=True)
         return np.concatenate([block.blanked(answers.probabilities, np.nan) for block, answers in blocks])
 
@@ -172,8 +179,7 @@ def advise(
     def work(listener: Listener) -> dict[str, Any]:
         if advising.sizes_suffice(data, examples, features):
             return advising.advise_on_sizes(examples or 0, features or 0, request.options)
-        table = training.read(request, listener)
-        return advising.advise_on_data(table, survey(table), request.options)
+        return advising.advise_on_data(prepare(request, *request.load(listener), listener, SAMPLE_ROWS))
 
     return _run(work, request.options.jobs)
 
@@ -237,13 +243,13 @@ def _column_name(name: Any) -> str:
     return name
 
 
-def _request(data: Any, y: Any, options: Mapping[str, Any]) -> training.Request:
+def _request(data: Any, y: Any, options: Mapping[str, Any]) -> Request:
     given = _known(options, Training)
     read, validation = _read_options(given), given.pop("validation", None)
     C, lambda_, gamma, sigma, coef0 = (
         _several(given.pop(name, ()), float) for name in ("C", "lambda_", "gamma", "sigma", "coef0")
     )
-    given |= {"C": one_of_two("-C", C, "--lambda", lambda_), "gamma": one_of_two("--gamma", gamma, "--sigma", sigma)}
+    given |= {"C": C_from(C, lambda_), "gamma": gamma, "sigma": sigma}
     given |= {"coef0": coef0, "degree": _several(given.get("degree", ()), operator.index)}
     given |= {name: operator.index(given[name]) for name in given.keys() & {"folds", "landmarks", "jobs", "seed"}}
     if "memory" in given:
@@ -254,10 +260,9 @@ def _request(data: Any, y: Any, options: Mapping[str, Any]) -> training.Request:
         given["class_weight"] = {str(label): float(weight) for label, weight in weights.items()}
     elif weights != "balanced":
         raise UsageError(f"class_weight is {weights!r}.", 'Give "balanced", or a dict from labels to weights.')
-    checked = TrainOptions(**given)
-    if sigma:
-        check_sigma(checked)
-    return training.Request(data, read, checked, y, validation)
+    if "cost" in given:
+        given["cost"] = {str(label): float(cost) for label, cost in given["cost"].items()}
+    return Request(data, read, TrainOptions(**given), y, validation)
 
 
 def _several(value: Any, kind: Callable[[Any], Any]) -> tuple[Any, ...]:

@@ -173,7 +173,7 @@ def test_blas_has_one_thread_in_a_call_and_its_own_after_calls_that_overlap():
 def test_the_keywords_are_the_commands_flags():
     flags = {*inspect.signature(read_flags).parameters, *inspect.signature(train_flags).parameters}
 
-    assert api.Training.__annotations__.keys() == flags - {"cost"} | {"C", "validation"}
+    assert api.Training.__annotations__.keys() == flags - {"c"} | {"C", "validation", "group", "time", "weight"}
 
 
 def test_importing_loads_nothing_else():

@@ -5,7 +5,8 @@ from typing import Any
 from svmcli.cli.console import table
 from svmcli.cli.summary_text import column_lines
 from svmcli.core.machine import size_in_words
-from svmcli.model.describe import SOLVERS, figure
+from svmcli.model.describe import SOLVERS, figure, shape_in_words
+from svmcli.solvers import ROUTES
 
 
 def advice_lines(advice: dict[str, Any]) -> list[str]:
@@ -32,12 +33,8 @@ def advice_lines(advice: dict[str, Any]) -> list[str]:
 
 
 def _model(advice: dict[str, Any]) -> str:
-    kernel = "Gaussian" if advice["kernel"] == "gaussian" else advice["kernel"]
-    shape = {
-        "linear": "logistic regression" if advice["loss"] == "logistic" else "no kernel",
-        "neural": "a network with one hidden layer",
-        "landmarks": f"{kernel} similarities to landmarks",
-    }.get(advice["route"], f"{kernel} kernel")
+    shape = shape_in_words(advice["kernel"], "landmarks" if ROUTES[advice["route"]].landmark_counts else None)
+    shape += f", {advice['loss']} loss" * (advice["loss"] == "logistic")
     return f"{shape}, solved by {SOLVERS.get(advice['solver'], advice['solver'])}"
 
 

@@ -3,21 +3,22 @@
 import inspect
 import os
 import shlex
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from svmcli.cli.command import Json, command
+from svmcli.cli.command import Json, Weight, command
 from svmcli.cli.console import Console, show, show_json
 from svmcli.cli.read_flags import read_flags
-from svmcli.cli.train_flags import Validation, train_flags
+from svmcli.cli.train_flags import Group, Time, Validation, train_flags
 from svmcli.core.errors import UsageError, require_extra
+from svmcli.core.listener import Listener
 from svmcli.core.options import TrainOptions
 from svmcli.core.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from svmcli.features.training_data import TrainingData
-    from svmcli.training.fit import Request
+    from svmcli.training.request import Request
 
 
 @command(read=read_flags, options=train_flags)
@@ -32,6 +33,9 @@ def advise(
     compare: Annotated[bool, typer.Option("--compare", help="Try the routes against each other.")] = False,
     diagnose: Annotated[bool, typer.Option("--diagnose", help="Tell bias from variance, by curves.")] = False,
     plot: Annotated[str | None, typer.Option(metavar="FILE", help="Draw those curves, as .png or .svg.")] = None,
+    group: Group = None,
+    time: Time = None,
+    weight: Weight = None,
     validation: Validation = None,
     json: Json = False,
 ) -> None:
@@ -49,7 +53,7 @@ def advise(
     from svmcli.cli.advice_text import advice_lines
     from svmcli.io.files import check_output
     from svmcli.training import advise as advising
-    from svmcli.training.fit import Request
+    from svmcli.training.request import Request
 
     if plot is not None:
         if not diagnose or not plot.lower().endswith((".png", ".svg")):
@@ -57,12 +61,15 @@ def advise(
         require_extra("plot", "--plot", "matplotlib")
         check_output(plot, [path for path in (data, validation) if path])
     if not advising.sizes_suffice(data, examples, features):
+        read = replace(read, group=group, time=time, weight=weight)
         advice = _study(Request(data, read, options, validation=validation), compare, diagnose, json, console)
     elif compare or diagnose:
         raise UsageError("--compare and --diagnose need DATA.", "Give a file in place of --examples and --features.")
     else:
         advice = advising.advise_on_sizes(examples or 0, features or 0, options)
-    advice["command"] = " ".join(map(_quoted, _train_command(context, data or "DATA", advice.pop("better", None))))
+    advice["command"] = " ".join(
+        map(_quoted, _train_command(context, data or "DATA", advice.get("target"), advice.pop("better", None)))
+    )
     if plot is not None:
         from svmcli.report.curves import write_curves
 
@@ -76,59 +83,61 @@ def advise(
 
 def _study(request: "Request", compare: bool, diagnose: bool, json: bool, console: Console) -> dict[str, Any]:
     from svmcli.core.connect import open_workers
-    from svmcli.training import advise as advising
+    from svmcli.training import common_folds
     from svmcli.training import compare as comparing
     from svmcli.training import diagnose as diagnosing
-    from svmcli.training import fit as training
-    from svmcli.training.job import survey
-    from svmcli.training.study import Study
+    from svmcli.training.advise import advise_on_data
+    from svmcli.training.experiment import SAMPLE_ROWS, plan_for, prepare
 
     if compare:
         comparing.check_comparable(request.options)
-    data = training.read(request, console) if json else _read_for_text(request, console)
-    statistics = survey(data)
-    advice = advising.advise_on_data(data, statistics, request.options)
+    heard = _Findings(console)
+    data, task = request.load(console if json else heard)
+    most_rows = SAMPLE_ROWS
     if compare or diagnose:
-        most_rows = Study.MOST_KERNEL_ROWS if compare or advice["solver"] == "libsvm" else Study.MOST_ROWS
+        is_slow = compare or plan_for(data, task, request.options).library == "libsvm"
+        most_rows = common_folds.MOST_KERNEL_ROWS if is_slow else common_folds.MOST_ROWS
+    experiment = prepare(request, data, task, console, most_rows)
+    advice = advise_on_data(experiment)
+    if not json:
+        advice["findings"] = [text for text in advice["findings"] if text not in heard.warnings]
+        for note in heard.notes:
+            if note not in advice["findings"]:
+                console.note(note)
+    if compare or diagnose:
         with open_workers(request.options.cluster) as workers:
-            study = Study(request, data, statistics, most_rows, workers, console)
-            compared = comparing.compare(study) if compare else {}
-            advice |= (diagnosing.diagnose(study) if diagnose else {}) | compared
+            common = common_folds.CommonFolds(experiment, workers, console)
+            compared = comparing.compare(common) if compare else {}
+            advice |= (diagnosing.diagnose(common) if diagnose else {}) | compared
     return advice
 
 
-class _NoteHolder(Console):
-    def __init__(self, quiet: bool) -> None:
-        super().__init__(quiet)
-        self.notes: list[str] = []
+class _Findings(Listener):
+    """So that each is said once: the text lists the notes about columns, and the rest goes to stderr."""
+
+    def __init__(self, console: Console) -> None:
+        self.console, self.notes, self.warnings = console, list[str](), set[str]()
 
     def note(self, text: str) -> None:
         self.notes.append(text)
 
+    def warn(self, text: str) -> None:
+        self.warnings.add(text)
+        self.console.warn(text)
 
-def _read_for_text(request: "Request", console: Console) -> "TrainingData":
-    """The text lists the findings itself, so only the other notes go to stderr."""
-    from svmcli.training import fit as training
-
-    holder, found = _NoteHolder(console.quiet), []
-    try:
-        data = training.read(request, holder)
-        found = data.findings
-    finally:
-        for note in holder.notes:
-            if note not in found:
-                console.note(note)
-    return data
+    def progress(self, text: str) -> None:
+        self.console.progress(text)
 
 
-def _train_command(context: typer.Context, data: str, better: dict[str, Any] | None) -> list[str]:
+def _train_command(context: typer.Context, data: str, target: str | None, better: dict[str, Any] | None) -> list[str]:
     """The flags that the user gave, spelt for `train`. A `better` model's options replace those about the model."""
-    from svmcli.training.study import QUESTION
+    from svmcli.training.common_folds import QUESTION
 
     about_training = inspect.signature(train_flags).parameters if better is None else (*QUESTION, "probabilities")
-    shared = {"validation", *inspect.signature(read_flags).parameters, *about_training}
+    shared = {"validation", "group", "time", "weight", *inspect.signature(read_flags).parameters, *about_training}
     given = {name: value for name, value in context.params.items() if name in shared} | (better or {})
-    given["cost"] = ",".join(map(str, given.pop("C", ()))) or given.get("cost")
+    given["c"] = ",".join(map(str, given.pop("C", ()))) or given.get("c")
+    given["target"] = given["target"] or target
     words = ["svmcli", "train", f"./{data}" if data.startswith("-") and data != "-" else data]
     for parameter in context.command.params:
         value = given.get(parameter.name or "")

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from svmcli.cli.console import Console
+from svmcli.core.errors import UsageError
 from svmcli.core.machine import prepare_process
 from svmcli.core.threads import interruptible, with_jobs
 
@@ -25,6 +26,26 @@ Jobs = Annotated[
 Cluster = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to work on, or `local` to start one.")
 ]
+Cost = Annotated[
+    list[str] | None,
+    typer.Option(metavar="LABEL=X", help="What it costs to miss a row of this class. Repeatable. [default: 1]"),
+]
+Threshold = Annotated[
+    float | None, typer.Option(metavar="P", help="Of two classes, predict the positive one from this probability on.")
+]
+Weight = Annotated[str | None, typer.Option(metavar="COL", help="A column that says how much each row counts.")]
+
+
+def by_label(flag: str, texts: list[str] | None) -> dict[str, float] | None:
+    """From LABEL=NUMBER, repeated."""
+    numbers = {}
+    for text in texts or ():
+        try:
+            label, number = text.rsplit("=", 1)  # a label such as <=50K has its own equals sign
+            numbers[label] = float(number)
+        except ValueError:
+            raise UsageError(f"{flag} is {text!r}.", "Write it as LABEL=NUMBER, such as yes=5.") from None
+    return numbers or None
 
 
 def console_flags(

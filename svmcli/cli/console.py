@@ -59,8 +59,23 @@ def show(lines: Iterable[str], stream: TextIO | None = None) -> None:
     stream.flush()  # an error may follow, and the process ends without flushing
 
 
+def write(lines: Iterable[str], path: str) -> None:
+    """As `show`, or to the file that -o names."""
+    from svmcli.io.files import atomic_output
+
+    if path == "-":
+        show(lines)
+        return
+    with atomic_output(path) as stream:
+        stream.write("".join(f"{safe(line).rstrip()}\n" for line in lines).encode())
+
+
+def json_lines(value: Any) -> list[str]:
+    return json.dumps(value, indent=2, allow_nan=False).split("\n")
+
+
 def show_json(value: Any) -> None:
-    show(json.dumps(value, indent=2, allow_nan=False).split("\n"))
+    show(json_lines(value))
 
 
 def table(rows: Sequence[Sequence[str]], right: Iterable[int] = (), indent: str = "") -> list[str]:

@@ -1,26 +1,20 @@
 """svmcli evaluate"""
 
 import math
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from svmcli.cli.command import Data, Jobs, Json, ModelPath, Restore, command
-from svmcli.cli.console import Console, show, show_json, table
+from svmcli.cli.command import Cost, Data, Jobs, Json, ModelPath, Output, Restore, Threshold, Weight, by_label, command
+from svmcli.cli.console import Console, json_lines, table, write
 from svmcli.cli.read_flags import read_flags
 from svmcli.core.errors import UsageError
 from svmcli.core.read_options import ReadOptions
 
-FIGURES = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "f1": "F1",
-    "auc": "AUC",
-    "log_loss": "Log loss",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R2",
-}
+if TYPE_CHECKING:
+    from svmcli.model.metrics import Metric
+
 MOST_CLASSES_IN_MATRIX = 30
 
 
@@ -32,8 +26,12 @@ def evaluate(
     console: Console,
     require: Annotated[
         list[str] | None,
-        typer.Option(metavar="FIGURE=X", help=f"Exit 1 if a figure is worse than X. One of: {', '.join(FIGURES)}."),
+        typer.Option(metavar="FIGURE=X", help="Exit 1 if a figure is worse than X, as in auc=0.9. Repeatable."),
     ] = None,
+    output: Output = "-",
+    cost: Cost = None,
+    threshold: Threshold = None,
+    weight: Weight = None,
     restore: Restore = None,
     json: Json = False,
     jobs: Jobs = None,
@@ -45,56 +43,67 @@ def evaluate(
       svmcli evaluate penguins.model sample_data/penguins_new.csv
       svmcli evaluate penguins.model sample_data/penguins_new.csv --require accuracy=0.9 --json
     """
+    from svmcli.io.files import check_output
     from svmcli.model import evaluate as evaluating
+    from svmcli.model.costs import with_decision
     from svmcli.model.load import load
 
     requirements = dict(map(_requirement, require or ()))
-    model = load(model_path, restore)
-    results = evaluating.collect(model, evaluating.labelled_blocks(model, data, read, console))
-    figures = evaluating.evaluate(model, results)
-    for warning in evaluating.warnings_about(figures):
+    check_output(output, [model_path, data, restore])
+    model = with_decision(load(model_path, restore), by_label("--cost", cost), threshold)
+    blocks = evaluating.labelled_blocks(model, data, replace(read, weight=weight), console)
+    figures = evaluating.evaluate(model, evaluating.collect(model, blocks))
+    for warning in evaluating.warnings_about(model, figures):
         console.warn(warning)
+    missed = evaluating.missed_requirement(figures, requirements)
+    figures |= {"passed": not missed} if requirements else {}
     try:
-        if json:
-            show_json(figures)
-        else:
-            show(_overall(figures) + (_by_class(figures) if "per_class" in figures else []))
-    finally:  # a closed pipe must not open the gate
-        evaluating.check_requirements(figures, requirements)
+        as_json = json or output.lower().endswith(".json")
+        write(json_lines(figures) if as_json else _overall(figures) + _by_class(figures), output)
+    except BrokenPipeError:  # which must not open the gate
+        if not missed:
+            raise
+    if missed:
+        raise missed
 
 
-def _requirement(text: str) -> tuple[str, float]:
-    name, _, bound = text.replace(" ", "").partition("=")
-    name = name.replace("-", "_").lower()
+def _requirement(text: str) -> tuple["Metric", float]:
+    from svmcli.model.metrics import metric_named
+
+    name, _, bound = text.partition("=")
     try:
-        if name in FIGURES and math.isfinite(float(bound)):
-            return name, float(bound)
+        if math.isfinite(float(bound)):
+            return metric_named("--require", name), float(bound)
     except ValueError:
         pass
-    raise UsageError(f"--require is {text!r}.", f"Write it like accuracy=0.9, with one of: {', '.join(FIGURES)}.")
+    raise UsageError(f"--require is {text!r}.", "Write it like accuracy=0.9.")
 
 
 def _overall(figures: dict[str, Any]) -> list[str]:
+    from svmcli.model.metrics import METRICS
+    from svmcli.model.tasks import TASKS
+
     rows = [["Rows", f"{figures['rows']:,}"]]
     if "outlier_share" in figures:
         rows.append(["Called outliers", f"{figures['outlier_share']:.2%}"])
-    for key, title in FIGURES.items():
-        if (value := figures.get(key)) is None:
+    for metric in METRICS.values():
+        if (value := figures.get(metric.key)) is None:
             continue
-        text = f"{value:.2%}" if "accuracy" in key else f"{value:.4g}"
-        if key == "accuracy":
-            right = round(value * figures["rows"])
-            text += f" ({right:,} right); baseline {figures['baseline_accuracy']:.2%} (always the majority class)"
-        elif key == "rmse":
-            text += f"; baseline {figures['baseline_rmse']:.4g} (always the mean)"
-        elif key == "f1":
+        text = metric.spell(value)
+        if metric is METRICS["accuracy"]:
+            text += f" ({sum(row[i] for i, row in enumerate(figures['confusion'])):,.10g} right)"
+        if metric.key in next(iter(figures.get("per_class", {}).values()), ()):
             text += " (mean over classes)" if figures["positive"] is None else f" (of {figures['positive']})"
-        rows.append([title, text])
+        if (baseline := figures.get(f"baseline_{metric.key}")) is not None:
+            answer = "the cheapest answer" if metric.per_row else TASKS[figures["task"]].constant_answer
+            text += f"; baseline {metric.spell(baseline)} (always {answer})"
+        rows.append([metric.title, text])
     return table(rows)
 
 
 def _by_class(figures: dict[str, Any]) -> list[str]:
-    names = figures["classes"]
+    if not (names := figures.get("classes")):
+        return []
     rows = [
         [name, f"{of['support']:,}", *(f"{of[key]:.1%}" for key in ("precision", "recall", "f1"))]
         for name, of in figures["per_class"].items()
@@ -102,5 +111,7 @@ def _by_class(figures: dict[str, Any]) -> list[str]:
     lines = ["", *table([["Class", "Rows", "Precision", "Recall", "F1"], *rows], right=range(1, 5)), ""]
     if len(names) > MOST_CLASSES_IN_MATRIX:
         return [*lines, "The confusion matrix is too wide to show; --json has it."]
-    counts = [[name, *map(str, row)] for name, row in zip(names, figures["confusion"], strict=True)]
+    counts = [
+        [name, *(f"{count:.10g}" for count in row)] for name, row in zip(names, figures["confusion"], strict=True)
+    ]
     return lines + table([["True \\ predicted", *names], *counts], right=range(1, len(names) + 1))

@@ -44,6 +44,8 @@ def inspect(
 
 
 def _trial_lines(described: dict[str, Any]) -> list[str]:
+    from svmcli.model.metrics import METRICS
+
     trials = described["trials"]
     if len(trials) < 2:
         return []
@@ -52,7 +54,10 @@ def _trial_lines(described: dict[str, Any]) -> list[str]:
         settings = trial.keys() - {"rows", "score", "landmarks"}
         return all(described.get(key) in (None, trial[key]) for key in settings)
 
-    best = sorted(trials, key=lambda trial: (-trial["rows"], not is_chosen(trial), -trial["score"]))[:BEST_TRIALS_SHOWN]
+    sign = 1 if METRICS[described["metric"]].is_error else -1
+    best = sorted(trials, key=lambda trial: (-trial["rows"], not is_chosen(trial), sign * trial["score"]))[
+        :BEST_TRIALS_SHOWN
+    ]
     # Under --nu, and for outliers, the record's C is a placeholder.
     keys = [key for key, value in best[0].items() if value is not None and (key != "C" or described["C"])]
     rows = [

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from svmcli.cli.command import Cluster, Data, Jobs, ModelPath, Output, Restore, command
+from svmcli.cli.command import Cluster, Cost, Data, Jobs, ModelPath, Output, Restore, Threshold, by_label, command
 from svmcli.cli.console import Console
 from svmcli.cli.read_flags import read_flags
 from svmcli.core.errors import UsageError
@@ -31,6 +31,8 @@ def predict(
     scores: Annotated[bool, typer.Option("--scores", help="Add decision values.")] = False,
     plain: Annotated[bool, typer.Option("--plain", help="Write bare labels, one a line.")] = False,
     no_escape: Annotated[bool, typer.Option("--no-escape", help="Do not guard cells that look like formulas.")] = False,
+    cost: Cost = None,
+    threshold: Threshold = None,
     restore: Restore = None,
     jobs: Jobs = None,
     cluster: Cluster = None,
@@ -47,15 +49,19 @@ def predict(
     from svmcli.io.csv_output import csv_lines
     from svmcli.io.files import atomic_output, check_output
     from svmcli.model import predict as predicting
-    from svmcli.model.load import is_stock, load, require_probabilities
+    from svmcli.model.costs import with_decision
+    from svmcli.model.describe import decision_in_words
+    from svmcli.model.load import is_stock, load
 
     if plain and (keep or probabilities or scores):
         raise UsageError("--plain writes labels alone.", "Leave out --plain, or --keep, --probabilities and --scores.")
     check_output(output, [model_path, data, restore])
-    model = load(model_path, restore)
+    model = with_decision(load(model_path, restore), by_label("--cost", cost), threshold)
     if probabilities:
-        require_probabilities(model)
-        if is_stock(model) and model.summary.solver == "libsvm":
+        predicting.require_probabilities(model)
+        if words := decision_in_words(model.summary):
+            console.note(f"The answer is {words}.")
+        elif is_stock(model) and model.summary.solver == "libsvm":
             console.note("The labels are those of svm-predict without -b 1, so one may not be the likelier class.")
         elif model.summary.class_weights and model.calibration and not model.calibration.follows_label:
             console.note(

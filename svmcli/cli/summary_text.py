@@ -12,18 +12,21 @@ MOST_CLASSES_SHOWN = 30
 
 def summary_lines(summary: "Summary") -> list[str]:
     from svmcli.features.scaler import METHODS
-    from svmcli.model.describe import model_in_words, score_in_words, settings_in_words
+    from svmcli.model import describe
+    from svmcli.model.tasks import TASKS
 
-    size = f"n = {summary.features:,} features"
+    size, task = f"n = {summary.features:,} features", TASKS[summary.task]
     rows = [
+        ("Score", describe.score_in_words(summary)),
+        ("Against", describe.baseline_in_words(summary)),
+        ("Judged by", summary.cv_method or ""),
+        ("Answers", describe.decision_in_words(summary) if task.is_supervised else _outlier_answers(summary)),
         ("Data", f"m = {summary.examples:,} examples, {size}" if summary.examples else size),
         ("Route", f"{summary.route}. {summary.reason}"),
-        ("Model", model_in_words(summary)),
+        ("Model", describe.model_in_words(summary)),
         ("Scaling", f"{summary.scaling}: {METHODS[summary.scaling]}"),
-        ("Settings", settings_in_words(summary)),
-        ("Fit", _fit(summary)),
-        ("Score", score_in_words(summary)),
-        ("Answers", _outlier_answers(summary) if summary.task == "outliers" else ""),
+        ("Settings", describe.settings_in_words(summary)),
+        ("Fit", _fit(summary, summary.positive if task.is_supervised else None)),
     ]
     lines = table([row for row in rows if row[1]])
     return lines + _classes(summary)
@@ -38,12 +41,12 @@ def column_lines(columns: list[dict[str, Any]]) -> list[str]:
     return ["", "Columns", *table(rows, indent="  "), *more]
 
 
-def _fit(summary: "Summary") -> str:
+def _fit(summary: "Summary", positive: str | None) -> str:
     facts = (
         (summary.support_vectors, "{:,} support vectors"),
         (summary.objective, "objective {:.5g}"),
         (summary.margin, "margin {:.4g}"),
-        (summary.positive if summary.task == "classify" else None, "a positive score means {!r}"),
+        (positive, "a positive score means {!r}"),
     )
     return ", ".join(template.format(value) for value, template in facts if value is not None)
 

@@ -8,11 +8,11 @@ from typing import Annotated
 import msgspec
 import typer
 
-from svmcli.cli.command import Data, Json, command
+from svmcli.cli.command import Data, Json, Weight, command
 from svmcli.cli.console import Console, show, show_json
 from svmcli.cli.read_flags import read_flags
 from svmcli.cli.summary_text import summary_lines
-from svmcli.cli.train_flags import Validation, train_flags
+from svmcli.cli.train_flags import Group, Time, Validation, train_flags
 from svmcli.core.errors import UsageError
 from svmcli.core.options import TrainOptions
 from svmcli.core.read_options import ReadOptions
@@ -28,6 +28,9 @@ def train(
         str | None, typer.Option("--output", "-o", metavar="MODEL", help="[default: the data's stem plus .model]")
     ] = None,
     no_model: Annotated[bool, typer.Option("--no-model", help="Cross-validate, and write no model.")] = False,
+    group: Group = None,
+    time: Time = None,
+    weight: Weight = None,
     validation: Validation = None,
     json: Json = False,
 ) -> None:
@@ -42,7 +45,8 @@ def train(
     from svmcli.io.files import check_output
     from svmcli.model.file import save_model
     from svmcli.training import fit as training
-    from svmcli.training.rounds import DEFAULT_FOLDS
+    from svmcli.training.request import Request
+    from svmcli.training.splits import DEFAULT_FOLDS
 
     if output is not None and (no_model or (json and output == "-")):
         raise UsageError(f"-o {output} clashes with {'--no-model' if no_model else '--json'}.", "Leave one out.")
@@ -51,7 +55,8 @@ def train(
         check_output(output, [data, validation] if validation else [data])
     elif not validation:
         options = replace(options, folds=options.folds or DEFAULT_FOLDS)
-    trained = training.train(training.Request(data, read, options, validation=validation), console)
+    read = replace(read, group=group, time=time, weight=weight)
+    trained = training.train(Request(data, read, options, validation=validation), console)
     summary = trained.model.summary
     if output is not None:
         save_model(trained.model, output)

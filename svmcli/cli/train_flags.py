@@ -1,14 +1,21 @@
 """The flags that say what to train, shared by `train` and `advise`."""
 
-from typing import Annotated, Any, Literal
+import pkgutil
+from typing import Annotated, Any
 
 import typer
 
-from svmcli.cli.command import Cluster, Jobs
+from svmcli.cli.command import Cluster, Cost, Jobs, Threshold, by_label
 from svmcli.core import options as choices
 from svmcli.core.errors import UsageError
-from svmcli.core.options import TrainOptions, check_sigma, one_of_two, parse_size
+from svmcli.core.options import C_from, TrainOptions, parse_size
 
+Group = Annotated[
+    str | None, typer.Option(metavar="COL", help="Keep rows that share a value together, as a patient's visits.")
+]
+Time = Annotated[str | None, typer.Option(metavar="COL", help="Hold out only rows later than those that are fitted.")]
+Shuffle = Annotated[bool, typer.Option("--shuffle", help="Hold out rows at random, whatever the data suggests.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="Seeds the folds and samples.")]
 Validation = Annotated[
     str | None, typer.Option(metavar="FILE", help="Judge settings on this labelled file instead of on folds.")
 ]
@@ -18,16 +25,31 @@ def _values(text: str, *names: str) -> Any:
     return typer.Option(*names, metavar="X[,X...]", help=text)
 
 
+def _member(text: str, table: str) -> Any:
+    """A name from one of the tables, which are loaded only to complete it, so that --help stays quick."""
+    return typer.Option(metavar="NAME", help=text, autocompletion=lambda: list(pkgutil.resolve_name(f"svmcli.{table}")))
+
+
 def train_flags(
-    task: Annotated[choices.Task, typer.Option(help="What to learn.")] = "classify",
-    route: Annotated[choices.Route, typer.Option(help="The kind of model. auto follows the course's rule.")] = "auto",
-    kernel: Annotated[choices.KernelName | None, typer.Option(help="The similarity between rows.")] = None,
-    cost: Annotated[
+    task: Annotated[
+        str, _member("classify, regress or outliers. auto tells classes from amounts.", "model.tasks:TASKS")
+    ] = "auto",
+    route: Annotated[
+        str, _member("linear, exact, landmarks or neural. auto follows the course's rule.", "solvers:ROUTES")
+    ] = "auto",
+    kernel: Annotated[
+        str | None,
+        _member(
+            "linear, gaussian (or rbf), laplace, polynomial, sigmoid, chi-square, intersection or string.",
+            "model.kernels:KERNELS",
+        ),
+    ] = None,
+    c: Annotated[
         str | None,
         _values("The cost of an error. One value fixes it, a list is searched. [default: tuned]", "-C", "-c"),
     ] = None,
     lambda_: Annotated[str | None, _values("1/C.", "--lambda")] = None,
-    sigma: Annotated[str | None, _values("The Gaussian's width, after scaling. [default: tuned]")] = None,
+    sigma: Annotated[str | None, _values("The kernel's width, after scaling. [default: tuned]")] = None,
     gamma: Annotated[str | None, _values("1 / (2 sigma^2), or another kernel's gamma.", "--gamma", "-g")] = None,
     degree: Annotated[str | None, _values("The polynomial's degree, or the string kernel's longest substring.")] = None,
     coef0: Annotated[str | None, _values("The constant in the polynomial and sigmoid kernels.")] = None,
@@ -44,7 +66,13 @@ def train_flags(
     tolerance: Annotated[float | None, typer.Option(metavar="X", help="The solver's stopping tolerance.")] = None,
     scale: Annotated[choices.Scaling, typer.Option(help="How features are scaled.")] = "auto",
     folds: Annotated[int | None, typer.Option(metavar="K", help="Folds of cross-validation. [default: 5]")] = None,
-    metric: Annotated[choices.Metric | None, typer.Option(help="How settings are judged.")] = None,
+    shuffle: Shuffle = False,
+    metric: Annotated[
+        str | None,
+        _member("What to tune for: a figure of `evaluate`, such as accuracy, f1, auc or mae.", "model.metrics:METRICS"),
+    ] = None,
+    cost: Cost = None,
+    threshold: Threshold = None,
     class_weight: Annotated[
         list[str] | None, typer.Option(metavar="balanced|LABEL=W", help="Make a class's errors cost more. Repeatable.")
     ] = None,
@@ -63,14 +91,15 @@ def train_flags(
     ] = None,
     jobs: Jobs = None,
     cluster: Cluster = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the folds and samples.")] = 0,
+    seed: Seed = 0,
 ) -> TrainOptions:
-    options = TrainOptions(
+    return TrainOptions(
         task=task,
         route=route,
         kernel=kernel,
-        C=one_of_two("-C", _numbers("-C", cost), "--lambda", _numbers("--lambda", lambda_)),
-        gamma=one_of_two("--gamma", _numbers("--gamma", gamma), "--sigma", _numbers("--sigma", sigma)),
+        C=C_from(_numbers("-C", c), _numbers("--lambda", lambda_)),
+        gamma=_numbers("--gamma", gamma),
+        sigma=_numbers("--sigma", sigma),
         degree=_numbers("--degree", degree, int),
         coef0=_numbers("--coef0", coef0),
         landmarks=landmarks,
@@ -81,8 +110,11 @@ def train_flags(
         tolerance=tolerance,
         scale=scale,
         folds=folds,
+        shuffle=shuffle,
         metric=metric,
-        class_weight=_class_weights(class_weight or []),
+        cost=by_label("--cost", cost),
+        threshold=threshold,
+        class_weight="balanced" if class_weight == ["balanced"] else by_label("--class-weight", class_weight),
         positive=positive,
         multiclass=multiclass,
         probabilities=probabilities,
@@ -92,9 +124,6 @@ def train_flags(
         cluster=cluster,
         seed=seed,
     )
-    if sigma:
-        check_sigma(options)
-    return options
 
 
 def _numbers(flag: str, text: str | None, kind: type = float) -> tuple[Any, ...]:
@@ -102,16 +131,3 @@ def _numbers(flag: str, text: str | None, kind: type = float) -> tuple[Any, ...]
         return () if text is None else tuple(kind(part) for part in text.split(","))
     except ValueError:
         raise UsageError(f"{flag} is {text!r}.", "Give a number, or several with commas, such as 1,2,4.") from None
-
-
-def _class_weights(texts: list[str]) -> Literal["balanced"] | dict[str, float] | None:
-    if texts == ["balanced"]:
-        return "balanced"
-    weights = {}
-    for text in texts:
-        try:
-            label, weight = text.rsplit("=", 1)  # a label such as <=50K has its own equals sign
-            weights[label] = float(weight)
-        except ValueError:
-            raise UsageError(f"--class-weight is {text!r}.", "Give `balanced` alone, or LABEL=WEIGHT.") from None
-    return weights or None

@@ -30,6 +30,10 @@ class Dataset:
     def take(self, rows: Array | slice) -> Dataset:
         return Dataset(**{name: column[rows] for name, column in vars(self).items() if column is not None})
 
+    @property
+    def row_weights(self) -> Array:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def with_features(self, X: Matrix) -> Dataset:
         return replace(self, X=X)
 

@@ -4,21 +4,15 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from svmcli.core import machine
 from svmcli.core.errors import UsageError
 
-Task = Literal["classify", "regress", "outliers"]
-Route = Literal["auto", "linear", "exact", "landmarks", "neural"]
-KernelName = Literal[
-    "linear", "gaussian", "rbf", "laplace", "polynomial", "sigmoid", "chi-square", "intersection", "string"
-]
 Loss = Literal["hinge", "squared-hinge", "logistic"]
 Scaling = Literal["auto", "standard", "minmax", "maxabs", "mixed", "range", "log", "tfidf", "none"]
-Metric = Literal["accuracy", "balanced-accuracy", "f1", "auc", "r2"]
 Multiclass = Literal["one-vs-one", "one-vs-all"]
 Penalty = Literal["l2", "l1"]
 
@@ -27,27 +21,20 @@ MOST_DEGREE = 20
 # Values past these only overflow inside the solvers.
 SMALLEST_SETTING, LARGEST_SETTING = 1e-30, 1e30
 
-_CHOICES = {
-    "task": Task,
-    "route": Route,
-    "kernel": KernelName,
-    "loss": Loss,
-    "scale": Scaling,
-    "metric": Metric,
-    "multiclass": Multiclass,
-    "penalty": Penalty,
-}
+# Tasks, routes, kernels and metrics have tables of their own, against which the plan checks them.
+_CHOICES = {"loss": Loss, "scale": Scaling, "multiclass": Multiclass, "penalty": Penalty}
 
 
 @dataclass(frozen=True)
 class TrainOptions:
-    task: str = "classify"
+    task: str = "auto"
     route: str = "auto"
     kernel: str | None = None
     loss: str | None = None
     penalty: str = "l2"
     C: tuple[float, ...] = ()
     gamma: tuple[float, ...] = ()
+    sigma: tuple[float, ...] = ()
     degree: tuple[int, ...] = ()
     coef0: tuple[float, ...] = ()
     nu: float | None = None
@@ -56,7 +43,10 @@ class TrainOptions:
     landmarks: int | None = None
     scale: str = "auto"
     folds: int | None = None
+    shuffle: bool = False
     metric: str | None = None
+    cost: Mapping[str, float] | None = None
+    threshold: float | None = None
     class_weight: Literal["balanced"] | Mapping[str, float] | None = None
     positive: str | None = None
     multiclass: str | None = None
@@ -69,9 +59,12 @@ class TrainOptions:
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
-            value = getattr(self, name)
-            if value is not None and value not in get_args(choices):
-                raise UsageError(f"--{name} is {value!r}.", f"Use one of: {', '.join(get_args(choices))}.")
+            check_choice(name, getattr(self, name), get_args(choices))
+        if self.gamma and self.sigma:
+            raise UsageError("--gamma and --sigma set the same thing.", "Give only one of them.")
+        for sigma in self.sigma:
+            _check_range("--sigma", sigma, 1e-15, 1e14)
+        check_decision(self.cost, self.threshold)
         weights = self.class_weight.values() if isinstance(self.class_weight, Mapping) else ()
         for flag, values in {
             "-C": self.C,
@@ -92,55 +85,54 @@ class TrainOptions:
         _check_range("--folds", self.folds, 2, 100_000)
         _check_range("--jobs", self.jobs, 1, 4096)
         _check_range("--seed", self.seed, 0, 2**32 - 1)
-        self._check_task()
 
-    def _check_task(self) -> None:
-        for_classes: dict[str, object] = {
-            "--class-weight": self.class_weight,
-            "--multiclass": self.multiclass,
-            "--probabilities": self.probabilities,
-            "--loss logistic": self.loss == "logistic",
-            "--penalty l1": self.penalty == "l1",
-        }
-        misfits: dict[str, dict[str, object]] = {
-            "classify": {"--epsilon": self.epsilon is not None, "--metric r2": self.metric == "r2"},
-            "regress": for_classes
-            | {"--positive": self.positive, f"--metric {self.metric}": self.metric not in (None, "r2")},
-            "outliers": for_classes
-            | {
-                "-C": self.C,
-                "--loss": self.loss,
-                "--epsilon": self.epsilon is not None,
-                "--route neural": self.route == "neural",
-                "--metric r2": self.metric == "r2",
-            },
-        }
-        if self.task == "outliers" and self.nu == 1:
-            raise UsageError("--nu is 1, which would make every row an outlier.", "Give their share, such as 0.05.")
-        for flag, given in misfits[self.task].items():
-            if given:
-                raise UsageError(f"{flag} does not apply to --task {self.task}.", "Leave one of them out.")
+    def given(self, name: str) -> bool:
+        return bool(getattr(self, name) != getattr(TrainOptions, name))
+
+    @property
+    def needs_probabilities(self) -> bool:
+        return bool(self.probabilities or self.cost or self.threshold)
+
+    @property
+    def asks_for_folds(self) -> bool:
+        """Whether rows are held out even if nothing is left to tune."""
+        return bool(self.folds) or self.needs_probabilities
+
+    @property
+    def fixes_model(self) -> bool:
+        """Whether the user has named part of the course's model, which is then fitted and used just as it stands."""
+        return bool(self.C or self.gamma or self.sigma or self.nu or self.loss == "hinge")
 
     @property
     def memory_budget(self) -> int:
         return self.memory if self.cluster and self.memory else machine.memory_budget(self.memory)
 
 
-def one_of_two(flag: str, values: tuple[float, ...], other_flag: str, others: tuple[float, ...]) -> tuple[float, ...]:
-    """Turn --lambda into C, or --sigma into gamma, refusing both spellings at once."""
-    if values and others:
-        raise UsageError(f"{flag} and {other_flag} set the same thing.", "Give only one of them.")
-    for other in others:
-        _check_range(other_flag, other, *((1e-15, 1e14) if other_flag == "--sigma" else (1e-30, 1e30)))
-    converted = (1 / other if other_flag == "--lambda" else 0.5 / other**2 for other in others)
-    # Rounding makes --sigma 0.1 and --gamma 50 the very same model.
-    return values or tuple(float(f"{value:.14g}") for value in converted)
+def flag_of(name: str) -> str:
+    return {"C": "-C", "gamma": "--sigma or --gamma", "penalty": "--penalty l1"}.get(
+        name, f"--{name.replace('_', '-')}"
+    )
 
 
-def check_sigma(options: TrainOptions) -> None:
-    """For options whose gamma was given as a sigma."""
-    if options.kernel in ("polynomial", "sigmoid") or (options.kernel is None and (options.degree or options.coef0)):
-        raise UsageError(f"The {options.kernel or 'polynomial'} kernel has no width, so no --sigma.", "Use --gamma.")
+def C_from(C: tuple[float, ...], lambdas: tuple[float, ...]) -> tuple[float, ...]:
+    if C and lambdas:
+        raise UsageError("-C and --lambda set the same thing.", "Give only one of them.")
+    for value in lambdas:
+        _check_positive("--lambda", value)
+    # Rounding makes --lambda 0.1 and -C 10 the very same model.
+    return C or tuple(float(f"{1 / value:.14g}") for value in lambdas)
+
+
+def check_choice(name: str, value: str | None, choices: Collection[str]) -> None:
+    if value is not None and value not in choices:
+        raise UsageError(f"--{name} is {value!r}.", f"Use one of: {', '.join(choices)}.")
+
+
+def check_decision(cost: Mapping[str, float] | None, threshold: float | None) -> None:
+    for value in (cost or {}).values():
+        _check_positive("--cost", value)
+    if threshold is not None and not 0 < threshold < 1:
+        raise UsageError(f"--threshold is {threshold:g}.", "Give a probability above 0 and below 1.")
 
 
 def parse_size(text: str) -> int:

@@ -24,8 +24,8 @@ def stratified_order(strata: Array, seed: int, *, head_start: bool = False) -> A
     return by_class[np.argsort(position, kind="stable")]
 
 
-def strata_of(y: Array, task: str) -> Array:
-    """Classes, or for regression ten bands of the target."""
-    if task != "regress":
+def strata_of(y: Array) -> Array:
+    """Classes, or for amounts ten bands."""
+    if y.dtype.kind != "f":
         return y.astype(np.intp)
     return np.asarray(np.argsort(np.argsort(y, kind="stable"), kind="stable") * min(10, len(y) // 10) // len(y))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,8 @@ from svmcli.core.dataset import Array
 
 # A lead that survives being printed with six digits.
 LEAD = 1e-4
+# For scores of size 1. A slope of 0 would lose the order of the rows.
+LEAST_SLOPE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,39 +41,48 @@ class Calibration:
         return chances
 
     @staticmethod
-    def fit(class_scores: Array, y: Array, follows_label: bool) -> Calibration:
-        """Maximum likelihood on held-out scores, by Newton's method."""
+    def fit(class_scores: Array, y: Array, weights: Array | None = None) -> Calibration:
+        """Maximum likelihood on held-out scores, by Newton's method. The search calls this for every setting."""
         rows, classes = class_scores.shape
         unit = float(np.abs(class_scores).mean()) or 1.0
-        scores = class_scores.astype(np.float64) / unit
+        scores = np.ascontiguousarray(class_scores.T, np.float64) / unit  # sums over classes are quicker this way round
+        weights = np.ones(rows) if weights is None else weights / weights.mean()
         # Platt's softened targets keep the slope finite when the classes separate.
         doubt = 1 / (np.bincount(y, minlength=classes)[y] + 2)
-        targets = np.repeat(doubt[:, None] / (classes - 1), classes, axis=1)
-        targets[np.arange(rows), y] = 1 - doubt
+        targets = np.tile(weights * doubt / (classes - 1), (classes, 1))
+        targets[y, np.arange(rows)] = weights * (1 - doubt)
+        observed = np.append((targets * scores).sum(), targets.sum(axis=1))
         ridge = np.diag([1e-6] + [0.05] * classes)
 
-        def cost(theta: Array) -> float:
-            chances = _softmax(theta[0] * scores + theta[1:])
-            return float(theta @ ridge @ theta / 2 - (targets * np.log(chances + 1e-300)).sum())
+        def cost_and_chances(theta: Array) -> tuple[float, Array]:
+            exponents = theta[0] * scores + theta[1:, None]
+            top = exponents.max(axis=0)
+            powers = np.exp(exponents - top)
+            total = powers.sum(axis=0)
+            return float(theta @ ridge @ theta / 2 + weights @ (top + np.log(total)) - observed @ theta), powers / total
 
-        theta = np.concatenate([[0.1], np.zeros(classes)])
+        theta = np.append(1.0, np.zeros(classes))
+        cost, chances = cost_and_chances(theta)
         for _ in range(50):
-            chances = _softmax(theta[0] * scores + theta[1:])
-            centred = scores - (chances * scores).sum(axis=1, keepdims=True)
-            gradient = np.append(((chances - targets) * scores).sum(), (chances - targets).sum(axis=0))
+            weighted, centred = chances * weights, scores - (chances * scores).sum(axis=0)
+            gradient = np.append((weighted * scores).sum(), weighted.sum(axis=1)) - observed + ridge @ theta
             hessian = ridge.copy()
-            hessian[0, 0] += (chances * centred**2).sum()
-            hessian[0, 1:] = hessian[1:, 0] = (chances * centred).sum(axis=0)
-            hessian[1:, 1:] += np.diag(chances.sum(axis=0)) - chances.T @ chances
-            step, before = np.linalg.solve(hessian, gradient + ridge @ theta), cost(theta)
-            while cost(theta - step) > before and np.abs(step).max() > 1e-9:
-                step /= 2
-            theta = theta - step
-            if np.abs(step).max() < 1e-4:
+            hessian[0, 0] += (weighted * centred**2).sum()
+            hessian[0, 1:] = hessian[1:, 0] = (weighted * centred).sum(axis=1)
+            hessian[1:, 1:] += np.diag(weighted.sum(axis=1)) - weighted @ chances.T
+            step = np.linalg.solve(hessian, gradient)
+            if gradient @ step < 1e-6:
                 break
-        if theta[0] <= 1e-3:  # the scores tell nothing, so only the classes' frequencies are left
-            return Calibration(1e-3 / unit, np.log(targets.mean(axis=0)), follows_label)
-        return Calibration(float(theta[0]) / unit, theta[1:], follows_label)
+            while (trial := cost_and_chances(theta - step))[0] > cost and np.abs(step).max() > 1e-9:
+                step /= 2
+            theta, (cost, chances) = theta - step, trial
+        if theta[0] <= LEAST_SLOPE:  # the scores tell nothing, so only the classes' frequencies are left
+            return Calibration(LEAST_SLOPE / unit, np.log(observed[1:] / rows), follows_label=False)
+        return Calibration(float(theta[0]) / unit, theta[1:], follows_label=False)
+
+    def score_at(self, probability: float) -> float:
+        """Of two classes: the score at which the second has this probability."""
+        return (math.log(probability / (1 - probability)) - float(self.offsets[1] - self.offsets[0])) / (2 * self.slope)
 
 
 def _softmax(values: Array) -> Array:

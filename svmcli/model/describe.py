@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
+from svmcli.model.kernels import KERNELS
+from svmcli.model.metrics import METRICS
 from svmcli.model.model import Summary
+from svmcli.model.tasks import TASKS
 
 SOLVERS = {"libsvm": "LIBSVM", "liblinear": "LIBLINEAR"}
 
 
+def shape_in_words(kernel: str | None, landmarks: str | None) -> str:
+    if kernel is None:
+        return "a network with one hidden layer"
+    if KERNELS[kernel].is_linear:
+        return "no kernel"
+    return f"{KERNELS[kernel].title} " + (f"similarities to {landmarks}" if landmarks else "kernel")
+
+
 def model_in_words(summary: Summary) -> str:
-    kernel = "Gaussian" if summary.kernel == "gaussian" else summary.kernel
-    shape = {
-        "linear": "no kernel",
-        "neural": "a network with one hidden layer",
-        "landmarks": f"{kernel} similarities to {summary.landmarks or 0:,} landmarks",
-    }.get(summary.route, f"{kernel} kernel")
     parts = [
-        shape,
+        shape_in_words(summary.kernel, f"{summary.landmarks:,} landmarks" if summary.landmarks else None),
         f"{summary.loss} loss" if summary.loss else "one class",
         "L1 penalty" if summary.penalty == "l1" else None,
         summary.multiclass,
-        f"solved by {SOLVERS.get(summary.solver, summary.solver)}",
+        f"solved by {summary.solved_by or SOLVERS.get(summary.solver, summary.solver)}",
     ]
     return ", ".join(filter(None, parts))
 
@@ -35,13 +40,32 @@ def settings_in_words(summary: Summary) -> str:
 def score_in_words(summary: Summary) -> str:
     if summary.metric is None or summary.baseline is None:
         return ""
-    answer = "the mean" if summary.task == "regress" else "one class"
-    answer = "the majority class" if summary.metric == "accuracy" else answer
-    baseline = f"baseline {figure(summary.metric, summary.baseline)} (always {answer})"
     if summary.cv_score is None:
-        return f"not measured, as no rows were held out (see --folds); {summary.metric} {baseline}"
-    return f"{summary.metric} {figure(summary.metric, summary.cv_score)} by {summary.cv_method}; {baseline}"
+        return f"{summary.metric} not measured, as no rows were held out (see --folds)"
+    spell = METRICS[summary.metric].spell
+    words = f"{summary.metric} {spell(summary.cv_score)} {summary.cv_meaning or 'on held-out rows'}"
+    return words + (" (95% interval {} to {})".format(*map(spell, summary.cv_interval)) if summary.cv_interval else "")
+
+
+def baseline_in_words(summary: Summary) -> str:
+    if summary.metric is None or summary.baseline is None:
+        return ""
+    task, metric = TASKS[summary.task], METRICS[summary.metric]
+    answer = task.constant_answer if metric.name == task.default_metric else "one answer"
+    return f"baseline {metric.spell(summary.baseline)} (always {answer})"
+
+
+def decision_in_words(summary: Summary) -> str:
+    """How probabilities become labels, where that is not the plain way."""
+    costs = zip(summary.classes or (), summary.costs or (), strict=False)
+    priced = ", ".join(f"a missed {name!r} costs {cost:g}" for name, cost in costs if cost != 1)
+    if summary.threshold is None or not summary.threshold_reason:
+        return f"the class of least expected cost: {priced}" if priced else ""
+    words = (
+        f"{summary.positive!r} from a probability of {summary.threshold:.3g}, the threshold {summary.threshold_reason}"
+    )
+    return f"{words}; {priced}" if priced else words
 
 
 def figure(metric: str, value: float) -> str:
-    return f"{value:.2%}" if "accuracy" in metric else f"{value:.4f}"
+    return METRICS[metric].spell(value)

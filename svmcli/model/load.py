@@ -6,11 +6,9 @@ import re
 
 from svmcli.core.errors import SvmcliError
 from svmcli.io.files import PathLike, input_name, open_input
-from svmcli.model import predict as predicting
 from svmcli.model.archive import ZIP_MARK
 from svmcli.model.file import read_model
 from svmcli.model.model import Model
-from svmcli.model.tasks import TASKS
 
 
 def load(path: PathLike, restore: PathLike | None = None) -> Model:
@@ -33,14 +31,3 @@ def load(path: PathLike, restore: PathLike | None = None) -> Model:
 def is_stock(model: Model) -> bool:
     """A stock file does not say how many rows it was trained on."""
     return model.summary.examples is None
-
-
-def require_probabilities(model: Model) -> None:
-    """As in `predicting`, with the advice that fits a stock model."""
-    if is_stock(model) and TASKS[model.summary.task].learns_classes and not model.calibration:
-        raise SvmcliError(
-            "This stock model gives no probabilities here: that takes two classes, and either a rising sigmoid "
-            "from `svm-train -b 1` or LIBLINEAR's logistic regression.",
-            hint="Ask for --scores instead, or train on the same data with `svmcli train --probabilities`.",
-        )
-    predicting.require_probabilities(model)

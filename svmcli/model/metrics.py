@@ -1,63 +1,90 @@
-"""Scores of predictions against the truth. Classes are numbers 0..k-1."""
+"""The metrics. Each serves `--metric`, `evaluate` and `--require`, so a new one is a function and a line of `METRICS`.
+
+A function takes predictions and weights shaped (resamples, rows), and gives one value for each resample: NaN where
+there is none. That lets the bootstrap score all its resamples in one call.
+"""
 
 from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from svmcli.core.dataset import Array
+from svmcli.core.errors import UsageError
 
 
-def confusion(y: Array, predicted: Array, classes: int) -> Array:
+@dataclass(frozen=True)
+class Predictions:
+    """Answers beside the truth. Classes are numbers from 0; with no `classes`, the answers are amounts."""
+
+    y: Array
+    predicted: Array
+    classes: int = 0
+    positive: int | None = None
+    class_scores: Array | None = None
+    own_probability: Array | None = None  # given to the true class; NaN for a class that the model never saw
+    weights: Array | None = None
+    costs: Array | None = None  # of missing a row of each class
+
+    @property
+    def row_weights(self) -> Array:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    def confusion(self) -> Array:
+        return confusion(self.y, self.predicted, self.classes, self.weights)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str
+    function: Callable[[Predictions, Array], Array]
+    of_classes: bool = True
+    is_error: bool = False  # less is better, and 0 is perfect; otherwise more is better, and 1 is perfect
+    is_share: bool = False  # from 0 to 1
+    as_percent: bool = False
+    of_labels: bool = False  # it sees only which class was answered, so it jumps with each row near the boundary
+    needs_probabilities: bool = False
+    # For two classes: the threshold that serves it best, from whether each row is positive, its probability and weight.
+    threshold: Callable[[Array, Array, Array], float] = lambda *_: 0.5
+    per_row: str | None = None  # of a total: the metric that does not grow with the rows
+
+    @property
+    def key(self) -> str:
+        """Its name in JSON."""
+        return self.name.replace("-", "_")
+
+    def resampled(self, predictions: Predictions, counts: Array) -> Array:
+        """The value where each row is counted so many times, for each row of `counts`."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.function(predictions, counts * predictions.row_weights)
+
+    def score(self, predictions: Predictions) -> float | None:
+        value = float(self.resampled(predictions, np.ones((1, len(predictions.y))))[0])
+        return None if np.isnan(value) else value
+
+    def baseline(self, predictions: Predictions) -> float | None:
+        """The best that one constant answer scores."""
+        scores = [score for constant in _constants(predictions) if (score := self.score(constant)) is not None]
+        return (min if self.is_error else max)(scores, default=None)
+
+    def is_worse(self, value: float, bound: float) -> bool:
+        return value > bound if self.is_error else value < bound
+
+    def spell(self, value: float) -> str:
+        return f"{value:.2%}" if self.as_percent else f"{value:.4g}" if self.is_error else f"{value:z.4f}"
+
+
+def confusion(y: Array, predicted: Array, classes: int, weights: Array | None = None) -> Array:
     """Counts with a row for each true class and a column for each predicted one."""
-    return np.bincount(y * classes + predicted, minlength=classes**2).reshape(classes, classes)
+    return np.bincount(y * classes + predicted, weights, classes**2).reshape(classes, classes)
 
 
-def precision_recall_f1(counts: Array) -> tuple[Array, Array, Array]:
-    """For each class; 0 where there is nothing to divide by."""
-    right, said, true = counts.diagonal(), counts.sum(axis=0), counts.sum(axis=1)
-    return right / np.maximum(said, 1), right / np.maximum(true, 1), 2 * right / np.maximum(said + true, 1)
-
-
-def balanced_accuracy(counts: Array) -> float:
-    return float(precision_recall_f1(counts)[1][counts.any(axis=1)].mean())
-
-
-def auc(is_positive: Array, scores: Array) -> float | None:
-    """The chance that a positive row outscores a negative one, ties counting half."""
-    positives, negatives = scores[is_positive], np.sort(scores[~is_positive])
-    if not len(positives) or not len(negatives):
-        return None
-    beaten = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
-    return float(beaten.mean() / (2 * len(negatives)))
-
-
-def r2(y: Array, predicted: Array) -> float:
-    spread = float(y.var())
-    return 1 - float(np.mean((y - predicted) ** 2)) / spread if spread else 0.0
-
-
-def score(metric: str, y: Array, predicted: Array, class_scores: Array, positive: int | None) -> float:
-    """With more than two classes, F1 and AUC are means over the classes."""
-    if metric == "r2":
-        return r2(y, predicted)
-    if metric == "accuracy":
-        return float(np.mean(y == predicted))
-    judged = np.unique(y) if positive is None else [positive]
-    if metric == "auc":
-        areas = [auc(y == label, class_scores[:, label]) for label in judged]
-        return float(np.mean([0.5 if area is None else area for area in areas]))
-    counts = confusion(y, predicted, class_scores.shape[1])
-    if metric == "f1":
-        return float(precision_recall_f1(counts)[2][judged].mean())
-    return balanced_accuracy(counts)
-
-
-def baseline(metric: str, y: Array, classes: int, positive: int | None) -> float:
-    """The score of always giving one answer: the mean, the commonest class, or for F1 the positive one."""
-    if metric == "r2":
-        return 0.0
-    answer = positive if metric == "f1" and positive is not None else np.bincount(y).argmax()
-    return score(metric, y, np.full(len(y), answer), np.broadcast_to(0.0, (len(y), classes)), positive)
+def precision_recall_f1(right: Array, said: Array, true: Array) -> tuple[Array, Array, Array]:
+    """From each class's counts; 0 where there is nothing to divide by."""
+    return right / np.where(said, said, 1), right / np.where(true, true, 1), 2 * right / np.where(true, said + true, 1)
 
 
 def margins(y: Array, class_scores: Array) -> Array:
@@ -65,3 +92,122 @@ def margins(y: Array, class_scores: Array) -> Array:
     rivals = class_scores.copy()
     rivals[np.arange(len(y)), y] = -np.inf
     return np.asarray((class_scores[np.arange(len(y)), y] - rivals.max(axis=1)) / 2)
+
+
+def best_f1_threshold(is_positive: Array, probabilities: Array, weights: Array) -> float:
+    """Each row counts half by its label and half by its probability, so that a few lucky rows do not place the cut."""
+    order = np.argsort(-probabilities, kind="stable")
+    falling, weights = np.append(probabilities[order], 0), weights[order]
+    found = np.cumsum(weights * (is_positive[order] + falling[:-1]) / 2)
+    f1 = np.where(np.diff(falling) < 0, 2 * found / (np.cumsum(weights) + found[-1]), 0)
+    last = int(f1.argmax())
+    return float(falling[last] + falling[last + 1]) / 2
+
+
+def _mean(values: Array, weights: Array) -> Array:
+    return np.asarray(weights @ values / weights.sum(axis=1))
+
+
+def _by_class(p: Predictions, weights: Array, figure: int, positive: int | None) -> Array:
+    """Precision, recall or F1: the positive class's, or else the mean over the classes that occur."""
+    right, said, true = (
+        np.array([np.bincount(labels, row * counted, p.classes) for row in weights])
+        for labels, counted in ((p.y, p.y == p.predicted), (p.predicted, 1), (p.y, 1))
+    )
+    values = precision_recall_f1(right, said, true)[figure]
+    return (
+        values[:, positive]
+        if positive is not None
+        else np.asarray(values.sum(axis=1, where=true > 0) / np.count_nonzero(true, axis=1))
+    )
+
+
+def _ranking(p: Predictions, weights: Array, area: Callable[[Array, Array], Array]) -> Array:
+    """`area` gets the weight of the positive and of the other rows at each score, from the highest down."""
+    if p.class_scores is None:
+        return np.full(len(weights), np.nan)
+    areas = []
+    for label in np.unique(p.y).tolist() if p.positive is None else [p.positive]:
+        order = np.argsort(-p.class_scores[:, label], kind="stable")
+        starts = np.flatnonzero(np.diff(p.class_scores[order, label], prepend=np.nan))
+        ordered, inside = weights[:, order], p.y[order] == label
+        areas.append(area(*(np.add.reduceat(ordered * side, starts, axis=1) for side in (inside, ~inside))))
+    return np.asarray(np.nansum(areas, axis=0) / np.isfinite(areas).sum(axis=0))
+
+
+def _auc(positives: Array, others: Array) -> Array:
+    """The chance that a positive row outscores another, ties counting half."""
+    beaten = (others * (positives.cumsum(axis=1) - positives / 2)).sum(axis=1)
+    return np.asarray(beaten / (positives.sum(axis=1) * others.sum(axis=1)))
+
+
+def _average_precision(positives: Array, others: Array) -> Array:
+    precision = positives.cumsum(axis=1) / (positives + others).cumsum(axis=1)
+    return np.asarray(np.nansum(positives * precision, axis=1) / positives.sum(axis=1))
+
+
+def _log_loss(p: Predictions, weights: Array) -> Array:
+    own = np.full(len(p.y), np.nan) if p.own_probability is None else p.own_probability
+    return _mean(-np.log(np.fmax(own, 1e-15)), weights * ~np.isnan(own))
+
+
+def _cost(p: Predictions, weights: Array) -> Array:
+    return np.asarray(weights @ ((p.y != p.predicted) * (np.nan if p.costs is None else p.costs[p.y])))
+
+
+def _r2(p: Predictions, weights: Array) -> Array:
+    centred = p.y - p.y.mean()  # or a target far from zero would lose its spread to rounding
+    square = _mean(centred**2, weights)
+    spread = square - _mean(centred, weights) ** 2
+    return np.where(spread > 1e-12 * square, 1 - _mean((p.y - p.predicted) ** 2, weights) / spread, 0.0)
+
+
+def _constants(p: Predictions) -> Iterator[Predictions]:
+    """The same rows, under each constant answer that some metric likes best."""
+    rows, weights = len(p.y), p.row_weights
+    if not p.classes:
+        order = np.argsort(p.y)
+        median = p.y[order[np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)]]
+        yield from (replace(p, predicted=np.full(rows, value)) for value in (np.average(p.y, weights=weights), median))
+        return
+    shares = np.bincount(p.y, weights, p.classes) / weights.sum()
+    blind = replace(p, class_scores=np.broadcast_to(0.0, (rows, p.classes)), own_probability=shares[p.y])
+    for answer in {shares.argmax(), (shares * (1 if p.costs is None else p.costs)).argmax(), p.positive} - {None}:
+        yield replace(blind, predicted=np.full(rows, answer))
+
+
+def _of_labels(name: str, title: str, function: Callable[[Predictions, Array], Array]) -> Metric:
+    return Metric(name, title, function, is_share=True, of_labels=True)
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        replace(_of_labels("accuracy", "Accuracy", lambda p, w: _mean(p.y == p.predicted, w)), as_percent=True),
+        replace(
+            _of_labels("balanced-accuracy", "Balanced accuracy", lambda p, w: _by_class(p, w, 1, None)),
+            as_percent=True,
+            threshold=lambda is_positive, _, weights: float(np.average(is_positive, weights=weights)),
+        ),
+        _of_labels("precision", "Precision", lambda p, w: _by_class(p, w, 0, p.positive)),
+        _of_labels("recall", "Recall", lambda p, w: _by_class(p, w, 1, p.positive)),
+        replace(_of_labels("f1", "F1", lambda p, w: _by_class(p, w, 2, p.positive)), threshold=best_f1_threshold),
+        Metric("auc", "AUC", lambda p, w: _ranking(p, w, _auc), is_share=True),
+        Metric(
+            "average-precision", "Average precision", lambda p, w: _ranking(p, w, _average_precision), is_share=True
+        ),
+        Metric("log-loss", "Log loss", _log_loss, is_error=True, needs_probabilities=True),
+        Metric("cost", "Cost", _cost, is_error=True, of_labels=True, per_row="mean-cost"),
+        Metric("mean-cost", "Cost per row", lambda p, w: _cost(p, w) / w.sum(axis=1), is_error=True, of_labels=True),
+        Metric("rmse", "RMSE", lambda p, w: _mean((p.y - p.predicted) ** 2, w) ** 0.5, of_classes=False, is_error=True),
+        Metric("mae", "MAE", lambda p, w: _mean(np.abs(p.y - p.predicted), w), of_classes=False, is_error=True),
+        Metric("r2", "R2", _r2, of_classes=False),
+    )
+}
+
+
+def metric_named(flag: str, name: str) -> Metric:
+    """Hyphens and underscores are alike."""
+    if metric := METRICS.get(name.strip().lower().replace("_", "-")):
+        return metric
+    raise UsageError(f"{flag} names {name!r}, which is no metric.", f"Use one of: {', '.join(METRICS)}.")

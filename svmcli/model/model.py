@@ -11,6 +11,7 @@ from svmcli.features.labels import Labels
 from svmcli.features.scaler import Scaler
 from svmcli.model.calibration import Calibration
 from svmcli.model.decision import DecisionFunction
+from svmcli.model.tasks import TASKS, Task
 
 
 class Summary(msgspec.Struct, frozen=True):
@@ -47,7 +48,14 @@ class Summary(msgspec.Struct, frozen=True):
     converged: bool = True
     metric: str | None = None
     cv_score: float | None = None
+    cv_interval: list[float] | None = None
     cv_method: str | None = None
+    folds_by: str | None = None
+    cv_meaning: str | None = None  # such as "on later days"
+    threshold: float | None = None  # of two classes: the probability from which the positive one is predicted
+    threshold_reason: str | None = None
+    costs: list[float] | None = None  # of missing a row of each class
+    solved_by: str | None = None  # where `solver` did not do all the work
     baseline: float | None = None
     recall: list[float | None] | None = None  # of each class: held out if there is a cv_score, else in training
     seed: int = 0
@@ -63,3 +71,18 @@ class Model:
     scaler: Scaler
     function: DecisionFunction
     calibration: Calibration | None = None
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.summary.task]
+
+    @property
+    def deciding_costs(self) -> list[float] | None:
+        """Of more than two classes. For two, the costs have moved the bias instead."""
+        return self.summary.costs if self.positive is None else None
+
+    @property
+    def positive(self) -> int | None:
+        """Of two classes, the number of the one that a positive score means."""
+        classes, name = self.summary.classes, self.summary.positive
+        return classes.index(name) if classes and name is not None else None

@@ -27,11 +27,13 @@ class Answers:
 def answer(model: Model, X: Matrix, *, detailed: bool) -> Answers:
     """`X` is encoded but not yet scaled."""
     function, scaled = model.function, model.scaler.apply(X)
-    if not detailed:
+    if not detailed and model.deciding_costs is None:
         return Answers(function.answers(scaled))
     scores = function.scores(scaled)
     predicted, class_scores = function.decide(scores), function.class_scores(scores)
     probabilities = model.calibration.probabilities(class_scores, predicted) if model.calibration else None
+    if probabilities is not None and model.deciding_costs is not None:
+        predicted = (probabilities * model.deciding_costs).argmax(axis=1)
     return Answers(predicted, class_scores, probabilities)
 
 
@@ -48,8 +50,14 @@ def _answer(shared: tuple[Model, bool], X: Matrix) -> Answers:
 
 
 def require_probabilities(model: Model) -> None:
-    if model.summary.task != "classify":
-        raise SvmcliError(f"A model for --task {model.summary.task} has no probabilities.", "Ask for scores instead.")
+    if not model.task.learns_classes:
+        raise SvmcliError(f"A model for --task {model.task.name} has no probabilities.", "Ask for scores instead.")
+    if not model.calibration and model.summary.examples is None:
+        raise SvmcliError(
+            "This stock model gives no probabilities here: that takes two classes, and either a rising sigmoid "
+            "from `svm-train -b 1` or LIBLINEAR's logistic regression.",
+            hint="Ask for --scores instead, or train on the same data with `svmcli train --probabilities`.",
+        )
     if not model.calibration:
         raise SvmcliError(
             "This model has no probabilities, because no rows were held out while it was trained.",
@@ -62,7 +70,7 @@ def shown_scores(model: Model, class_scores: Array) -> dict[str, Array]:
     classes = model.summary.classes or []
     if len(classes) > 2:
         return {f"score_{name}": column for name, column in zip(classes, class_scores.T, strict=True)}
-    return {"score": class_scores[:, classes.index(model.summary.positive or "") if classes else 0]}
+    return {"score": class_scores[:, model.positive or 0]}
 
 
 def texts_of(model: Model, predicted: Array) -> list[str]:

@@ -78,13 +78,14 @@ def gather(model: Model, blocks: Iterable[Block]) -> Evidence:
     sampler = _Sampler(model)
     results = evaluating.collect(model, sampler.watch(blocks))
     kept = join(sampler.parts).take(np.argsort(sampler.tickets)[: sampler.size])
-    judged = sample = score(model, model.scaler.apply(kept.X), None if results.y is None else kept.y)
+    y = np.where(results.y == len(model.summary.classes or ()), -1, results.y) if results.classes else results.y
+    has_truth = evaluating.has_truth(model)
+    judged = sample = score(model, model.scaler.apply(kept.X), kept.y if has_truth else None)
     classes = model.summary.classes or []
     if not classes:
-        judged = Scored(results.y, results.predicted, results.predicted[:, None])
-    elif results.scores is not None:
-        signs = [1 if name == model.summary.positive else -1 for name in classes]
-        judged = Scored(results.y, results.predicted, np.outer(results.scores, signs))
+        judged = Scored(y, results.predicted, results.predicted[:, None])
+    elif results.class_scores is not None:
+        judged = Scored(y if has_truth else None, results.predicted, results.class_scores)
     return Evidence(model, evaluating.evaluate(model, results), kept.X, sample, judged)
 
 

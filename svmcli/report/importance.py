@@ -93,10 +93,11 @@ def _merit(evidence: Evidence, before: Scored, after: Scored) -> tuple[str, floa
     y, positive = before.y, evidence.positive
     if y is None:
         return "agreement with the model's own answers", float(np.mean(after.predicted == before.predicted))
+    predictions = metrics.Predictions(y, after.predicted, len(evidence.names), positive, after.class_scores)
     if not evidence.names:
-        return "R²", metrics.r2(y, after.predicted)
+        return "R²", metrics.METRICS["r2"].score(predictions) or 0.0
     # AUC moves with every score, where the accuracy of a rare class may not move at all.
-    if positive is not None and (area := metrics.auc(y == positive, after.class_scores[:, positive])) is not None:
+    if positive is not None and (area := metrics.METRICS["auc"].score(predictions)) is not None:
         return "AUC", area
     return "accuracy", float(np.mean(after.predicted == y))
 

@@ -1,16 +1,9 @@
-"""The ways from scaled rows to a `DecisionFunction`."""
+"""The ways from scaled rows to a decision function. A new one is a `Solver` and its entry here."""
 
-from collections.abc import Callable
+from svmcli.solvers.base import Solver
+from svmcli.solvers.kernel_svm import KernelSVM
+from svmcli.solvers.linear import LinearSVM
+from svmcli.solvers.mlp import MLP
+from svmcli.solvers.nystroem import Nystroem
 
-from svmcli.solvers import kernel_svm as exact
-from svmcli.solvers import linear
-from svmcli.solvers import mlp as neural
-from svmcli.solvers import nystroem as landmarks
-from svmcli.solvers.base import Examples, Fit, Problem, Setting
-
-ROUTES: dict[str, Callable[[Examples, Setting, Problem], Fit]] = {
-    "linear": linear.fit,
-    "exact": exact.fit,
-    "landmarks": landmarks.fit,
-    "neural": neural.fit,
-}
+ROUTES: dict[str, type[Solver]] = {solver.route: solver for solver in (LinearSVM, KernelSVM, Nystroem, MLP)}

@@ -1,110 +1,96 @@
-"""What every route is given, and what it gives back."""
+"""The contract of a solver: what it can fit, what that costs, and the fit itself."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from itertools import combinations
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
 
-import numpy as np
-
-from svmcli.core.dataset import Array, Dataset, Matrix
-from svmcli.core.workers import Workers
-from svmcli.model.decision import DecisionFunction
-from svmcli.model.kernels import Kernel, Linear
-
-
-@dataclass(frozen=True)
-class Setting:
-    """The values that tuning chooses."""
-
-    scaling: str
-    kernel: Kernel
-    C: float
-    landmarks: int | None = None
+from svmcli.core.dataset import Array, Matrix
+from svmcli.core.options import TrainOptions
+from svmcli.model.kernels import Kernel
+from svmcli.model.tasks import Task
+from svmcli.solvers.problem import Examples, Fit, Problem, Setting
 
 
 @dataclass(frozen=True)
-class Output:
-    """One score of the model: `positive` against `negative`, or against all the rest. Neither: no classes."""
-
-    positive: int | None = None
-    negative: int | None = None
-    weights: tuple[float, ...] = ()  # of the negative side and the positive side
-
-    def select(self, y: Array) -> tuple[Array, Array]:
-        """The rows that this output learns from, and their targets: -1 and +1, or values."""
-        if self.positive is None:
-            return np.arange(len(y)), y
-        wanted = np.ones(len(y), bool) if self.negative is None else (y == self.negative) | (y == self.positive)
-        rows = np.flatnonzero(wanted)
-        return rows, np.where(y[rows] == self.positive, 1.0, -1.0)
-
-    def row_weights(self, targets: Array) -> Array:
-        return np.where(targets > 0, self.weights[1], self.weights[0]) if self.weights else np.ones(len(targets))
-
-
-@dataclass(frozen=True)
-class Problem:
-    """What stays the same through a whole search."""
-
-    task: str
-    loss: str  # hinge, squared-hinge or logistic; for regression, their epsilon-insensitive twins
-    penalty: str
-    multiclass: str
-    class_weights: tuple[float, ...]
-    tie_order: tuple[int, ...]
-    nu: float | None
-    epsilon: float
-    tolerance: float | None
-    memory: int
-    seed: int
-    target_spread: float = 1.0  # the unit of a regression's errors
-    tolerance_unit: float = 1.0  # of LIBSVM's tolerance in the final fit
-    rough: bool = False  # a trial in a search needs fewer digits than the final fit
+class Size:
+    m: int
+    n: float  # the values that a solver reads in a row
+    classes: int
 
     @property
-    def decision(self) -> str:
-        if self.task == "regress":
-            return "value"
-        return "sign" if len(self.tie_order) == 2 else self.multiclass
-
-    def outputs(self) -> list[Output]:
-        weights = self.class_weights
-        if self.task != "classify":
-            return [Output()]
-        if self.decision == "one-vs-all":
-            # As in LIBLINEAR, a class's weight counts in its own problem alone.
-            return [Output(label, None, (1.0, weight)) for label, weight in enumerate(weights)]
-        return [Output(b, a, (weights[a], weights[b])) for a, b in combinations(range(len(weights)), 2)]
-
-    def decision_function(
-        self,
-        weights: Array,
-        bias: Array,
-        kernel: Kernel = Linear(),  # noqa: B008 (frozen)
-        centres: Matrix | None = None,
-        groups: Array | None = None,
-    ) -> DecisionFunction:
-        return DecisionFunction(
-            self.decision, weights, bias, np.array(self.tie_order, np.int64), kernel, centres, groups
-        )
+    def outputs(self) -> int:
+        return self.classes if self.classes > 2 else 1
 
 
 @dataclass(frozen=True)
-class Examples:
-    """Scaled training rows. `sample` is all of them, unless `blocks` is there to stream them."""
+class Cost:
+    """On two cores. The constants behind these come from the benchmark's runs."""
 
-    sample: Dataset
-    count: int
-    blocks: Callable[[], Iterable[Dataset]] | None = None
-    workers: Workers = field(default_factory=Workers)
+    fit_seconds: float
+    search_seconds: float
+    fit_bytes: float
+    search_bytes: float = 0
 
 
-@dataclass(frozen=True)
-class Fit:
-    function: DecisionFunction
-    converged: bool
-    objective: float | None = None
-    support_vectors: int | None = None
-    effort: float = 0.0  # LIBSVM's steps for each row
+class Solver(ABC):
+    """Scaled rows, with whatever work their fits can share."""
+
+    route: ClassVar[str]  # its name in --route
+    default_kernel: ClassVar[type[Kernel] | None]
+    losses: ClassVar[tuple[str, ...]]  # the first is the default
+    refuses: ClassVar[tuple[str, ...]] = ()  # options that do not apply
+    extra: ClassVar[tuple[str, str] | None] = None  # an optional extra that it needs, and the module that shows it
+    fits_one_class: ClassVar[bool] = True
+    streams: ClassVar[bool] = False  # it holds a sample, and reads the other rows a block at a time
+    row_copies: ClassVar[float] = 3  # how many times over it holds the rows
+    # The rows fitted in each round of a search before the last, and the most rows that are worth a round of folds.
+    round_sizes: ClassVar[tuple[int, ...]]
+    most_rows_for_folds: ClassVar[int]
+    landmark_counts: ClassVar[tuple[int, ...]] = ()  # those that a search tries
+
+    def __init__(self, examples: Examples, problem: Problem) -> None:
+        self.examples, self.problem = examples, problem
+
+    @classmethod
+    def prepare(cls, examples: Examples, problem: Problem, fitted: int | None = None) -> Solver:
+        """`fitted` says that many fits will follow, each on some of that many leading rows."""
+        return cls(examples, problem)
+
+    @abstractmethod
+    def fit(self, setting: Setting, rows: Array | None = None) -> Fit:
+        """Fit the given `rows`, or all. Every class must be among them."""
+
+    def fit_and_score(self, setting: Setting, rows: Array, held_out: Array) -> tuple[Fit, Array]:
+        """For a search, which needs only a few digits of the held-out rows' scores."""
+        fit = self.fit(setting, rows)
+        return fit, fit.function.scores_within(self.examples.sample.X[held_out], 1e-3)
+
+    @classmethod
+    @abstractmethod
+    def library(cls, task: Task, loss: str) -> str:
+        """The package that solves."""
+
+    @classmethod
+    @abstractmethod
+    def takes(cls, kernel: type[Kernel]) -> bool: ...
+
+    @classmethod
+    @abstractmethod
+    def cost(cls, size: Size, options: TrainOptions, loss: str, multiclass: str) -> Cost: ...
+
+    @classmethod
+    def loss_name(cls, task: Task, loss: str) -> str | None:
+        return task.losses.get(loss)
+
+    @classmethod
+    def unit_of_C(cls, kernel: Kernel, sample: Matrix) -> float:
+        """Where a search for C starts. C trades against the size of the kernel's values."""
+        size = 1.0 if kernel.is_bounded else float(kernel.diagonal(sample).mean())
+        return 1 / size if 0 < size < float("inf") else 1.0
+
+    @classmethod
+    def slowness(cls, m: int, loss: str) -> str | None:
+        """A warning, where the user has chosen what will be very slow."""
+        return None

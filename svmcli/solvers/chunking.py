@@ -14,11 +14,11 @@ from itertools import count
 import numpy as np
 
 from svmcli.core.dataset import Array
-from svmcli.solvers.base import Problem, Setting
 from svmcli.solvers.dual import ROUGH_TOLERANCE, solve_nodes, solve_rows, suits_stock_kernel, tolerance_of
 from svmcli.solvers.gram import Similarities
 from svmcli.solvers.native.libsvm import Solution
 from svmcli.solvers.native.nodes import Gram
+from svmcli.solvers.problem import Problem, Setting
 
 FIRST_SET = 600
 # Past this, LIBSVM's reads of a Gram matrix miss the processor's caches, and each takes several times as long.
@@ -31,9 +31,8 @@ IMBALANCE = 1e-3
 
 def solve_exactly(rows: Similarities, targets: Array, setting: Setting, problem: Problem) -> Solution:
     """`targets` are -1 and +1, or values."""
-    classifying = problem.task == "classify"
-    # This fit is soon done whole. It then takes the steps of a plain LIBSVM fit, so published results
-    # come out even for rows within the solver's tolerance of the boundary.
+    classifying = problem.task.learns_classes
+    # Narrow rows this few are solved whole sooner than by two or three rounds.
     is_small = len(targets) <= 2 * USUAL_SET and suits_stock_kernel(rows, problem)
     # nu is a share of all the rows, so a subset would pose another problem.
     by_parts = classifying and not problem.nu and len(targets) > 2 * FIRST_SET and not is_small

@@ -11,8 +11,8 @@ from svmcli.core.threads import parallel_map
 from svmcli.model.decision import TILE_CENTRES, TILE_ROWS
 from svmcli.model.kernels import Kernel
 from svmcli.model.pairwise import Products
-from svmcli.solvers.base import Setting
 from svmcli.solvers.native.nodes import Gram
+from svmcli.solvers.problem import Setting
 
 # With fewer features than this, a measure is no quicker in float32, and mirroring it costs more than computing it.
 WIDE = 48

@@ -8,38 +8,71 @@ from functools import cached_property
 import numpy as np
 
 from svmcli.core.dataset import Array, Dataset, Matrix, is_sparse
-from svmcli.core.workers import Workers
-from svmcli.solvers import kernel_svm as exact
-from svmcli.solvers.base import Examples, Fit, Output, Problem, Setting
-from svmcli.solvers.losses import loss
+from svmcli.core.options import TrainOptions
+from svmcli.model.kernels import Kernel, Linear
+from svmcli.model.tasks import Task
+from svmcli.solvers.base import Cost, Size, Solver
+from svmcli.solvers.kernel_svm import KernelSVM
+from svmcli.solvers.losses import loss, slope_and_curvature
 from svmcli.solvers.native import liblinear
 from svmcli.solvers.native.nodes import Nodes, feature_nodes
+from svmcli.solvers.problem import Examples, Fit, Output, Problem, Setting
 
 # LIBLINEAR's own default, 0.01, stops visibly short of the optimum on features of unlike scale.
 TOLERANCE, ROUGH_TOLERANCE = 1e-4, 1e-2
+SLOW_HINGE_ROWS = 20_000
 
 
-class LinearSolver:
-    """One set of rows in LIBLINEAR's layout, shared by all the outputs, folds and values of C."""
+class LinearSVM(Solver):
+    """One copy of the rows in LIBLINEAR's layout serves every output, fold and C: a fold is a list of addresses."""
 
-    def __init__(self, data: Dataset, problem: Problem) -> None:
-        self._data, self._problem, self._origin = data, problem, _origin(data.X, problem)
-        self._level = float(data.y.mean()) if problem.task == "regress" else 0.0
+    route = "linear"
+    default_kernel = Linear
+    losses = ("squared-hinge", "hinge", "logistic")
+    refuses = ("landmarks",)
+    row_copies = 6
+    round_sizes, most_rows_for_folds = (10_000, 50_000), 100_000
 
-    def fit(self, C: float, rows: Array | None = None, workers: Workers | None = None) -> Fit:
-        """Fit the given `rows`, or all."""
-        rows = np.arange(len(self._data)) if rows is None else rows
-        solutions = (workers or Workers()).map(_solve_output, (self, C, rows), self._problem.outputs())
-        theta = np.column_stack([solution.theta for solution in solutions])
-        function = self._problem.decision_function(theta[:-1], theta[-1] + self._level - self._origin @ theta[:-1])
-        return Fit(function, all(solution.converged for solution in solutions))
+    def __init__(self, examples: Examples, problem: Problem) -> None:
+        super().__init__(examples, problem)
+        X, y = examples.sample.X, examples.sample.y
+        # The bias is free, so centring changes no answer, and it keeps the digits of data far from the origin.
+        is_centred = problem.task.is_supervised and not is_sparse(X)
+        self._origin = np.asarray(X.mean(axis=0)) if is_centred else np.zeros(X.shape[1])
+        self._level = 0.0 if problem.task.has_classes else float(y.mean())
+
+    def fit(self, setting: Setting, rows: Array | None = None) -> Fit:
+        problem, data = self.problem, self.examples.sample
+        if self.library(problem.task, problem.loss) == "libsvm":
+            examples = self.examples.take(rows)
+            centred = examples.sample.with_features(self._centred(examples.sample.X))
+            fit = KernelSVM(replace(examples, sample=centred), problem).fit(setting)
+            weights, bias = fit.function.primal_weights(), fit.function.bias
+        else:
+            shared = (self, setting.C, np.arange(len(data)) if rows is None else rows)
+            solutions = self.examples.workers.map(_solve_output, shared, problem.outputs())
+            theta = np.column_stack([solution.theta for solution in solutions])
+            weights, bias = theta[:-1], theta[-1] + self._level
+            solved_by = None if data.weights is None else "SciPy's Newton steps, since LIBLINEAR cannot weight rows"
+            fit = Fit(
+                problem.decision_function(weights, bias), all(s.converged for s in solutions), solved_by=solved_by
+            )
+        bias = bias - self._origin @ weights
+        objective = (
+            None if problem.rough else _objective(self.examples.take(rows).sample, weights, bias, setting.C, problem)
+        )
+        return replace(fit, function=problem.decision_function(weights, bias), objective=objective)
 
     def solve(self, C: float, rows: Array, output: Output) -> liblinear.Solution:
-        problem = self._problem
-        used, targets = output.select(self._data.y[rows])
-        kind = {"classify": problem.loss, "regress": "squared-epsilon", "outliers": "one-class"}[problem.task]
+        problem, data, task = self.problem, self.examples.sample, self.problem.task
+        used, targets = output.select(data.y[rows])
         # The one-class solver's tolerance is absolute, and a regression's trials need the usual digits.
-        rough = problem.task == "outliers" or (problem.rough and problem.task == "classify")
+        rough = not task.is_supervised or (problem.rough and task.has_classes)
+        tolerance = problem.tolerance or (ROUGH_TOLERANCE if rough else TOLERANCE)
+        if data.weights is not None:
+            costs = C * output.row_weights(data, rows[used], targets)
+            return _minimise(self._centred(data.X[rows[used]]), targets - self._level, costs, problem, tolerance)
+        kind = problem.loss if task.learns_classes else "squared-epsilon" if task.is_supervised else "one-class"
         return liblinear.solve(
             self._nodes.take(rows[used]),
             targets - self._level,
@@ -48,45 +81,81 @@ class LinearSolver:
             class_weights=output.weights,
             nu=problem.nu or 0.0,
             epsilon=problem.epsilon,
-            tolerance=problem.tolerance or (ROUGH_TOLERANCE if rough else TOLERANCE),
+            tolerance=tolerance,
             seed=problem.seed,
         )
 
     @cached_property
     def _nodes(self) -> Nodes:
         """Made where they are used, since addresses mean nothing to another process."""
-        return feature_nodes(_about(self._data.X, self._origin), bias=self._problem.task != "outliers")
+        return feature_nodes(self._centred(self.examples.sample.X), bias=self.problem.task.is_supervised)
+
+    def _centred(self, X: Matrix) -> Matrix:
+        return X - self._origin if self._origin.any() else X
+
+    @classmethod
+    def library(cls, task: Task, loss: str) -> str:
+        """No LIBLINEAR solver has the plain hinge with a free bias."""
+        return "libsvm" if loss == "hinge" and task.is_supervised else "liblinear"
+
+    @classmethod
+    def takes(cls, kernel: type[Kernel]) -> bool:
+        return kernel.is_linear
+
+    @classmethod
+    def cost(cls, size: Size, options: TrainOptions, loss: str, multiclass: str) -> Cost:
+        if loss == "hinge":
+            return KernelSVM.cost(size, options, loss, multiclass)
+        fit = 1.5e-7 * size.m * size.n * size.outputs
+        return Cost(fit, 20 * fit * min(cls.most_rows_for_folds / size.m, 1), 0)
+
+    @classmethod
+    def unit_of_C(cls, kernel: Kernel, sample: Matrix) -> float:
+        return super().unit_of_C(kernel, sample if is_sparse(sample) else sample - sample.mean(axis=0))
+
+    @classmethod
+    def slowness(cls, m: int, loss: str) -> str | None:
+        if loss != "hinge" or m <= SLOW_HINGE_ROWS:
+            return None
+        return (
+            f"The plain hinge loss is solved by LIBSVM, which is slow on {m:,} rows. "
+            "--loss squared-hinge is far quicker, and about as accurate."
+        )
 
 
-def _solve_output(shared: tuple[LinearSolver, float, Array], output: Output) -> liblinear.Solution:
+def _solve_output(shared: tuple[LinearSVM, float, Array], output: Output) -> liblinear.Solution:
     solver, C, rows = shared
     return solver.solve(C, rows, output)
 
 
-def needs_libsvm(problem: Problem) -> bool:
-    return problem.loss == "hinge" and problem.task != "outliers"
+def _minimise(X: Matrix, targets: Array, costs: Array, problem: Problem, tolerance: float) -> liblinear.Solution:
+    """LIBLINEAR's objective and stopping rule, with a cost for each row."""
+    from scipy.optimize import minimize
 
+    bends: dict[bytes, Array] = {}
 
-def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
-    data = examples.sample
-    if needs_libsvm(problem):
-        origin = _origin(data.X, problem)
-        fitted = exact.fit(replace(examples, sample=Dataset(_about(data.X, origin), data.y)), setting, problem)
-        weights = fitted.function.primal_weights()
-        fitted = replace(fitted, function=problem.decision_function(weights, fitted.function.bias - origin @ weights))
-    else:
-        fitted = LinearSolver(data, problem).fit(setting.C, workers=examples.workers)
-    weights, bias = fitted.function.weights, fitted.function.bias
-    return replace(fitted, objective=None if problem.rough else _objective(data, weights, bias, setting.C, problem))
+    def scores(theta: Array) -> Array:
+        return np.asarray(X @ theta[:-1] + theta[-1])
 
+    def pulled_back(by_row: Array, theta: Array) -> Array:
+        return np.append(X.T @ by_row + theta[:-1], by_row.sum())
 
-def _origin(X: Matrix, problem: Problem) -> Array:
-    """The bias is free, so centring changes no answer, and it keeps the digits of data far from the origin."""
-    return np.zeros(X.shape[1]) if is_sparse(X) or problem.task == "outliers" else np.asarray(X.mean(axis=0))
+    def value_and_gradient(theta: Array) -> tuple[float, Array]:
+        at = scores(theta)
+        value = costs @ loss(problem, at, targets) + theta[:-1] @ theta[:-1] / 2
+        return float(value), pulled_back(costs * slope_and_curvature(problem, at, targets)[0], theta)
 
+    def hessian_times(theta: Array, step: Array) -> Array:
+        if (key := theta.tobytes()) not in bends:
+            bends.clear()
+            bends[key] = costs * slope_and_curvature(problem, scores(theta), targets)[1]
+        return pulled_back(bends[key] * scores(step), step)
 
-def _about(X: Matrix, origin: Array) -> Matrix:
-    return X - origin if origin.any() else X
+    start = np.zeros(X.shape[1] + 1)
+    least = 0.1 * tolerance * float(np.linalg.norm(value_and_gradient(start)[1])) + 1e-300
+    limits = {"gtol": least, "maxiter": 1000, "max_trust_radius": 1e100}
+    result = minimize(value_and_gradient, start, jac=True, hessp=hessian_times, method="trust-ncg", options=limits)
+    return liblinear.Solution(result.x, converged=bool(np.linalg.norm(result.jac) <= 10 * least))
 
 
 def _objective(data: Dataset, weights: Array, bias: Array, C: float, problem: Problem) -> float | None:
@@ -96,5 +165,5 @@ def _objective(data: Dataset, weights: Array, bias: Array, C: float, problem: Pr
     for column, output in enumerate(problem.outputs()):
         rows, targets = output.select(data.y)
         scores = (data.X @ weights[:, column])[rows] + bias[column]
-        total += C * float(output.row_weights(targets) @ loss(problem, scores, targets))
+        total += C * float(output.row_weights(data, rows, targets) @ loss(problem, scores, targets))
     return total

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from svmcli.core.dataset import Array
-from svmcli.solvers.base import Problem
+from svmcli.solvers.problem import Problem
 
 
 def loss(problem: Problem, scores: Array, targets: Array) -> Array:
@@ -21,10 +21,10 @@ def slope_and_curvature(problem: Problem, scores: Array, targets: Array) -> tupl
         wrong = 0.5 - 0.5 * np.tanh(targets * scores / 2)
         return -targets * wrong, wrong * (1 - wrong)
     shortfall = _shortfall(problem, scores, targets)
-    direction = np.sign(scores - targets) if problem.task == "regress" else -targets
+    direction = -targets if problem.task.has_classes else np.sign(scores - targets)
     return 2 * direction * shortfall, 2.0 * (shortfall > 0)
 
 
 def _shortfall(problem: Problem, scores: Array, targets: Array) -> Array:
-    gap = np.abs(scores - targets) - problem.epsilon if problem.task == "regress" else 1 - targets * scores
+    gap = 1 - targets * scores if problem.task.has_classes else np.abs(scores - targets) - problem.epsilon
     return np.asarray(np.maximum(gap, 0))

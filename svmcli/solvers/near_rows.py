@@ -36,7 +36,7 @@ class _Found(NamedTuple):
 
 def worthwhile(model: newton.Landmarks, weights: Array, probe: Dataset) -> bool:
     """Whether the classes seem to part well on the `probe` rows. A first model's margins are too rough to say more."""
-    if model.problem.task != "classify" or model.problem.loss != "squared-hinge":
+    if not model.problem.task.learns_classes or model.problem.loss != "squared-hinge":
         return False
     margins = _standing(model, weights, probe)[0]
     return bool(np.mean(margins < 1) < MOST_SHARE or np.mean(margins < 0) < FEW_ERRORS)
@@ -100,5 +100,5 @@ def _standing(model: newton.Landmarks, weights: Array, data: Dataset) -> tuple[A
     for column, output in enumerate(model.problem.outputs()):
         rows, targets = output.select(data.y)
         least[rows] = np.minimum(least[rows], targets * scores[rows, column])
-        losses[rows] += output.row_weights(targets) * loss(model.problem, scores[rows, column], targets)
+        losses[rows] += output.row_weights(data, rows, targets) * loss(model.problem, scores[rows, column], targets)
     return least, losses

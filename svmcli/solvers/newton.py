@@ -17,8 +17,8 @@ from svmcli.core.threads import parallel_map
 from svmcli.core.workers import Parts
 from svmcli.model.kernels import Kernel
 from svmcli.model.pairwise import Products
-from svmcli.solvers.base import Output, Problem
 from svmcli.solvers.losses import loss, slope_and_curvature
+from svmcli.solvers.problem import Output, Problem
 
 # The search stops when a full step promises less than this share of the objective.
 TOLERANCE, ROUGH_TOLERANCE = 3e-5, 3e-3
@@ -159,7 +159,7 @@ def sum_part(asked: tuple[Landmarks, list[Question]], part: Part) -> Sums:
     targets, costs = np.ones((rows, outputs)), np.zeros((rows, outputs))
     for column, question in enumerate(questions):
         used, wanted = question.output.select(part.data.y)
-        targets[used, column], costs[used, column] = wanted, question.output.row_weights(wanted)
+        targets[used, column], costs[used, column] = wanted, question.output.row_weights(part.data, used, wanted)
     asked_weights = np.column_stack([q.weights for q in questions] + [q.step for q in questions])
     draws = np.random.default_rng(rows).random(rows)
     if part.keep and part.similarities is None:

@@ -14,13 +14,16 @@ import numpy as np
 
 from svmcli.core.dataset import Array, Dataset, Matrix, dense, is_sparse, rechunk, spans
 from svmcli.core.errors import SvmcliError
+from svmcli.core.options import TrainOptions
 from svmcli.core.sampling import stratified_order
 from svmcli.core.threads import parallel_map
 from svmcli.core.workers import Parts
-from svmcli.model.kernels import Kernel
+from svmcli.model.kernels import Gaussian, Kernel
+from svmcli.model.tasks import Task
 from svmcli.solvers import near_rows, newton
-from svmcli.solvers.base import Examples, Fit, Problem, Setting
-from svmcli.solvers.linear import LinearSolver
+from svmcli.solvers.base import Cost, Size, Solver
+from svmcli.solvers.linear import LinearSVM
+from svmcli.solvers.problem import Examples, Fit, Problem, Setting
 
 DEFAULT_COUNT = 1000
 PART_ROWS = 16384
@@ -30,19 +33,49 @@ STARTING_VALUES = 400_000  # rows x landmarks that LIBLINEAR solves before Newto
 JITTER = 1e-8
 
 
-def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
+class Nystroem(Solver):
+    route = "landmarks"
+    default_kernel = Gaussian
+    losses = ("squared-hinge", "logistic")
+    refuses = ("penalty",)
+    streams, row_copies = True, 1.5
+    round_sizes, most_rows_for_folds = (3000, 12_000, 40_000), 50_000
+    landmark_counts = (100, 300, 1000, 2000)
+
+    def fit(self, setting: Setting, rows: Array | None = None) -> Fit:
+        return _fit(self.examples.take(rows), setting, self.problem)
+
+    @classmethod
+    def library(cls, task: Task, loss: str) -> str:
+        return "liblinear"
+
+    @classmethod
+    def takes(cls, kernel: type[Kernel]) -> bool:
+        return not kernel.is_linear
+
+    @classmethod
+    def cost(cls, size: Size, options: TrainOptions, loss: str, multiclass: str) -> Cost:
+        m, count, width = size.m, min(options.landmarks or DEFAULT_COUNT, size.m), 1 + size.n / 300
+        fit = (5e-8 * m * count * width + 2e-9 * count**3) * math.sqrt(size.outputs)
+        search = 1.5e-4 * min(m, cls.most_rows_for_folds) * width * size.outputs
+        return Cost(fit, search, 150e6 + 50 * count**2 * size.outputs)
+
+
+def _fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
     kernel, sample = setting.kernel, examples.sample
-    strata = sample.y if problem.task == "classify" else np.zeros(len(sample), np.intp)
+    strata = sample.y if problem.task.learns_classes else np.zeros(len(sample), np.intp)
     order = stratified_order(strata, problem.seed, head_start=True)
     landmarks = place_landmarks(sample.X, order, kernel, setting.landmarks or DEFAULT_COUNT)
     count = landmarks.shape[0]
     penalty, whitening = _whitening(kernel.matrix(landmarks, landmarks))
 
-    one_class = problem.task == "outliers"
+    one_class = not problem.task.is_supervised
     size = problem.memory // (64 * count) if one_class else max(STARTING_VALUES // count, 4 * int(strata.max()))
     start = sample.take(order[: max(size, 100)])
     whitened = Dataset(kernel.matrix(start.X, landmarks) @ whitening, start.y)
-    first = LinearSolver(whitened, problem if one_class else replace(problem, tolerance=0.05)).fit(setting.C)
+    first = LinearSVM(
+        Examples.of(whitened), problem if one_class else replace(problem, tolerance=0.05, rough=True)
+    ).fit(setting)
     weights = np.vstack([whitening @ first.function.weights, first.function.bias])
     if one_class:
         # The weights come from a sample, so the threshold is set afresh: a share nu of many more rows falls below it.
@@ -66,7 +99,12 @@ def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
         weights = _head_start(model, subset, examples.count, setting.C, penalty, weights)
     if objective is None:
         weights, objective, converged = newton.minimise(model, parts, setting.C, penalty, weights, examples.count)
-    return Fit(problem.decision_function(weights[:-1], weights[-1], kernel, landmarks), converged, objective)
+    return Fit(
+        problem.decision_function(weights[:-1], weights[-1], kernel, landmarks),
+        converged,
+        objective,
+        solved_by="LIBLINEAR on a sample, then Newton steps",
+    )
 
 
 def _head_start(model: newton.Landmarks, subset: Dataset, rows: int, C: float, penalty: Array, start: Array) -> Array:
@@ -84,12 +122,12 @@ def _worth_keeping(model: newton.Landmarks, rows: int) -> bool:
 
 
 def place_landmarks(X: Matrix, order: Array, kernel: Kernel, count: int) -> Matrix:
-    """Distinct rows at random. For the Gaussian kernel, k-means steps then spread them over the data."""
+    """Distinct rows at random. Under a Euclidean distance, k-means steps then spread them over the data."""
     pool = X[order[: 12 * count]]
     fingerprints = pool @ np.random.default_rng(0).random(pool.shape[1])
     distinct = np.sort(np.unique(fingerprints, return_index=True)[1])
     landmarks = pool[distinct[:count]]
-    if kernel.name != "gaussian" or len(distinct) < 2 * count or (is_sparse(X) and X.shape[1] > 1000):
+    if not kernel.is_euclidean or len(distinct) < 2 * count or (is_sparse(X) and X.shape[1] > 1000):
         return landmarks
     landmarks, points = dense(landmarks), dense(pool[distinct])
     for _ in range(3):

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from svmcli.core.errors import UsageError
 from svmcli.core.options import TrainOptions
-from svmcli.features.statistics import Statistics
-from svmcli.features.training_data import TrainingData
+from svmcli.core.threads import job_count
+from svmcli.model.kernels import Linear
+from svmcli.solvers.base import Size
 from svmcli.training import findings
-from svmcli.training.estimates import estimate
-from svmcli.training.job import bytes_for_rows
-from svmcli.training.plan import make_plan
+from svmcli.training.experiment import Experiment, bytes_for_rows
+from svmcli.training.plan import Plan, make_plan, possible_tasks
 
+START_SECONDS, START_BYTES = 0.5, 90e6
+READ_SECONDS = 8e-8  # for one value
 MOST_SIZE = 10**15
 
 
@@ -30,28 +33,43 @@ def sizes_suffice(data: Any, examples: int | None, features: int | None) -> bool
 
 def advise_on_sizes(m: int, n: int, options: TrainOptions) -> dict[str, Any]:
     """The JSON object of `advise`, but for the command to paste."""
-    plan = make_plan(m, n, options)
-    cost = estimate(plan, options, m, values=m * n, classes=2, row_bytes=24.0 * m * n)
-    return {"examples": m, "features": n} | vars(plan) | cost
+    plan = make_plan(m, n, possible_tasks(options)[0], options)
+    return {"examples": m, "features": n} | plan.as_json() | _cost(plan, options, Size(m, n, 2), 24.0 * m * n)
 
 
-def advise_on_data(data: TrainingData, statistics: Statistics, options: TrainOptions) -> dict[str, Any]:
-    plan, names = make_plan(data.rows, data.encoder.n, options), data.labels.names
-    found = [*data.findings, *findings.about_scales(data, statistics)]
-    classifying = options.task == "classify"
-    if classifying:
-        found += findings.about_classes(data) + findings.rare_classes(data, options.folds)
-    values = int(statistics.filled.sum()) if plan.route == "linear" else data.rows * data.encoder.n
-    row_bytes = bytes_for_rows(data, plan, statistics)
+def advise_on_data(experiment: Experiment) -> dict[str, Any]:
+    data, plan, options, statistics = experiment.data, experiment.plan, experiment.options, experiment.statistics
+    found = [*data.findings, *findings.about_scales(data, statistics), findings.about_folds(experiment.folds)]
+    if classifying := plan.task.learns_classes:
+        found += findings.about_classes(experiment) + findings.rare_classes(data, options.folds)
+    # With no kernel, the solver never sees the zeros.
+    n = statistics.filled.sum() / data.rows if plan.kernel and plan.kernel.is_linear else data.encoder.n
+    size = Size(data.rows, float(n), max(experiment.scoring.classes, 2))
     return (
         {"examples": data.rows, "features": data.encoder.n}
-        | vars(plan)
-        | estimate(plan, options, data.rows, values, len(names) if classifying else 2, row_bytes)
+        | plan.as_json()
+        | _cost(plan, options, size, bytes_for_rows(data, plan, statistics))
         | {
             "target": data.encoder.target,
-            "classes": list(names) if classifying else None,
+            "classes": list(data.labels.names) if classifying else None,
             "class_counts": np.bincount(data.y).tolist() if classifying else None,
+            "folds_by": experiment.folds.splitter.name,
             "columns": data.encoder.describe(),
-            "findings": found,
+            "findings": list(filter(None, found)),
         }
     )
+
+
+def _cost(plan: Plan, options: TrainOptions, size: Size, row_bytes: float) -> dict[str, float]:
+    """Rough, since how hard the classes are to part is unknown. It reads no clock, so a file's advice never varies."""
+    cost, widths = plan.route.cost(size, options, plan.loss, plan.multiclass), options.gamma or options.sigma
+    given = options.C and (widths or "gamma" not in (plan.kernel or Linear)().parameters())
+    searching = not given or max(len(options.C), len(widths)) > 1 or options.asks_for_folds
+    # More threads help, though not in proportion: a two-class solve runs on one.
+    speed = (job_count() / 2) ** 0.6
+    search = min(cost.search_seconds / speed, options.time_limit or math.inf) if searching else 0
+    working = min(max(cost.fit_bytes, cost.search_bytes if searching else 0), options.memory_budget)
+    return {
+        "estimated_seconds": START_SECONDS + READ_SECONDS * size.m * size.n + cost.fit_seconds / speed + search,
+        "estimated_memory_bytes": int(START_BYTES + row_bytes + working),
+    }

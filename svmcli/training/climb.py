@@ -1,4 +1,4 @@
-"""The search: sweep widely on a small sample, then follow the best setting as the sample grows.
+"""One round of a search: sweep widely, or climb from a setting to its better neighbours.
 
 Small samples favour wide kernels, so every round may step to neighbours. Large C with a wide kernel is
 slow, so C is climbed, and left where the score stops rising.
@@ -12,47 +12,48 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
-from svmcli.core.workers import Workers
-from svmcli.solvers.base import Setting
-from svmcli.training.cv import Outcome, Task, Trials
+from svmcli.solvers.problem import Setting
+from svmcli.training.cv import CrossValidation
 from svmcli.training.grid import Grid, Point
-from svmcli.training.judge import Judge, Verdict
 from svmcli.training.rounds import Round
+from svmcli.training.scoring import CVResult
 
 # A smaller gain in merit is noise, and following it would only drift towards slow settings.
 LEAST_GAIN = 1e-4
 # A narrower kernel may make up this share of the error each time that the rows double.
 IN_SIGHT = 0.05
+# No C saves a kernel that trails the lead by this much, plus this share of the lead's error.
+FAR_BEHIND, FAR_BEHIND_SHARE = 0.01, 0.25
+# A fit that stopped short may not repeat its score, so it must remove this share of the error to win.
+PRICE_OF_STOPPING_SHORT = 0.1
+# From this many rows, fits cost enough that rivals are first compared on half of the folds.
+EARLY_STOPPING_ROWS = 1000
 
 
 @dataclass
-class Contest:
-    """One round: the settings tried on it and how they did."""
+class HillClimb:
+    """The settings tried on one round, and how they did. With `exhaustive`, every listed point is tried in full."""
 
     grids: dict[str, Grid]
-    trials: Trials
+    cv: CrossValidation
     landmarks: int | None
-    judge: Judge
-    workers: Workers
     listener: Listener
     deadline: float | None
     must_finish_one: bool
     most_effort: float
-    verdicts: dict[Point, Verdict] = field(default_factory=dict)
-    failures: dict[Point, SvmcliError] = field(default_factory=dict)
-    _outcomes: dict[tuple[Point, int], Outcome] = field(default_factory=dict)
+    exhaustive: bool
+    results: dict[Point, CVResult] = field(default_factory=dict)
 
     @property
     def round(self) -> Round:
-        return self.trials.round
+        return self.cv.round
 
     def setting(self, point: Point) -> Setting:
         return self.grids[point.scaling].setting(point, self.landmarks)
 
     def merit(self, point: Point) -> float:
-        return self._worth(point, self.verdicts[point]) if point in self.verdicts else -math.inf
+        return self._worth(point, self.results[point]) if point in self.results else -math.inf
 
     def out_of_time(self) -> bool:
         return self.deadline is not None and time.time() > self.deadline
@@ -61,21 +62,21 @@ class Contest:
         """The first of the best, since earlier points are the simpler or the standing choice."""
         best, *others = points
         for point in others:
-            if self.merit(point) > self.merit(best) + self.judge.least_gain(LEAST_GAIN):
+            if self.merit(point) > self.merit(best) + (0 if self.exhaustive else LEAST_GAIN):
                 best = point
         return best
 
     def try_all(self, points: Sequence[Point]) -> None:
-        parts = range(len(self.round.held_out))
-        self._run(points, parts)
+        folds = self.cv.folds
+        self._run(points, folds)
         for point in points:
-            if point not in self.verdicts and (verdict := self._verdict(point, parts)):
-                self.verdicts[point] = verdict
-        if self.verdicts:
-            best = self.best_of(self.verdicts)
+            if point not in self.results and (result := self.cv.result(self.setting(point), folds)):
+                self.results[point] = result
+        if self.results:
+            best = self.best_of(self.results)
             self.listener.progress(
-                f"Tuning on {self.round.size:,} rows: {len(self.verdicts)} tried, best {self.judge.metric} "
-                f"{self.verdicts[best].score:.4f} at {describe(self.setting(best))}"
+                f"Tuning on {self.round.size:,} rows: {len(self.results)} tried, best {self.cv.scoring.metric.name} "
+                f"{self.results[best].score:.4f} at {describe(self.setting(best))}"
             )
 
     def sweep(self) -> list[Point]:
@@ -96,7 +97,7 @@ class Contest:
         """Small samples favour wide kernels. These narrower ones trail now, but may win on all `rows`."""
         grid, lead = self.grids[best.scaling], self.merit(best)
         floor = lead - IN_SIGHT * (1 - lead) * math.log2(max(rows / self.round.size, 1))
-        in_sight = [p for p in sorted(self.verdicts) if grid.is_narrower(p, best) and self.merit(p) > floor]
+        in_sight = [p for p in sorted(self.results) if grid.is_narrower(p, best) and self.merit(p) > floor]
         leaders = [self.best_of(group) for _, group in groupby(in_sight, key=lambda point: point.places[:-1])]
         return [
             point
@@ -115,24 +116,27 @@ class Contest:
                 return point
 
     def challenge(self, holder: Point, rivals: list[Point]) -> Point:
-        parts = len(self.round.held_out)
-        if parts >= 3 and self.round.size > 1000 and not self.judge.strict:
+        folds = len(self.cv.folds)
+        if folds >= 3 and self.round.size > EARLY_STOPPING_ROWS and not self.exhaustive:
             # Only the point that does best on the first folds runs on the rest.
-            heat = range(parts // 2)
+            heat = range(folds // 2)
             self._run([holder, *rivals], heat)
-            early = {p: self._worth(p, verdict) for p in (holder, *rivals) if (verdict := self._verdict(p, heat))}
+            early = {
+                p: self._worth(p, result)
+                for p in (holder, *rivals)
+                if (result := self.cv.result(self.setting(p), heat))
+            }
             rivals = [max(early, key=early.__getitem__)] if early else []
-            holder = holder if holder in self.verdicts or not rivals else rivals[0]
+            holder = holder if holder in self.results or not rivals else rivals[0]
         self.try_all([holder, *rivals])
         return self.best_of([holder, *rivals])
 
     def _climb_C(self, leaders: list[Point]) -> list[Point]:
         while True:
-            # A kernel that trails far behind will not be saved by C.
-            lead = max(map(self.merit, self.verdicts), default=0.0)
+            lead = max(map(self.merit, self.results), default=0.0)
             steps = [
                 self._affordable(point, self.grids[point.scaling].along(point, -1, 2))
-                if self.merit(point) > lead - self.judge.far(lead)
+                if self.merit(point) > lead - FAR_BEHIND - FAR_BEHIND_SHARE * (1 - lead)
                 else []
                 for point in leaders
             ]
@@ -149,41 +153,24 @@ class Contest:
 
     def _affordable(self, point: Point, steps: list[Point]) -> list[Point]:
         """LIBSVM cannot be stopped, and on overlapping classes its steps grow in proportion to C."""
-        if self.grids[point.scaling].axes["C"].listed or (point, 0) not in self._outcomes:
+        if self.grids[point.scaling].axes["C"].listed or not (first := self.cv.held_out.get((self.setting(point), 0))):
             return steps
         C = self.setting(point).C
-        most = C * max(self.most_effort / (self._outcomes[point, 0].effort + 1e-9), 1)
+        most = C * max(self.most_effort / (first.effort + 1e-9), 1)
         return [step for step in steps if step.places[-1] <= point.places[-1] or most >= self.setting(step).C]
 
-    def _worth(self, point: Point, verdict: Verdict) -> float:
-        return verdict.merit - self.grids[point.scaling].price(point) * (1 - verdict.merit)
+    def _worth(self, point: Point, result: CVResult) -> float:
+        price = self.grids[point.scaling].price(point) + PRICE_OF_STOPPING_SHORT * (not result.converged)
+        return result.merit - price * (1 - result.merit)
 
-    def _run(self, points: Sequence[Point], parts: range) -> None:
-        # Sorting brings together the trials that share a Gram matrix.
-        wanted = [
-            (point, part)
-            for point in sorted(set(points) - set(self.failures))
-            for part in parts
-            if (point, part) not in self._outcomes
-        ]
-        spared = None
-        if wanted and self.must_finish_one and not self.verdicts:
-            middle = self.grids[wanted[0][0].scaling].middle()
-            spared = middle if (middle, 0) in wanted else wanted[0][0]
-            if self.deadline:
-                wanted.sort(key=lambda trial: trial[0] != spared)
-        tasks = [Task(self.setting(point), part, None if point == spared else self.deadline) for point, part in wanted]
-        for (point, part), result in zip(wanted, self.workers.map(Trials.run, self.trials, tasks), strict=True):
-            if isinstance(result, SvmcliError):
-                self.failures[point] = result
-            elif result:
-                self._outcomes[point, part] = result
-
-    def _verdict(self, point: Point, parts: range) -> Verdict | None:
-        if any((point, part) not in self._outcomes for part in parts):
-            return None
-        truth = [self.trials.pool.y[self.round.held_out[part]] for part in parts]
-        return self.judge.weigh(truth, [self._outcomes[point, part] for part in parts])
+    def _run(self, points: Sequence[Point], folds: range) -> None:
+        # Sorting brings together the fits that share a Gram matrix.
+        wanted, spared = sorted(set(points)), None
+        if wanted and self.must_finish_one and not self.results and self.deadline:
+            middle = self.grids[wanted[0].scaling].middle()
+            wanted.sort(key=lambda point: point != middle)
+            spared = self.setting(wanted[0])
+        self.cv.fit(map(self.setting, wanted), folds, self.deadline, spared)
 
 
 def describe(setting: Setting) -> str:

@@ -3,99 +3,118 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from svmcli.core.errors import SvmcliError, UsageError
-from svmcli.core.options import TrainOptions
-from svmcli.model.describe import figure
-from svmcli.training.judge import Verdict
-from svmcli.training.plan import MANY_EXAMPLES
-from svmcli.training.study import Study
+from svmcli.core.options import TrainOptions, flag_of
+from svmcli.solvers.base import Solver
+from svmcli.solvers.kernel_svm import KernelSVM
+from svmcli.solvers.linear import LinearSVM
+from svmcli.solvers.mlp import MLP
+from svmcli.solvers.nystroem import Nystroem
+from svmcli.training.common_folds import CommonFolds
+from svmcli.training.plan import MANY_EXAMPLES, possible_tasks
+from svmcli.training.scoring import CVResult
 
-# Each model's options. The rule's own choice for a route is listed under the route's name.
-MODELS: dict[str, tuple[str, dict[str, str]]] = {
-    "logistic": ("logistic regression", {"route": "linear", "loss": "logistic"}),
-    "linear": ("linear SVM", {"route": "linear"}),
-    "exact": ("Gaussian SVM", {"route": "exact"}),
-    "landmarks": ("landmarks", {"route": "landmarks"}),
-    "neural": ("neural network", {"route": "neural"}),
-}
+
+class _Model(NamedTuple):
+    title: str
+    route: type[Solver]
+    loss: str | None = None  # None for the rule's own choice on this route
+
+
+EXACT = _Model("Gaussian SVM", KernelSVM)
+MODELS = (
+    _Model("logistic regression", LinearSVM, "logistic"),
+    _Model("linear SVM", LinearSVM),
+    EXACT,
+    _Model("landmarks", Nystroem),
+    _Model("neural network", MLP),
+)
 
 
 def check_comparable(options: TrainOptions) -> None:
-    plain = TrainOptions()
-    for name in ("route", "kernel", "loss", "penalty", "gamma", "degree", "coef0", "landmarks", "nu", "epsilon"):
-        if getattr(options, name) != getattr(plain, name):
-            flag = "--sigma or --gamma" if name == "gamma" else f"--{name}"
-            raise UsageError(f"--compare tries every kind of model, so {flag} does not apply.", "Leave it out.")
-    if options.task == "outliers":
-        raise UsageError("--compare does not apply to --task outliers.", "Leave one of them out.")
+    for name in (
+        "route",
+        "kernel",
+        "loss",
+        "penalty",
+        "gamma",
+        "sigma",
+        "degree",
+        "coef0",
+        "landmarks",
+        "nu",
+        "epsilon",
+    ):
+        if options.given(name):
+            raise UsageError(
+                f"--compare tries every kind of model, so {flag_of(name)} does not apply.", "Leave it out."
+            )
+    if not (task := possible_tasks(options)[0]).is_supervised:
+        raise UsageError(f"--compare does not apply to --task {task.name}.", "Leave one of them out.")
 
 
-def compare(study: Study) -> dict[str, Any]:
+def compare(common: CommonFolds) -> dict[str, Any]:
     """The keys that --compare adds to the JSON object of `advise`. `better` holds the options of a better model."""
-    job, advised = study.job, study.job.plan.route
-    keys = [key for key in MODELS if key != "logistic" or job.options.task == "classify"]
+    experiment = common.experiment
+    models = [model for model in MODELS if model.loss in (None, *experiment.plan.task.losses)]
+    advised = next(model for model in models if model.route is experiment.plan.route and not model.loss)
     # The rule's choice is always scored. The quick models follow, and leave their spare time to the slow ones.
-    order = sorted(keys, key=lambda key: key != advised)
-    verdicts: dict[str, Verdict] = {}
-    rows: dict[str, dict[str, Any]] = {}
-    for number, key in enumerate(order):
-        row = rows[key] = {"model": MODELS[key][0], "route": MODELS[key][1]["route"], "by_rule": key == advised}
+    order = sorted(models, key=lambda model: model != advised)
+    results: dict[_Model, CVResult] = {}
+    rows: dict[_Model, dict[str, Any]] = {}
+    for number, model in enumerate(order):
+        row = rows[model] = {"model": model.title, "route": model.route.route, "by_rule": model == advised}
         row |= dict.fromkeys(("score", "uncertainty", "seconds", "skipped"))
         # Part of each model's time is left for scoring it on the common folds.
         started, share = time.time(), 0.6 / min(len(order) - number, 3)
         try:
-            work = partial(study.tune_and_score, study.variant(**_options(key, job.options)), share)
-            verdict = work() if key == advised else study.in_time(work)
+            work = partial(common.tune_and_score, common.variant(**_options(model, experiment.options)), share)
+            result = work() if model == advised else common.in_time(work)
         except SvmcliError as error:
-            if key == advised:
+            if model == advised:
                 raise
             row["skipped"] = str(error)
             continue
-        if verdict is None:
+        if result is None:
             row["skipped"] = "out of time"
             continue
-        verdicts[key] = verdict
-        row |= {"seconds": time.time() - started, "score": verdict.score, "uncertainty": study.uncertainty(verdict)}
+        results[model] = result
+        row |= {"seconds": time.time() - started, "score": result.score, "uncertainty": common.uncertainty(result)}
+    ranked = sorted(results, key=lambda model: -common.goodness(results[model]))
     # The rule avoids an exact kernel on many rows for its time, which a sample does not show.
-    too_slow = "exact" if job.data.rows >= MANY_EXAMPLES else None
-    best = max((key for key in verdicts if key != too_slow), key=lambda key: verdicts[key].score)
-    stands = not study.beats(verdicts[best], verdicts[advised])
+    best = next(model for model in ranked if model != EXACT or experiment.data.rows < MANY_EXAMPLES)
+    stands = not common.beats(results[best], results[advised])
+    lead = common.metric.spell(abs(results[best].score - results[advised].score))
+    if len(results) == 1:
+        conclusion = "The rule's choice is untested: no other model was scored. Raise --time-limit."
+    elif best == advised:
+        conclusion = f"The rule's choice stands: no other {'practical ' * (best != ranked[0])}model scores better."
+    elif stands:
+        conclusion = f"The rule's choice stands: {best.title} leads it by {lead}, which may be luck."
+    else:
+        conclusion = f"The rule's choice does not stand: {best.title} leads it by {lead}, more than luck would."
+    if best != ranked[0]:
+        conclusion += f" The {EXACT.title} leads on this sample, but would be slow on all the rows (--route exact)."
+    if not stands and len(experiment.sample) < experiment.data.rows:
+        conclusion += " With all the rows, the order may change."
     return {
-        "comparison": [rows[key] for key in keys],
-        "metric": job.metric,
-        "baseline": study.baseline(verdicts[best]),
-        "rows_used": len(job.sample),
+        "comparison": [rows[model] for model in models],
+        "metric": common.metric.name,
+        "baseline": results[best].baseline,
+        "rows_used": len(experiment.sample),
         "rule_stands": stands,
-        "winner": MODELS[advised if stands else best][0],
-        "conclusion": " ".join([_conclusion(study, verdicts, best, stands), *_cautions(study, verdicts, best, stands)]),
-    } | ({} if stands else {"better": _options(best, job.options)})
+        "winner": (advised if stands else best).title,
+        "conclusion": conclusion,
+    } | ({} if stands else {"better": _options(best, experiment.options)})
 
 
-def _options(key: str, given: TrainOptions) -> dict[str, Any]:
-    kept = {"C": given.C, "scale": given.scale, "tolerance": given.tolerance}
-    return MODELS[key][1] | kept | ({} if key == "neural" else {"multiclass": given.multiclass})
-
-
-def _conclusion(study: Study, verdicts: dict[str, Verdict], best: str, stands: bool) -> str:
-    job, advised = study.job, study.job.plan.route
-    if len(verdicts) == 1:
-        return "The rule's choice is untested: no other model was scored. Raise --time-limit."
-    if best == advised:
-        exact_leads = "exact" in verdicts and verdicts["exact"].score > verdicts[best].score
-        return f"The rule's choice stands: no other {'practical ' * exact_leads}model scores higher."
-    lead = f"{MODELS[best][0]} leads it by {figure(job.metric, verdicts[best].score - verdicts[advised].score)}"
-    if stands:
-        return f"The rule's choice stands: {lead}, which may be luck."
-    return f"The rule's choice does not stand: {lead}, more than luck would."
-
-
-def _cautions(study: Study, verdicts: dict[str, Verdict], best: str, stands: bool) -> Iterator[str]:
-    rows = study.job.data.rows
-    if "exact" in verdicts and verdicts["exact"].score > verdicts[best].score:
-        yield f"The Gaussian SVM leads on this sample, but would be slow on all {rows:,} rows (--route exact)."
-    if not stands and len(study.job.sample) < rows:
-        yield "With all the rows, the order may change."
+def _options(model: _Model, given: TrainOptions) -> dict[str, Any]:
+    kept = {
+        name: getattr(given, name)
+        for name in ("C", "scale", "tolerance", "multiclass")
+        if name not in model.route.refuses
+    }
+    return {"route": model.route.route, "loss": model.loss} | kept

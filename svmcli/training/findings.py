@@ -6,23 +6,30 @@ import numpy as np
 
 from svmcli.features.statistics import Statistics
 from svmcli.features.training_data import TrainingData
-from svmcli.training.job import Job
-from svmcli.training.rounds import DEFAULT_FOLDS
+from svmcli.training.experiment import Experiment
+from svmcli.training.folds import Folds
+from svmcli.training.splits import DEFAULT_FOLDS
 
 IMBALANCE = 4
 SCALES_APART = 100
-SLOW_HINGE_ROWS = 20_000
-SLOW_EXACT_ROWS = 100_000
 
 
-def about_classes(data: TrainingData) -> list[str]:
+def about_folds(folds: Folds) -> str | None:
+    return folds.reason and f"Settings are judged {folds.meaning}, since {folds.reason} ({folds.flag}; --shuffle)."
+
+
+def about_classes(experiment: Experiment) -> list[str]:
+    data, cut = experiment.data, experiment.scoring.cut
     counts, names = np.bincount(data.y), data.labels.names
     most, fewest = int(counts.argmax()), int(counts.argmin())
     if counts[most] < IMBALANCE * counts[fewest]:
         return []
+    remedy = (
+        f"Labels will be cut at the threshold {cut.reason}." if cut and cut.reason else "Watch each class's recall."
+    )
     return [
         f"The classes are imbalanced: {names[most]!r} has {counts[most] / data.rows:.1%} of the rows and "
-        f"{names[fewest]!r} {counts[fewest] / data.rows:.1%}. If rare classes matter, add --class-weight balanced."
+        f"{names[fewest]!r} {counts[fewest] / data.rows:.1%}. {remedy}"
     ]
 
 
@@ -52,18 +59,13 @@ def rare_classes(data: TrainingData, folds: int | None) -> list[str]:
     ]
 
 
-def warnings_before(job: Job) -> list[str]:
-    data, plan, options = job.data, job.plan, job.options
-    warnings = rare_classes(data, options.folds) if options.task == "classify" else []
-    if plan.route == "linear" and plan.solver == "libsvm" and data.rows > SLOW_HINGE_ROWS:
-        warnings.append(
-            f"The plain hinge loss is solved by LIBSVM, which is slow on {data.rows:,} rows. "
-            "--loss squared-hinge is far quicker, and about as accurate."
-        )
-    if plan.route == "exact" and data.rows > SLOW_EXACT_ROWS:
-        warnings.append(f"An exact kernel on {data.rows:,} rows may take hours. --route landmarks is far quicker.")
-    if plan.kernel == "sigmoid":
-        warnings.append("The sigmoid is not a Mercer kernel, so the solver may stop at a local optimum.")
+def warnings_before(experiment: Experiment) -> list[str]:
+    data, plan, options = experiment.data, experiment.plan, experiment.options
+    warnings = rare_classes(data, options.folds) if plan.task.learns_classes else []
+    if slow := plan.route.slowness(data.rows, plan.loss):
+        warnings.append(slow)
+    if plan.kernel and not plan.kernel.is_mercer:
+        warnings.append(f"The {plan.kernel.name} is not a Mercer kernel, so the solver may stop at a local optimum.")
     if data.encoder.sparse_input and options.scale in ("standard", "minmax"):
         warnings.append(
             f"--scale {options.scale} fills in the zeros of sparse data: {data.rows * data.encoder.width:,} values "

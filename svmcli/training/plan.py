@@ -1,151 +1,186 @@
-"""The course's rule: from the number of features n and of examples m to a plan."""
+"""The course's rule: from the number of features n and of examples m, and the options, to a plan."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from svmcli.core.errors import UsageError
-from svmcli.core.options import TrainOptions
-from svmcli.model.kernels import KERNELS
+from svmcli.core.options import TrainOptions, check_choice, flag_of
+from svmcli.model.kernels import KERNELS, STOCK_KERNELS, Gaussian, Kernel, Linear, Polynomial
+from svmcli.model.metrics import metric_named
+from svmcli.model.tasks import TASKS, Task
+from svmcli.solvers import ROUTES
+from svmcli.solvers.base import Solver
+from svmcli.solvers.kernel_svm import KernelSVM
+from svmcli.solvers.linear import LinearSVM
+from svmcli.solvers.nystroem import Nystroem
 
 MANY_FEATURES = 1_000
 MANY_EXAMPLES = 50_000
+AUTO = "auto"
+_KERNEL_NAMES = KERNELS | STOCK_KERNELS
 
 
 @dataclass(frozen=True)
 class Plan:
-    route: str
-    solver: str
-    kernel: str | None
+    task: Task
+    route: type[Solver]
+    kernel: type[Kernel] | None
     loss: str
     multiclass: str
     reason: str
 
+    @property
+    def library(self) -> str:
+        return self.route.library(self.task, self.loss)
 
-def rule(m: int, n: int) -> tuple[str, str]:
+    def as_json(self) -> dict[str, Any]:
+        names = {"task": self.task.name, "route": self.route.route, "kernel": self.kernel and self.kernel.name}
+        return vars(self) | names | {"solver": self.library}
+
+
+def rule(m: int, n: int) -> tuple[type[Solver], str]:
     """The route, and why. The first line that fits wins."""
     if n >= m:
-        return "linear", f"n = {n:,} is at least m = {m:,}: too few examples to fit a curved boundary, so no kernel."
+        return LinearSVM, f"n = {n:,} is at least m = {m:,}: too few examples to fit a curved boundary, so no kernel."
     if n > MANY_FEATURES:
-        return "linear", f"n = {n:,} is above {MANY_FEATURES:,}: with so many features a kernel adds little."
+        return LinearSVM, f"n = {n:,} is above {MANY_FEATURES:,}: with so many features a kernel adds little."
     if m < MANY_EXAMPLES:
-        return "exact", (
+        return KernelSVM, (
             f"n = {n:,} is small and m = {m:,} is below {MANY_EXAMPLES:,}: "
-            "enough examples for a curved boundary, and few enough to solve a Gaussian kernel exactly."
+            "enough examples for a curved boundary, and few enough to solve a kernel exactly."
         )
-    return "landmarks", (
+    return Nystroem, (
         f"n = {n:,} is small and m = {m:,} is large: an exact kernel would be slow, "
         "so add similarities to landmarks as features, then go linear."
     )
 
 
-def make_plan(m: int, n: int, options: TrainOptions) -> Plan:
+def possible_tasks(options: TrainOptions) -> list[Task]:
+    """The task that was named or, under `auto`, those that the other options allow. The labels decide among them.
+
+    Options that clash whatever the data holds are refused here, before any file is read.
+    """
+    check_choice("task", options.task, [AUTO, *TASKS])
+    check_choice("route", options.route, [AUTO, *ROUTES])
+    check_choice("kernel", options.kernel, _KERNEL_NAMES)
+    named = [TASKS[options.task]] if options.task != AUTO else [task for task in TASKS.values() if task.is_supervised]
+    tasks = [task for task in named if not _misfits(task, options)] or named
+    make_plan(MANY_EXAMPLES // 2, 1, tasks[0], options)  # sizes in the middle case, which allows the most
+    return tasks
+
+
+def make_plan(m: int, n: int, task: Task, options: TrainOptions, weighted: bool = False) -> Plan:
     advised, reason = rule(m, n)
-    kernel = _named_kernel(options)
+    kernel = named_kernel(options)
     route, cause = _route(advised, m, kernel, options)
-    if route != advised:
-        reason = f"{cause} overrides the rule, which would pick {advised}: {reason.partition(':')[0]}."
-    elif route != "linear" and kernel not in (None, "gaussian"):
-        reason = reason.replace("a Gaussian kernel", "a kernel")
-    kernel = kernel or {"linear": "linear", "neural": None}.get(route, "gaussian")
-    by_libsvm = route == "exact" or (options.nu is not None and options.task != "outliers")
-    loss = options.loss or ("logistic" if route == "neural" else "hinge" if by_libsvm else "squared-hinge")
-    _check(route, kernel, loss, options)
-    solver = "scikit-learn" if route == "neural" else "libsvm" if loss == "hinge" else "liblinear"
-    multiclass = options.multiclass or ("one-vs-one" if solver == "libsvm" else "one-vs-all")
-    return Plan(route, solver, kernel, loss, multiclass, reason)
+    if route is not advised:
+        reason = f"{cause} overrides the rule, which would pick {advised.route}: {reason.partition(':')[0]}."
+    kernel = kernel or route.default_kernel
+    usual = "hinge" if options.nu and task.is_supervised else "squared-hinge" if weighted else None
+    loss = options.loss or (usual if usual in route.losses else None) or route.losses[0]
+    multiclass = options.multiclass or ("one-vs-one" if route.library(task, loss) == "libsvm" else "one-vs-all")
+    plan = Plan(task, route, kernel, loss, multiclass, reason)
+    _check_task(plan, options)
+    _check_model(plan, options, weighted)
+    return plan
 
 
-def check_options(options: TrainOptions) -> None:
-    """Refuse, before any file is read, options that clash whatever the data's size."""
-    make_plan(MANY_EXAMPLES // 2, 1, options)  # sizes in the middle case, which allows the most
+def named_kernel(options: TrainOptions) -> type[Kernel] | None:
+    """The kernel that --kernel names, or that its parameters imply."""
+    if options.kernel:
+        return _KERNEL_NAMES[options.kernel]
+    implied = Polynomial if options.degree or options.coef0 else Gaussian if options.gamma or options.sigma else None
+    return implied if implied and (options.route == AUTO or ROUTES[options.route].takes(implied)) else None
 
 
-def _named_kernel(options: TrainOptions) -> str | None:
-    if options.kernel or options.route in ("linear", "neural"):
-        return "gaussian" if options.kernel == "rbf" else options.kernel
-    if options.degree or options.coef0:
-        return "polynomial"
-    return "gaussian" if options.gamma else None
-
-
-def _route(advised: str, m: int, kernel: str | None, options: TrainOptions) -> tuple[str, str]:
+def _route(
+    advised: type[Solver], m: int, kernel: type[Kernel] | None, options: TrainOptions
+) -> tuple[type[Solver], str]:
     """The route that the options lead to, and the option that does."""
-    if options.route != "auto":
-        return options.route, f"--route {options.route}"
+    if options.route != AUTO:
+        return ROUTES[options.route], f"--route {options.route}"
     if options.landmarks:
-        return "landmarks", "--landmarks"
-    if kernel == "linear":
-        return "linear", "--kernel linear"
-    if options.penalty == "l1":
-        return "linear", "--penalty l1"
+        return Nystroem, "--landmarks"
+    if kernel and kernel.is_linear:
+        return LinearSVM, f"--kernel {kernel.name}"
+    if options.given("penalty"):
+        return LinearSVM, flag_of("penalty")
     route, cause = advised, ""
     if kernel:
-        route, cause = "exact" if m < MANY_EXAMPLES else "landmarks", f"The {kernel} kernel"
-    if route == "exact" and options.loss in ("squared-hinge", "logistic"):
-        return "linear" if options.loss == "logistic" and not kernel else "landmarks", f"--loss {options.loss}"
+        route, cause = KernelSVM if m < MANY_EXAMPLES else Nystroem, f"The {kernel.name} kernel"
+    if route is KernelSVM and options.loss not in (None, *route.losses):
+        return Nystroem if kernel else LinearSVM, f"--loss {options.loss}"
     return route, cause
 
 
-def _check(route: str, kernel: str | None, loss: str, options: TrainOptions) -> None:
-    parameters = KERNELS[kernel or "linear"]().parameters()
-    model = f"the {kernel} kernel" if kernel not in (None, "linear") else f"the {route} route"
-    classifying_by_nu = options.nu is not None and options.task == "classify"
+def _misfits(task: Task, options: TrainOptions) -> list[str]:
+    misfits = [flag_of(name) for name in task.refuses if options.given(name)]
+    if options.loss and options.loss not in task.losses:
+        misfits.append(f"--loss {options.loss}")
+    if options.metric:
+        metric = metric_named("--metric", options.metric)
+        if metric.of_classes != task.has_classes or (metric.needs_probabilities and not task.learns_classes):
+            misfits.append(f"--metric {metric.name}")
+    return misfits
+
+
+def _check_task(plan: Plan, options: TrainOptions) -> None:
+    task, misfits = plan.task, _misfits(plan.task, options)
+    if not (task.is_supervised or plan.route.fits_one_class):
+        misfits.append(f"--route {plan.route.route}")
+    if misfits:
+        raise UsageError(f"{misfits[0]} does not apply to --task {task.name}.", "Leave one of them out.")
+    if options.nu == 1 and not task.is_supervised:
+        raise UsageError("--nu is 1, which would make every row an outlier.", "Give their share, such as 0.05.")
+
+
+def _check_model(plan: Plan, options: TrainOptions, weighted: bool) -> None:
+    route, kernel, loss, task = plan.route, plan.kernel, plan.loss, plan.task
+    if kernel and not route.takes(kernel):
+        message = f"The {route.route} route cannot use the {kernel.name} kernel."
+        raise UsageError(message, "Leave out --kernel or the option that picks the route.")
+    takers = " or ".join(f"--route {name}" for name, other in ROUTES.items() if loss in other.losses)
+    if loss not in route.losses:
+        raise UsageError(
+            f"The {route.route} route cannot minimise the {loss} loss.", f"Use {takers}, or leave out --loss."
+        )
+    for name in route.refuses:
+        if options.given(name):
+            raise UsageError(
+                f"{flag_of(name)} does not apply to the {route.route} route.", "Leave it out, or change --route."
+            )
+    parameters = (kernel or Linear)().parameters()
+    for name in ("gamma", "degree", "coef0"):
+        if (options.given(name) or (name == "gamma" and options.sigma)) and name not in parameters:
+            model = f"the {kernel.name} kernel" if kernel and not kernel.is_linear else f"the {route.route} route"
+            raise UsageError(
+                f"{flag_of(name)} does not apply to {model}.", "Leave it out, or name a --kernel that has it."
+            )
+    if kernel and options.sigma:
+        kernel.gamma_of(options.sigma[0])  # refused by a kernel with no width
     for clash, message, hint in (
         (
-            (route == "linear" and kernel != "linear")
-            or (route == "neural" and kernel)
-            or (route == "landmarks" and kernel == "linear"),
-            f"The {route} route cannot use the {kernel} kernel.",
-            "Leave out --kernel or the option that picks the route.",
+            options.given("penalty") and loss == "hinge",
+            "The L1 penalty needs a smooth loss.",
+            "Use --loss squared-hinge or logistic.",
         ),
         (
-            route == "landmarks" and loss == "hinge",
-            f"The landmark route cannot {'use --nu' if options.nu else 'minimise the plain hinge loss'}.",
-            "Use --route exact, or the squared hinge loss with -C.",
+            options.nu and task.is_supervised and loss != "hinge",
+            f"--nu does not apply to the {loss} loss of the {route.route} route.",
+            "Use --route exact with no --loss, or give -C in place of --nu.",
         ),
         (
-            route == "exact" and loss != "hinge",
-            f"The exact route cannot minimise the {loss} loss.",
-            "Use --route landmarks or --route linear, or leave out --loss.",
-        ),
-        (
-            route == "neural" and (loss != "logistic" or options.multiclass or options.nu or options.epsilon),
-            "The network has its own loss, with one output for each class.",
-            "Leave out --loss, --multiclass, --nu and --epsilon.",
-        ),
-        (
-            options.penalty == "l1" and (route != "linear" or loss == "hinge"),
-            "The L1 penalty needs the linear route with a smooth loss.",
-            "Use --route linear with --loss squared-hinge or logistic.",
-        ),
-        (
-            options.landmarks and route != "landmarks",
-            f"--landmarks does not apply to the {route} route.",
-            "Leave it out, or use --route landmarks.",
-        ),
-        (
-            options.nu and options.task != "outliers" and loss != "hinge",
-            f"--nu does not apply to the {loss} loss.",
-            "Leave out --loss.",
-        ),
-        (
-            classifying_by_nu and (options.C or options.class_weight),
+            options.nu and task.learns_classes and (options.C or options.class_weight),
             "--nu takes the place of C, and so of class weights too.",
             "Give --nu, or -C and --class-weight.",
         ),
+        (options.nu and options.epsilon is not None, "--nu takes the place of --epsilon.", "Give only one of them."),
         (
-            options.nu and options.epsilon is not None,
-            "--nu takes the place of --epsilon.",
-            "Give only one of them.",
-        ),
-        *(
-            (
-                getattr(options, name) and name not in parameters,
-                f"{flag} does not apply to {model}.",
-                "Leave it out, or name a --kernel that has it.",
-            )
-            for name, flag in (("gamma", "--sigma or --gamma"), ("degree", "--degree"), ("coef0", "--coef0"))
+            weighted and (loss == "hinge" or options.given("penalty") or not task.is_supervised),
+            "The stock solvers cannot weight rows under the plain hinge, --nu, --penalty l1 or --task outliers.",
+            "Leave out that option, or --weight.",
         ),
     ):
         if clash:

@@ -2,91 +2,89 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
-from svmcli.core.dataset import Array
-from svmcli.core.sampling import stratified_order
+from svmcli.core.dataset import Array, Dataset
+from svmcli.core.sampling import strata_of, stratified_order
+from svmcli.solvers.base import Solver
+from svmcli.training.splits import DEFAULT_FOLDS, Split, Splitter
 
-DEFAULT_FOLDS = 5
-ENOUGH_HELD_OUT = 4000
-MOST_HELD_OUT = 20_000
-# The rows fitted in each round before the last, and the most rows that are worth a round of folds.
-SAMPLE_SIZES = {
-    "exact": ((800, 2400, 7200, 21_600), 30_000),
-    "landmarks": ((3000, 12_000, 40_000), 50_000),
-    "linear": ((10_000, 50_000), 100_000),
-    "neural": ((800, 3000, 10_000), 20_000),
-}
+# This many held-out rows put an accuracy within about a point. More are taken only where rows are plenty.
+ENOUGH_HELD_OUT, MOST_HELD_OUT = 4000, 20_000
+# A round on a sample must leave the next one this many times as many rows, or it is not worth its time.
+LEAST_GROWTH = 1.6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Round:
-    """`rows` are laid out so that each held-out part is one run, and the first `fitted` are the ones fitted on."""
+    """The splits count within `rows`, of which only the first `fitted` are ever fitted."""
 
     rows: Array
     fitted: int
-    held_out: tuple[slice, ...]
-    folds: int | None = None  # K, when the parts are folds of K
-    whole: bool = False  # no larger round could follow
+    splits: tuple[Split, ...]
+    folds: int | None = None  # how many folds these are among, if they are whole ones
 
-    def training_rows(self, part: int) -> Array:
-        held = self.held_out[part]
-        return np.delete(np.arange(self.fitted), held)
+    @staticmethod
+    def of(splits: Sequence[Split], strata: Array, folds: int | None = None) -> Round:
+        """LIBSVM reads a Gram matrix class by class, and neighbouring cells come from memory together."""
+        is_fitted, fold = np.zeros(len(strata), bool), np.full(len(strata), -1)
+        for number, split in enumerate(splits):
+            is_fitted[split.train], fold[split.test] = True, number
+        rows = np.lexsort((strata, fold, ~is_fitted))
+        rows = rows[is_fitted[rows] | (fold[rows] >= 0)]
+        place = np.zeros(len(strata), np.int32)
+        place[rows] = np.arange(len(rows))
+        placed = (Split(np.sort(place[split.train]), np.sort(place[split.test])) for split in splits)
+        return Round(rows, int(is_fitted.sum()), tuple(placed), folds)
 
     @property
     def size(self) -> int:
-        return len(self.training_rows(0))
+        return max(len(split.train) for split in self.splits)
 
 
-def make_ladder(strata: Array, route: str, folds: int | None, validation: int, seed: int) -> list[Round]:
-    """`strata` has a class for each training row. `validation` rows, if any, are numbered after them."""
-    m = len(strata)
-    sizes, most_for_folds = SAMPLE_SIZES[route]
-    order = stratified_order(strata, seed)
-    if validation:
-        held = m + np.random.default_rng(seed).permutation(validation)[:MOST_HELD_OUT]
-        available = order
-    else:
-        # A class's first row is never held out, so that every round fits every class.
-        first = np.isin(order, order[np.unique(strata[order], return_index=True)[1]])
-        held = order[~first][-min(max(ENOUGH_HELD_OUT, min(m // 8, MOST_HELD_OUT)), m // 2) :]
-        available = order[~np.isin(order, held)]
-    available = available[stratified_order(strata[available], seed, head_start=True)]
-    usable = m if validation else 0.8 * m
+def make_rounds(data: Dataset, splitter: Splitter, solver: type[Solver], folds: int | None, seed: int) -> list[Round]:
+    """None at all, if no row can be held out."""
+    m, strata = len(data), strata_of(data.y)
+    if not (usual := splitter.splits(data, DEFAULT_FOLDS, seed)):
+        return []
+    fair, rare_first = (np.argsort(stratified_order(strata, seed, head_start=start)) for start in (False, True))
 
-    def sample_round(size: int, held_rows: Array) -> Round:
-        fitted = _by_class(available[:size], strata)
-        return Round(
-            np.concatenate([fitted, held_rows]), len(fitted), (slice(len(fitted), len(fitted) + len(held_rows)),)
+    def first(rows: Array, count: int, rank: Array) -> Array:
+        return rows[np.argsort(rank[rows])[:count]]
+
+    # The same rows are held out in every round on a sample, so that one round's score can be compared with the last's.
+    early = usual if splitter.is_ordered else [_merged(usual[: max(min(ENOUGH_HELD_OUT * DEFAULT_FOLDS // m, 2), 1)])]
+    most_held = MOST_HELD_OUT if len(usual) == 1 else max(ENOUGH_HELD_OUT, min(m // 8, MOST_HELD_OUT))
+    held = [first(split.test, most_held // len(early), fair) for split in early]
+    usable = max(len(split.train) for split in usual)
+    has_last = (usable if len(usual) == 1 else m) <= solver.most_rows_for_folds
+    rounds = [
+        Round.of(
+            [Split(first(split.train, size, rare_first), rows) for split, rows in zip(early, held, strict=True)], strata
         )
-
-    # The same rows are held out throughout, so that one round's score can be compared with the last's.
-    ladder = [sample_round(size, held) for size in sizes if 1.6 * size < usable or m > most_for_folds]
-    if validation and m <= most_for_folds:
-        last = sample_round(m, held)
-        ladder.append(Round(last.rows, last.fitted, last.held_out, whole=True))
-    elif not validation and (folds or m <= most_for_folds):
-        ladder.append(_fold_round(strata, order, folds))
-    return ladder
-
-
-def _fold_round(strata: Array, order: Array, folds: int | None) -> Round:
-    counts = np.bincount(strata)
-    by_class = _by_class(order, strata)
-    # A class of one row stays in training. If every class is that small, there is nothing to hold out.
-    alone = counts[strata[by_class]] == 1
-    dealt = by_class[~alone]
-    count = min(folds or DEFAULT_FOLDS, len(dealt) if folds else int(counts.max()))
-    parts = [dealt[fold::count] for fold in range(count)] if len(dealt) else []
-    ends = np.cumsum([len(part) for part in parts]).tolist()
-    held_out = [slice(end - len(part), end) for end, part in zip(ends, parts, strict=True)]
-    if not folds:  # where rows are plenty, fewer folds give a steady enough score
-        held_out = [run for run in held_out if run.start < ENOUGH_HELD_OUT]
-    return Round(np.concatenate([*parts, by_class[alone]]), len(strata), tuple(held_out), count, whole=True)
+        for size in solver.round_sizes
+        if LEAST_GROWTH * size < usable or not has_last
+    ]
+    if has_last or folds:
+        whole = splitter.splits(data, folds, seed) if folds else usual
+        starts = np.cumsum([0, *(len(split.test) for split in whole)])
+        used = whole if folds or splitter.is_ordered else whole[: np.searchsorted(starts, ENOUGH_HELD_OUT)]
+        if used:
+            rounds.append(
+                Round.of(
+                    [Split(s.train, first(s.test, m if folds else MOST_HELD_OUT, fair)) for s in used],
+                    strata,
+                    len(whole),
+                )
+            )
+    return rounds
 
 
-def _by_class(rows: Array, strata: Array) -> Array:
-    """LIBSVM reads a Gram matrix class by class, and neighbouring cells come from memory together."""
-    return rows[np.argsort(strata[rows], kind="stable")]
+def _merged(splits: Sequence[Split]) -> Split:
+    """One larger hold-out, which takes one fit where the folds would take several."""
+    train = reduce(np.intersect1d, (split.train for split in splits))
+    return Split(train, np.concatenate([split.test for split in splits])) if len(train) else splits[0]

@@ -2,91 +2,114 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Iterator
 
 import msgspec
 import numpy as np
 
 from svmcli.core.dataset import Array, Dataset
 from svmcli.core.sampling import stratified_order
-from svmcli.model import metrics
-from svmcli.model.describe import figure
+from svmcli.model.calibration import Calibration
+from svmcli.model.metrics import METRICS, Predictions
 from svmcli.model.model import Summary
-from svmcli.solvers.base import Fit
-from svmcli.training.job import OUTLIER_CLASSES, Job
-from svmcli.training.search import Choice
+from svmcli.solvers.problem import Fit
+from svmcli.training.experiment import Experiment
+from svmcli.training.search import SearchResult
 
 # With no held-out rows, recall is taken on this many training rows.
 RECALL_ROWS = 1000
-# Even on noise, the best of many settings often beats the baseline by this many standard errors.
-LUCK = 1.9
 MOST_ROUNDING = 1e-3  # of a similarity
+# Probabilities tell something if they remove this share of the squared error, and more than luck would: on pure noise,
+# the best of many settings hardly ever removes the second figure over the number of independent rows.
+LEAST_SKILL, LUCK = 0.01, 12
+# Two readings of the data differ if their scores do by this share of the way from the baseline to a perfect score.
+LEAST_DIFFERENCE = 0.04
 
 
-def summarise(job: Job, choice: Choice, fit: Fit, scaled: Dataset) -> Summary:
-    plan, problem, setting, verdict = job.plan, job.problem, choice.setting, choice.verdict
-    task, names = problem.task, list(job.data.labels.names)
-    classes = {"classify": names, "regress": None, "outliers": list(OUTLIER_CLASSES)}[task]
-    losses = {
-        "regress": plan.loss.replace("hinge", "epsilon-insensitive").replace("logistic", "squared"),
-        "outliers": None,
-    }
-    has_C = task == "regress" or not problem.nu
-    counts = _confusion(job, choice, fit, scaled) if task == "classify" else None
+def summarise(
+    experiment: Experiment,
+    found: SearchResult,
+    fit: Fit,
+    scaled: Dataset,
+    calibration: Calibration | None,
+    rival_score: float | None,
+) -> Summary:
+    plan, problem, scoring, data = experiment.plan, experiment.problem, experiment.scoring, experiment.data
+    task, setting, estimate = plan.task, found.setting, found.estimate
+    classes = task.classes(data.labels.names)
+    counts = _confusion(experiment, found, fit, scaled) if task.learns_classes else None
     summary = Summary(
-        task=task,
-        examples=job.data.rows,
-        features=job.data.encoder.n,
-        route=plan.route,
-        solver="liblinear" if task == "outliers" and plan.route == "linear" else plan.solver,
-        kernel=plan.kernel,
-        loss=losses.get(task, plan.loss),
+        task=task.name,
+        examples=data.rows,
+        features=data.encoder.n,
+        route=plan.route.route,
+        solver=plan.library,
+        solved_by=fit.solved_by,
+        kernel=plan.kernel.name if plan.kernel else None,
+        loss=plan.route.loss_name(task, plan.loss),
         reason=plan.reason,
         scaling=setting.scaling,
         classes=classes,
-        class_counts=np.bincount(job.data.y).tolist() if task == "classify" else None,
-        class_weights=list(problem.class_weights) if job.options.class_weight else None,
-        positive=classes[job.positive] if classes and job.positive is not None else None,
-        normal_label=None if job.normal is None else names[job.normal],
-        multiclass=plan.multiclass if task == "classify" and len(names) > 2 and plan.route != "neural" else None,
+        class_counts=np.bincount(data.y).tolist() if task.learns_classes else None,
+        class_weights=list(problem.class_weights) if experiment.options.class_weight else None,
+        positive=classes[scoring.positive] if classes and scoring.positive is not None else None,
+        normal_label=None if experiment.normal is None else data.labels.names[experiment.normal],
+        multiclass=plan.multiclass if scoring.classes > 2 and "multiclass" not in plan.route.refuses else None,
         penalty=problem.penalty,
-        C=setting.C if has_C else None,
+        C=None if task.has_classes and problem.nu else setting.C,
         sigma=setting.kernel.sigma,
         nu=problem.nu,
-        epsilon=problem.epsilon if task == "regress" and not problem.nu and plan.route != "neural" else None,
-        landmarks=len(fit.function.weights) if plan.route == "landmarks" else None,
+        epsilon=None if task.has_classes or problem.nu or "epsilon" in plan.route.refuses else problem.epsilon,
+        landmarks=len(fit.function.weights) if setting.landmarks else None,
         support_vectors=fit.support_vectors,
         objective=fit.objective,
-        margin=_margin(fit) if task == "classify" else None,
+        margin=_margin(fit) if task.learns_classes else None,
         converged=fit.converged,
-        metric=job.metric if job.can_be_judged else None,
-        cv_score=verdict.score if verdict else None,
-        cv_method=_method(job, choice),
-        baseline=_baseline(job, choice),
+        metric=scoring.metric.name if experiment.can_be_judged else None,
+        cv_score=estimate.score if estimate else None,
+        cv_interval=[estimate.low, estimate.high] if estimate else None,
+        cv_method=_method(experiment, found),
+        folds_by=experiment.folds.splitter.name if estimate else None,
+        cv_meaning=experiment.folds.meaning if estimate else None,
+        baseline=found.best.baseline if found.best else _baseline(experiment),
+        threshold=_threshold(calibration, scoring.positive),
+        costs=None if scoring.costs is None else scoring.costs.tolist(),
         recall=None
         if counts is None
         else [row[i] / sum(row) if any(row) else None for i, row in enumerate(counts.tolist())],
         seed=problem.seed,
-        trials=choice.trials,
+        trials=found.trials,
         **setting.kernel.parameters(),
     )
-    warnings = _warnings(job, choice, summary, counts) + _task_warnings(job, fit, scaled)
-    return msgspec.structs.replace(summary, warnings=warnings + _rounding_warnings(fit))
+    warnings = [
+        *_about_the_score(found, summary, counts),
+        *_about_the_rival(experiment, found, rival_score),
+        *_about_the_search(found, summary),
+        *_about_the_fit(experiment, summary, fit, scaled),
+    ]
+    return msgspec.structs.replace(summary, warnings=warnings)
 
 
-def _baseline(job: Job, choice: Choice) -> float | None:
-    if not job.can_be_judged:
+def _baseline(experiment: Experiment) -> float | None:
+    sample, scoring = experiment.sample, experiment.scoring
+    truth = Predictions(sample.y, sample.y, scoring.classes, scoring.positive, weights=sample.weights)
+    return scoring.metric.baseline(truth) if experiment.can_be_judged else None
+
+
+def _confusion(experiment: Experiment, found: SearchResult, fit: Fit, scaled: Dataset) -> Array:
+    if found.best:
+        return found.best.predictions.confusion()
+    rows = scaled.take(stratified_order(scaled.y, experiment.problem.seed, head_start=True)[:RECALL_ROWS])
+    return Predictions(rows.y, fit.function.answers(rows.X), experiment.scoring.classes).confusion()
+
+
+def _threshold(calibration: Calibration | None, positive: int | None) -> float | None:
+    """The probability on the SVM's own boundary."""
+    if calibration is None or positive is None:
         return None
-    y = choice.verdict.y if choice.verdict else job.sample.y
-    return metrics.baseline(job.metric, y, len(job.problem.tie_order), job.positive)
-
-
-def _confusion(job: Job, choice: Choice, fit: Fit, scaled: Dataset) -> Array:
-    classes = len(job.problem.tie_order)
-    if choice.verdict:
-        return metrics.confusion(choice.verdict.y, choice.verdict.predicted, classes)
-    rows = scaled.take(stratified_order(scaled.y, job.problem.seed, head_start=True)[:RECALL_ROWS])
-    return metrics.confusion(rows.y, fit.function.answers(rows.X), classes)
+    if calibration.follows_label:
+        return 0.5
+    return float(calibration.probabilities(np.zeros((1, 2)), np.array([positive]))[0, positive])
 
 
 def _margin(fit: Fit) -> float | None:
@@ -98,85 +121,88 @@ def _margin(fit: Fit) -> float | None:
     return 1 / length if length > 1e-300 else None
 
 
-def _method(job: Job, choice: Choice) -> str | None:
-    round_ = choice.round
-    if not round_ or not choice.verdict:
+def _method(experiment: Experiment, found: SearchResult) -> str | None:
+    round_, splitter = found.round, experiment.folds.splitter
+    if not round_ or not found.best:
         return None
-    held = len(choice.verdict.y)
-    if job.validation:
-        return f"{held:,} validation rows" + ("" if round_.whole else f", fitting {round_.size:,} rows")
-    if not round_.folds:
+    held, used = len(found.best.predictions.y), len(round_.splits)
+    if experiment.validation:
+        return f"{held:,} validation rows" + ("" if round_.folds else f", fitting {round_.size:,} rows")
+    if not round_.folds and used == 1:
         return f"{held:,} held-out rows, fitting {round_.size:,} others"
-    used = len(round_.held_out)
-    method = f"{used}-fold cross-validation" if used == round_.folds else f"{used} of {round_.folds} folds"
-    return method + (f" on a sample of {round_.fitted:,} rows" if round_.fitted < job.data.rows else "")
+    is_sample = not round_.folds or len(experiment.sample) < experiment.data.rows
+    return splitter.method(used, round_.folds or used) + f" on a sample of {len(round_.rows):,} rows" * is_sample
 
 
-def _warnings(job: Job, choice: Choice, summary: Summary, counts: Array | None) -> list[str]:
-    warnings = []
-    if not summary.converged:
-        warnings.append(
-            f"The solver ({summary.solver}) stopped before it converged, so the model may be poor. "
-            f"Scale the features (--scale standard), or {'raise --nu' if summary.C is None else 'lower -C'}."
+def _about_the_score(found: SearchResult, summary: Summary, counts: Array | None) -> Iterator[str]:
+    brier = found.best.brier if found.best else None
+    ranks_rows = (
+        brier is not None and found.estimate and 1 - brier.mean() > max(LEAST_SKILL, LUCK / found.estimate.units)
+    )
+    cure = "`advise --diagnose` can say why."
+    if counts is not None and summary.classes:
+        if np.count_nonzero(counts.any(axis=1)) == 1:
+            yield "Only one class has rows to hold out, so the score says nothing of how well classes are parted."
+            return
+        if np.count_nonzero(counts.any(axis=0)) == 1:
+            if not (summary.class_weights or summary.costs):
+                cure = "If the other classes matter, use --class-weight balanced, or --cost."
+            said = summary.classes[int(counts.sum(axis=0).argmax())]
+            yield f"The model only ever says {said!r}, which is no better than the baseline. {cure}"
+            return
+    if found.best and found.estimate and summary.metric and not ranks_rows:
+        metric, estimate, baseline = METRICS[summary.metric], found.estimate, found.best.baseline
+        if not metric.is_worse(baseline, estimate.high if metric.is_error else estimate.low):
+            but = ", but for chance" * metric.is_worse(baseline, estimate.score)
+            scores = f"{metric.name} {metric.spell(estimate.score)} against {metric.spell(baseline)}"
+            yield f"The model is no better than the baseline {summary.cv_meaning}{but}: {scores}. {cure}"
+
+
+def _about_the_rival(experiment: Experiment, found: SearchResult, rival_score: float | None) -> Iterator[str]:
+    folds, metric, estimate = experiment.folds, experiment.scoring.metric, found.estimate
+    if rival_score is None or not (folds.rival and estimate and found.best):
+        return
+    room = found.best.baseline if metric.is_error else 1 - found.best.baseline
+    if not estimate.low <= rival_score <= estimate.high and abs(rival_score - estimate.score) > LEAST_DIFFERENCE * room:
+        yield (
+            f"The score depends on which rows will come: {metric.name} is {metric.spell(estimate.score)} "
+            f"{folds.meaning}, and {metric.spell(rival_score)} {folds.rival.meaning}. The model is tuned for the "
+            f"first. Pass {folds.flag} to confirm that, or {folds.rival.flag} for the second."
         )
-    said, present = (np.count_nonzero(counts.any(axis=axis)) if counts is not None else 0 for axis in (0, 1))
-    if counts is not None and summary.classes and present == 1:
-        warnings.append(
-            "Only one class has rows to hold out, so the score says nothing of how well classes are parted."
-        )
-    elif counts is not None and summary.classes and said == 1:
-        weigh = "" if summary.class_weights else "If the other classes matter, use --class-weight balanced; "
-        warnings.append(
-            f"The model only ever says {summary.classes[int(counts.sum(axis=0).argmax())]!r}, which is no better than "
-            f"the baseline. {weigh}`advise --diagnose` can say more."
-        )
-    elif choice.verdict and summary.baseline is not None:
-        luck = LUCK * math.sqrt(max(summary.baseline * (1 - summary.baseline), 0.01) / len(choice.verdict.y))
-        if (score := choice.verdict.score) <= summary.baseline + luck:
-            sizes = summary.class_counts
-            could_weigh = sizes and max(sizes) > 2 * min(sizes) and not summary.class_weights
-            warnings.append(
-                f"The model is no better than the baseline{', but for chance' if score > summary.baseline else ''}: "
-                f"{job.metric} {figure(job.metric, score)} against {figure(job.metric, summary.baseline)}. "
-                "`advise --diagnose` can say why"
-                + ("; if rare classes matter, use --class-weight balanced." if could_weigh else ".")
-            )
-    for name in choice.edges if choice.tuned and not choice.cut_short else ():
+
+
+def _about_the_search(found: SearchResult, summary: Summary) -> Iterator[str]:
+    if found.cut_short:
+        yield "--time-limit ended the search early; the model uses the best setting found by then."
+        return
+    for name in found.edges:
         shown, flag, value = ("C", "-C", summary.C) if name == "C" else ("gamma", "--gamma", summary.gamma)
         if name == "gamma" and summary.sigma:
             shown, flag, value = "sigma", "--sigma", summary.sigma
-        warnings.append(
-            f"The best {shown}, {value:g}, lies at the edge of the search. Try values beyond it with {flag}."
+        yield f"The best {shown}, {value:g}, lies at the edge of the search. Try values beyond it with {flag}."
+
+
+def _about_the_fit(experiment: Experiment, summary: Summary, fit: Fit, scaled: Dataset) -> Iterator[str]:
+    problem, function = experiment.problem, fit.function
+    if not summary.converged:
+        yield (
+            f"The solver ({summary.solver}) stopped before it converged, so the model may be poor. "
+            f"Scale the features (--scale standard), or {'raise --nu' if summary.C is None else 'lower -C'}."
         )
-    if choice.cut_short:
-        warnings.append("--time-limit ended the search early; the model uses the best setting found by then.")
-    return warnings
-
-
-def _task_warnings(job: Job, fit: Fit, scaled: Dataset) -> list[str]:
-    problem = job.problem
-    if problem.task == "outliers" and problem.nu:
-        share = float(np.mean(fit.function.answers(scaled.X[:: len(scaled) // RECALL_ROWS + 1]) == 0))
+    if not problem.task.is_supervised and problem.nu:
+        share = float(np.mean(function.answers(scaled.X[:: len(scaled) // RECALL_ROWS + 1]) == 0))
         if share > 2 * problem.nu + 0.03:
-            return [
+            yield (
                 f"The model calls {share:.0%} of its own training rows outliers, though nu is {problem.nu:g}. "
                 "A Gaussian kernel with a larger --sigma keeps closer to nu."
-            ]
-    if problem.task == "regress" and not problem.nu and job.plan.route != "neural":
-        spread = problem.target_spread
-        if problem.epsilon > spread / 2:
-            return [
-                f"Errors up to epsilon = {problem.epsilon:g} cost nothing, and the target's standard deviation is "
-                f"only {spread:g}. Try --epsilon {spread / 10:.2g}."
-            ]
-    return []
-
-
-def _rounding_warnings(fit: Fit) -> list[str]:
-    function = fit.function
-    if function.centres is None or function.kernel.float64_error(function.centres) <= MOST_ROUNDING:
-        return []
-    return [
-        "Rows lie millions of sigmas apart, so rounding blurs the distances between neighbours and the model may be "
-        "wrong. Scale the features (--scale standard), or raise --sigma."
-    ]
+            )
+    if summary.epsilon is not None and summary.epsilon > problem.target_spread / 2:
+        yield (
+            f"Errors up to epsilon = {problem.epsilon:g} cost nothing, and the target's standard deviation is "
+            f"only {problem.target_spread:g}. Try --epsilon {problem.target_spread / 10:.2g}."
+        )
+    if function.centres is not None and function.kernel.float64_error(function.centres) > MOST_ROUNDING:
+        yield (
+            "Rows lie millions of sigmas apart, so rounding blurs the distances between neighbours and the model "
+            "may be wrong. Scale the features (--scale standard), or raise --sigma."
+        )

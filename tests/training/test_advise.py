@@ -33,7 +33,7 @@ def test_the_rule_on_both_sides_of_each_boundary(m, n, expected):
         (EXACT, {"route": "landmarks", "loss": "squared-hinge"}, "landmarks", "liblinear"),
         (EXACT, {"route": "landmarks", "loss": "logistic"}, "landmarks", "liblinear"),
         (EXACT, {"loss": "hinge"}, "exact", "libsvm"),
-        (EXACT, {"loss": "squared-hinge"}, "landmarks", "liblinear"),
+        (EXACT, {"loss": "squared-hinge"}, "exact", "libsvm"),
         (EXACT, {"loss": "logistic"}, "linear", "liblinear"),
         (EXACT, {"loss": "logistic", "kernel": "gaussian"}, "landmarks", "liblinear"),
         (EXACT, {"kernel": "linear"}, "linear", "liblinear"),
@@ -53,7 +53,6 @@ def test_losses_and_kernels_pick_their_routes(sizes, options, route, solver):
     ("arguments", "named"),
     [
         ("--examples 80000 --features 20 --loss hinge", "--route exact"),
-        ("--examples 500 --features 20 --route exact --loss squared-hinge", "--route landmarks"),
         ("--examples 500 --features 20 --route exact --loss logistic", "--route linear"),
         ("--examples 500", "--features"),
         ("--examples 0 --features 3", "from 1"),

@@ -88,7 +88,7 @@ def test_a_line_through_a_wave_is_high_bias_in_regression(diagnose, write):
     write("wave.csv", " / ".join(["x,target", *(f"{x:.3f},{np.sin(x):.3f}" for x in np.linspace(0, 9, 80))]))
     advice = diagnose("wave.csv", "--task", "regress", "--route", "linear")
     assert (advice["diagnosis"], advice["metric"]) == ("high-bias", "r2")
-    assert advice["command"] == "svmcli train wave.csv --task regress"
+    assert advice["command"] == "svmcli train wave.csv --target target --task regress"
 
 
 @pytest.mark.slow

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from svmcli.core.options import one_of_two
 from svmcli.model.kernels import Gaussian
 
 COURSE = ("--kernel", "linear", "--loss", "hinge", "--scale", "none")
@@ -52,7 +51,7 @@ def test_a_large_C_bends_to_the_outlier(svmcli, real_data, C, misses_the_far_lef
 
 
 def test_the_gaussian_kernels_value():
-    [gamma] = one_of_two("--gamma", (), "--sigma", (2.0,))
+    gamma = Gaussian.gamma_of(sigma=2.0)
 
     similarity = Gaussian(gamma).matrix(np.array([[1.0, 2, 1]]), np.array([[0.0, 4, -1]]))
 

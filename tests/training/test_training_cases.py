@@ -50,7 +50,7 @@ def warned(done, *parts):
         (500, 5, "--kernel linear", "linear", "liblinear", "squared-hinge"),
         (50, 500, "--kernel rbf", "exact", "libsvm", "hinge"),
         (50, 500, "--loss hinge", "linear", "libsvm", "hinge"),
-        (500, 5, "--loss squared-hinge", "landmarks", "liblinear", "squared-hinge"),
+        (500, 5, "--loss squared-hinge", "exact", "libsvm", "squared-hinge"),
         (500, 5, "--loss logistic", "linear", "liblinear", "logistic"),
         (500, 5, "--loss logistic --kernel gaussian", "landmarks", "liblinear", "logistic"),
     ],
@@ -189,7 +189,7 @@ def test_a_score_is_measured_only_when_something_is_tuned_or_it_is_asked_for(tra
     assert train(blobs(60, 2), "-C 1 -g 1 --folds 3 --json").json["cv_method"] == "3-fold cross-validation"
     assert train(blobs(60, 2), "-g 1 --class-weight balanced --json").json["metric"] == "balanced-accuracy"
     alone = run("train", tmp_path / "train.txt", "-C", 1, "-g", 1, "--no-model", "--json").json
-    assert alone["cv_score"] > 0.6 and alone["model"] is None
+    assert alone["cv_score"] > alone["baseline"] and alone["model"] is None
 
 
 @pytest.mark.parametrize("route", ["linear", "exact", "landmarks"])
@@ -261,7 +261,7 @@ def test_control_codes_in_names_and_labels_never_reach_the_terminal(train, on_tr
         ("-C one", "Give a number"),
         ("--folds 1", "from 2"),
         ("--memory lots", "500M"),
-        ("--class-weight heavy", "LABEL=WEIGHT"),
+        ("--class-weight heavy", "LABEL=NUMBER"),
         ("--route landmarks --loss hinge", "--route exact"),
         ("--route exact --loss logistic", "--route landmarks"),
         ("--route linear --sigma 1", "does not apply"),
@@ -269,6 +269,8 @@ def test_control_codes_in_names_and_labels_never_reach_the_terminal(train, on_tr
         ("--nu 0.5 -C 1", "--nu"),
         ("--task regress --class-weight balanced", "does not apply"),
         ("--kernel cubic", "polynomial"),
+        ("--metric acuracy", "balanced-accuracy"),
+        ("--threshold 1", "probability"),
     ],
 )
 def test_bad_usage_exits_2_before_the_data_is_read(model, options, advice):

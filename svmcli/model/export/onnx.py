@@ -79,11 +79,13 @@ def _classify(graph: Graph, scores: str, model: Model, classes: list[str]) -> No
     # ArgMax takes the first of equals.
     place = graph("ArgMax", graph("Gather", standing, function.tie_order, axis=1), axis=1, keepdims=0)
     winner = graph("Gather", function.tie_order, place)
+    chances = model.calibration and _probabilities(graph, class_scores, winner, model.calibration)
+    if chances and model.deciding_costs:
+        winner = graph("ArgMax", graph("Mul", chances, np.array(model.deciding_costs)), axis=1, keepdims=0)
     graph.output("prediction", graph("Gather", np.array(classes, object), winner), STRING)
     shown = [classes.index(model.summary.positive or "")] if count == 2 else list(range(count))
     graph.output("scores", graph("Gather", class_scores, shown, axis=1), DOUBLE, len(shown))
-    if model.calibration:
-        chances = _probabilities(graph, class_scores, winner, model.calibration)
+    if chances:
         graph.output("probabilities", chances, DOUBLE, count)
 
 

@@ -69,6 +69,8 @@ def _check_exportable(model: Model) -> None:
         raise SvmcliError(
             "This is a stock model already.", hint="Give it to svm-predict or liblinear-predict as it is."
         )
+    if model.deciding_costs:
+        raise SvmcliError("The stock files cannot hold costs for more than two classes.", hint="Use --to onnx.")
     if model.function.hidden is not None:
         raise SvmcliError("LIBSVM's and LIBLINEAR's files cannot hold a neural network.", hint="Use --to onnx.")
     if model.function.kernel.stock_name is None:

@@ -73,6 +73,10 @@ class Gram:
             rows = tile[parity::2]
             self._cells[top // 2 : top // 2 + len(rows), 1 + left : 1 + left + tile.shape[1], parity] = rows
 
+    def add_to_diagonal(self, values: Array, start: int = 0) -> None:
+        rows = start + np.arange(len(values))
+        self._cells[rows // 2, 1 + rows, rows % 2] += values
+
     def write_last_rows(self, rows: Array, diagonal: float) -> None:
         """Store the last few rows' similarities to all earlier ones. Among themselves they have only a diagonal."""
         count, start = rows.shape

@@ -1,0 +1,251 @@
+"""Training data made ready for a plan: the rows to hold in memory, their folds, and the problem to solve."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from svmcli.core.dataset import Array, Dataset, join
+from svmcli.core.errors import SvmcliError, require_extra
+from svmcli.core.listener import Listener
+from svmcli.core.machine import available_memory, size_in_words
+from svmcli.core.options import TrainOptions
+from svmcli.core.sampling import strata_of, stratified_order
+from svmcli.core.wording import listed
+from svmcli.core.workers import Workers
+from svmcli.features.new_data import read_new
+from svmcli.features.scaler import Scaler
+from svmcli.features.statistics import Statistics
+from svmcli.features.training_data import TrainingData
+from svmcli.model.tasks import Task
+from svmcli.solvers.problem import Examples, Problem
+from svmcli.training.folds import Folds, choose_folds
+from svmcli.training.plan import Plan, make_plan
+from svmcli.training.request import Request
+from svmcli.training.scalings import scalers_to_try
+from svmcli.training.scoring import Scoring
+from svmcli.training.splits import File
+
+# A solver that streams is tuned on this many rows.
+SAMPLE_ROWS = 60_000
+DEFAULT_NU = 0.05
+
+
+@dataclass(frozen=True)
+class Experiment:
+    data: TrainingData
+    statistics: Statistics
+    options: TrainOptions
+    plan: Plan
+    problem: Problem
+    sample: Dataset  # unscaled; all the rows, unless the solver streams
+    scalers: dict[str, Scaler]  # the first is the default
+    scoring: Scoring
+    folds: Folds
+    normal: int | None  # for outliers: the label in the file that marks an ordinary row
+    validation: Dataset | None = None
+
+    @property
+    def can_be_judged(self) -> bool:
+        """An outlier can be held out only if there are two."""
+        return self.plan.task.is_supervised or int(np.count_nonzero(self.sample.y == 0)) >= 2
+
+    @cached_property
+    def pool(self) -> Dataset:
+        """The rows that a search splits."""
+        return self.folds.rows(join([self.sample, self.validation]) if self.validation else self.sample)
+
+    def examples(self, scaling: str, workers: Workers) -> Examples:
+        scaler = self.scalers[scaling]
+
+        def blocks() -> Iterator[Dataset]:
+            return (block.with_features(scaler.apply(block.X)) for block in self.data.blocks())
+
+        sample = self.sample.with_features(scaler.apply(self.sample.X))
+        return Examples(sample, self.data.rows, blocks if len(sample) < self.data.rows else None, workers)
+
+    def under(self, options: TrainOptions) -> Experiment:
+        """The same rows, folds and question, for another model."""
+        plan, positive = plan_for(self.data, self.plan.task, options), self.scoring.positive
+        problem = _problem(self.data, self.sample, plan, options, positive)
+        scalers = scalers_to_try(self.data, self.sample.X, self.statistics, plan, options)
+        return replace(self, options=options, plan=plan, problem=problem, scalers=scalers)
+
+
+def statistics_of(data: TrainingData) -> Statistics:
+    return Statistics.of(block.X for block in data.blocks())
+
+
+def plan_for(data: TrainingData, task: Task, options: TrainOptions) -> Plan:
+    plan = make_plan(data.rows, data.encoder.n, task, options, weighted=data.weights is not None)
+    if plan.route.extra:
+        require_extra(plan.route.extra[0], f"--route {plan.route.route}", plan.route.extra[1])
+    return plan
+
+
+def prepare(
+    request: Request, data: TrainingData, task: Task, listener: Listener, most_rows: int | None = None
+) -> Experiment:
+    """With `most_rows`, only a sample is studied, and no model of all the rows will be fitted."""
+    options, statistics = request.options, statistics_of(data)
+    plan = plan_for(data, task, options)
+    if most_rows is None:
+        _check_memory(data, plan, statistics, options)
+        most_rows = SAMPLE_ROWS if plan.route.streams else data.rows
+    rows, sample = _sample(data, options, most_rows) if data.rows > most_rows else (slice(None), data.load())
+    positive, normal = _positive(data, task, options), None
+    if not task.is_supervised:
+        normal, positive = _normal_class(data, task, positive), 1
+        sample = replace(sample, y=(sample.y == (normal or 0)).astype(np.intp))
+    validation = None if request.validation is None else _validation(request, data, task, normal, listener)
+    folds = Folds(File(len(sample)), "on rows like the validation file's", "--validation")
+    if not validation:
+        folds = choose_folds(data, sample, rows, request.read, options.shuffle)
+    experiment = Experiment(
+        data,
+        statistics,
+        options,
+        plan,
+        _problem(data, sample, plan, options, positive),
+        _without_zero_weights(sample),
+        scalers_to_try(data, sample.X, statistics, plan, options),
+        Scoring.choose(task, data.labels, data.y, positive, options, weighted=data.weights is not None),
+        folds,
+        normal,
+        validation,
+    )
+    compares = options.folds or options.metric or validation or max(len(options.gamma), len(options.sigma)) > 1
+    if compares and not experiment.can_be_judged:
+        raise SvmcliError(
+            f"Settings cannot be compared, because {data.name} has fewer than two rows labelled as outliers.",
+            hint="Name the label column with --target, or leave out --folds, --metric, --validation and lists.",
+        )
+    return experiment
+
+
+def _positive(data: TrainingData, task: Task, options: TrainOptions) -> int | None:
+    names = data.labels.names
+    if options.positive is None:
+        return 1 if len(names) == 2 and task.is_supervised else None
+    if not names:
+        raise SvmcliError(
+            f"--positive names a label, but no label column of {data.name} was named.", "Name it with --target."
+        )
+    if len(names) != 2 and task.is_supervised:
+        raise SvmcliError(f"--positive needs two classes, and {data.name} has {len(names)}.", "Leave it out.")
+    return data.labels.index(options.positive)
+
+
+def _without_zero_weights(sample: Dataset) -> Dataset:
+    """The solvers divide by a weight."""
+    if sample.weights is None:
+        return sample
+    return replace(sample, weights=np.maximum(sample.weights, 1e-9 * sample.weights.mean()))
+
+
+def _validation(request: Request, data: TrainingData, task: Task, normal: int | None, listener: Listener) -> Dataset:
+    source, y = request.validation if isinstance(request.validation, tuple) else (request.validation, None)
+    read, targets = request.read, task.targets
+    blocks = read_new(source, data.encoder, data.labels, read, listener, targets=targets, labelled=True, y=y)
+    rows = join([Dataset(block.X, block.y, block.weights) for block in blocks if block.y is not None])
+    if data.weights is not None:
+        rows = replace(rows, weights=rows.row_weights)
+    if not (names := task.classes(data.labels.names)):
+        return rows
+    # No setting can get a class right that training never saw.
+    rows = rows.take(np.flatnonzero(rows.y >= 0)) if task.is_supervised else replace(rows, y=1 * (rows.y == normal))
+    absent = [name for number, name in enumerate(names) if not (rows.y == number).any()]
+    if len(names) - len(absent) < 2:
+        raise SvmcliError(
+            f"The validation data lacks {listed(absent)}, and fewer than two classes cannot judge a model.",
+            hint="Give --validation rows of every class, or leave it out to use folds.",
+        )
+    if absent:
+        listener.warn(f"The validation data lacks {listed(absent)}, so the score and probabilities neglect them.")
+    return rows
+
+
+def bytes_for_rows(data: TrainingData, plan: Plan, statistics: Statistics) -> float:
+    """The rows as read and as scaled, and LIBLINEAR's own copies of them."""
+    dense_bytes = 8.0 * data.rows * data.encoder.width
+    sparse_bytes = 12.0 * float(statistics.filled.sum())
+    size = sparse_bytes if data.encoder.sparse_input or 4 * sparse_bytes < dense_bytes else dense_bytes
+    return size * plan.route.row_copies
+
+
+def _check_memory(data: TrainingData, plan: Plan, statistics: Statistics, options: TrainOptions) -> None:
+    needed, advice = bytes_for_rows(data, plan, statistics), "--route landmarks, which keeps one copy of the rows"
+    if plan.route.streams:
+        needed = 0 if options.cluster else needed
+        advice = "--cluster, which shares the rows among workers"
+        if (matrices := 64.0 * min(options.landmarks or 0, data.rows) ** 2) > needed:
+            needed, advice = needed + matrices, "fewer --landmarks"
+    if needed > available_memory():
+        raise SvmcliError(
+            f"Training on {data.name} by the {plan.route.route} route needs about {size_in_words(needed)}, "
+            f"and this machine allows {size_in_words(available_memory())}.",
+            hint=f"Leave columns out with --ignore, or use {advice}.",
+        )
+
+
+def _sample(data: TrainingData, options: TrainOptions, size: int) -> tuple[Array, Dataset]:
+    chosen = np.zeros(data.rows, bool)
+    chosen[stratified_order(strata_of(data.y), options.seed, head_start=True)[:size]] = True
+    parts, start = [], 0
+    for block in data.blocks():
+        parts.append(block.take(np.flatnonzero(chosen[start : start + len(block)])))
+        start += len(block)
+    return np.flatnonzero(chosen), join(parts)
+
+
+def _normal_class(data: TrainingData, task: Task, named: int | None) -> int | None:
+    """The class that --positive names; else 1, as LIBSVM has it, where labels are -1 and 1; else the commonest."""
+    names = [name.lstrip("+") for name in data.labels.names]
+    if named is not None or not names:
+        return named
+    return 1 if tuple(names) == task.fixed_classes else int(np.bincount(data.y).argmax())
+
+
+def _problem(data: TrainingData, sample: Dataset, plan: Plan, options: TrainOptions, positive: int | None) -> Problem:
+    task = plan.task
+    tie_order: tuple[int, ...] = ()
+    nu, epsilon, spread, unit = options.nu, options.epsilon or 0.0, 1.0, 1.0
+    if positive is not None:
+        tie_order = (positive, 1 - positive)
+    elif task.learns_classes:  # as in the stock solvers, the class met first wins a tie
+        tie_order = tuple(np.argsort(np.unique(data.y, return_index=True)[1]).tolist())
+    if not task.is_supervised and nu is None:
+        nu = round(float(np.clip(1 - sample.y.mean(), 0.01, 0.5)), 3) if not sample.y.all() else DEFAULT_NU
+    if not task.has_classes:
+        # With one C given, LIBSVM's own defaults apply. Otherwise the target's units must not matter.
+        spread = float(f"{data.y.std() or 1:.3g}")
+        unit = 1.0 if len(options.C) == 1 else spread
+        epsilon = float(f"{0.1 * unit:.3g}") if options.epsilon is None else options.epsilon
+    return Problem(
+        task=task,
+        loss=plan.loss,
+        penalty=options.penalty,
+        multiclass=plan.multiclass,
+        class_weights=_class_weights(data, options) if task.learns_classes else (),
+        tie_order=tie_order,
+        nu=nu,
+        epsilon=epsilon,
+        tolerance=options.tolerance,
+        memory=options.memory_budget,
+        seed=options.seed,
+        target_spread=spread,
+        tolerance_unit=min(unit, spread),
+    )
+
+
+def _class_weights(data: TrainingData, options: TrainOptions) -> tuple[float, ...]:
+    counts = np.bincount(data.y)
+    if isinstance(options.class_weight, str):
+        return tuple((data.rows / (len(counts) * counts)).tolist())
+    weights = [1.0] * len(counts)
+    for label, weight in (options.class_weight or {}).items():
+        weights[data.labels.index(label)] = weight
+    return tuple(weights)

@@ -1,0 +1,133 @@
+"""How held-out answers become a score to report, and a merit for the search to steer by."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svmcli.core.dataset import Array, Dataset
+from svmcli.core.options import TrainOptions
+from svmcli.features.labels import Labels
+from svmcli.model.calibration import Calibration
+from svmcli.model.costs import cheapest_threshold, check_two_classes, costs_of
+from svmcli.model.metrics import METRICS, Metric, Predictions, best_f1_threshold, metric_named
+from svmcli.model.tasks import Task
+
+RARE_SHARE = 0.2
+# With fewer rows of a class than this, its probabilities are too rough to overrule the SVM's own boundary.
+LEAST_ROWS_TO_CUT = 5
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Where the probability of the positive class, of two, becomes its label."""
+
+    place: Callable[[Array, Array, Array], float]  # as `Metric.threshold`
+    reason: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class CVResult:
+    """One setting on the held-out rows, answered as the final model will answer."""
+
+    predictions: Predictions
+    score: float
+    baseline: float
+    merit: float = 0.0  # 1 at best; one less the merit is an error
+    brier: Array | None = None  # each row's squared error of probability, over that of the classes' frequencies
+    calibration: Calibration | None = None
+    threshold: float | None = None
+    converged: bool = True
+    seconds: float = 0.0  # for one fold
+
+
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    task: Task
+    metric: Metric
+    classes: int
+    positive: int | None
+    costs: Array | None
+    cut: Cut | None
+    follows_label: bool  # whether the SVM's own label must have the top probability
+    # The metric's share of the merit. The rest is the Brier score, which the common answer cannot win.
+    share: float
+
+    @staticmethod
+    def choose(
+        task: Task, labels: Labels, y: Array, positive: int | None, options: TrainOptions, weighted: bool
+    ) -> Scoring:
+        named = metric_named("--metric", options.metric) if options.metric else None
+        classes = len(task.classes(labels.names) or ())
+        costs = costs_of(labels, options.cost) if options.cost else None
+        if options.threshold is not None:
+            check_two_classes(labels)
+        metric = METRICS[
+            "mean-cost" if options.cost else "balanced-accuracy" if options.class_weight else task.default_metric
+        ]
+        cut = None
+        if task.learns_classes and positive is not None:
+            counts = np.bincount(y)
+            if (threshold := options.threshold) is not None:
+                cut = Cut(lambda *_: threshold, "as given")
+            elif costs is not None:
+                cut = Cut(lambda *_: cheapest_threshold(costs, positive), "for the least cost")
+            elif options.class_weight or options.fixes_model or counts.min() < LEAST_ROWS_TO_CUT:
+                cut = None
+            elif named or weighted or counts.min() >= RARE_SHARE * len(y):
+                own = (named or metric).threshold
+                cut = Cut(own, None if own is metric.threshold else f"of best {(named or metric).title}")
+            else:
+                rare = int(counts.argmin())
+                place = best_f1_threshold if rare == positive else lambda y, p, w: 1 - best_f1_threshold(~y, 1 - p, w)
+                cut = Cut(place, f"of best F1 for the rare class, {labels.names[rare]!r}")
+                metric = METRICS["auc"]
+        is_asked = bool(named or options.class_weight or options.cost)
+        metric = METRICS[named.per_row or named.name] if named else metric
+        share = 1.0 if not task.learns_classes else 0.0 if not is_asked else 0.5 if metric.of_labels else 1.0
+        return Scoring(task, metric, classes, positive, costs, cut, not (options.class_weight or options.cost), share)
+
+    def by_metric_alone(self) -> Scoring:
+        """For a list that the user gave. The Brier score only breaks ties."""
+        return replace(self, share=1 - 1e-6) if self.task.learns_classes else self
+
+    def of(self, held: Dataset, predicted: Array, class_scores: Array) -> CVResult:
+        y, rows = held.y, np.arange(len(held))
+        calibration = threshold = brier = own = None
+        if self.task.learns_classes:
+            calibration = Calibration.fit(class_scores, y, held.weights)
+            chances = calibration.probabilities(class_scores, predicted)
+            own, shares = chances[rows, y], np.bincount(y, held.row_weights) / held.row_weights.sum()
+            brier = (1 - 2 * own + np.einsum("ij,ij->i", chances, chances)) / max(1 - shares @ shares, 1e-9)
+            if self.cut and self.positive is not None:
+                threshold = self.cut.place(y == self.positive, chances[:, self.positive], held.row_weights)
+                predicted = np.where(chances[:, self.positive] >= threshold, self.positive, 1 - self.positive)
+            elif self.costs is not None:
+                predicted = (chances * self.costs).argmax(axis=1)
+            elif self.follows_label:
+                calibration = replace(calibration, follows_label=True)
+                if self.metric.needs_probabilities:
+                    own = calibration.probabilities(class_scores, predicted)[rows, y]
+        costs = np.ones(self.classes) if self.costs is None else self.costs
+        predictions = Predictions(y, predicted, self.classes, self.positive, class_scores, own, held.weights, costs)
+        baseline, score = self.metric.baseline(predictions), self.metric.score(predictions)
+        # A ranking has no score where one class alone was held out. It is then no better than chance.
+        baseline = 0.5 if baseline is None else baseline
+        result = CVResult(
+            predictions, baseline if score is None else score, baseline, 0.0, brier, calibration, threshold
+        )
+        return replace(result, merit=float(self.merits(result, np.ones((1, len(y))))[0]))
+
+    def merits(self, result: CVResult, counts: Array) -> Array:
+        """For each resample: see `Metric.resampled`."""
+        merits = np.zeros(len(counts))
+        if self.share:
+            scores = np.nan_to_num(self.metric.resampled(result.predictions, counts), nan=result.baseline)
+            merits += self.share * (1 - scores / (result.baseline or 1) if self.metric.is_error else scores)
+        if result.brier is not None:
+            weights = counts * result.predictions.row_weights
+            # Halved, so that knowing nothing scores as a coin does.
+            merits += (1 - self.share) * (1 - weights @ result.brier / weights.sum(axis=1) / 2)
+        return merits
