@@ -31,7 +31,9 @@ def rare_positives(rows, seed):
     return X, (random.random(rows) < chance).astype(int), chance
 
 
-@pytest.mark.parametrize("route", ["--kernel linear --metric accuracy", "-g 0.05 -C 1,3", "-g 0.05 -C 1,3 --landmarks 20"])
+@pytest.mark.parametrize(
+    "route", ["--kernel linear --metric accuracy", "-g 0.05 -C 1,3", "-g 0.05 -C 1,3 --landmarks 20"]
+)
 @pytest.mark.parametrize("weights", ["", "--class-weight balanced"])
 def test_a_tuned_models_probabilities_are_the_real_chances(predicted, route, weights):
     (X, y, _), (new, _, truth) = rare_positives(1500, seed=0), rare_positives(1000, seed=1)
