@@ -7,7 +7,7 @@ BENCH ?=
 # Without saved bytecode, each of the tests' many processes would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow lint bench bench-quick tools clean
+.PHONY: demo test test-slow lint bench bench-quick bench-trees tools clean
 
 demo: $(VENV)/plain
 	mkdir -p build/demo
@@ -35,6 +35,11 @@ bench: $(VENV)/dev $(PEERS)/peers
 
 bench-quick:
 	$(MAKE) bench BENCH="--quick $(BENCH)"
+
+bench-trees: $(VENV)/dev $(PEERS)/peers
+	@test -d "$(SVMCLI_DATA)" || { echo "Set SVMCLI_DATA to the folder of real data: see docs/performance.md." >&2; exit 1; }
+	$(PEERS)/bin/python benchmarks/trees.py --python $(BIN)/python $(BENCH) "$(SVMCLI_DATA)/tables"
+	$(PEERS)/bin/python benchmarks/trees.py --python $(BIN)/python $(BENCH) "$(SVMCLI_DATA)/tables/large"
 
 $(VENV)/plain: pyproject.toml | tools
 	$(PYTHON) -m venv $(VENV)
