@@ -82,7 +82,13 @@ def fit_rows(source: RowSource, options: ReadOptions, findings: Findings, target
                     check_extremes(f"index {index}", values, spread_sample(values), parser)
                 check_leak(f"Index {index}", values, y, len(labels.names), parser)
     encoder = Encoder(index_map=index_map, missing=tuple(sorted(set(options.missing))))
-    return {"encoder": encoder, "labels": labels, "y": y, "encoded": cache}
+    return {
+        "encoder": encoder,
+        "labels": labels,
+        "y": y,
+        "lines": np.concatenate(line_parts)[has_label],
+        "encoded": cache,
+    }
 
 
 def _distinct(indices: Array) -> Array:

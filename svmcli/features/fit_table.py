@@ -65,8 +65,9 @@ def fit_table(
             f"{header.source} has no column to learn from beside the label.",
             hint="If its columns were not told apart, pass --delimiter.",
         )
-    labels, y, has_label = _fit_labels(tables, header, roles, parser, targets, given_y)
-    y = y if has_label.all() else y[has_label]
+    labels, y, has_label, lines = _fit_labels(tables, header, roles, parser, targets, given_y)
+    if not has_label.all():
+        y, lines = y[has_label], lines[has_label]
     share = min(SAMPLE_BYTES / tables.nbytes * len(has_label) / len(y), 1) if tables.on_disk else 1
     is_sampled = has_label & (
         np.random.default_rng(0).random(len(has_label), np.float32) < share if share < 1 else True
@@ -103,7 +104,7 @@ def fit_table(
     encoded = BlockCache(map(encode, blocks), on_disk=tables.on_disk)
     if len(roles.features) > 1:
         _check_leaks(encoder, encoded[0], y, labels, parser)
-    return {"encoder": encoder, "labels": labels, "y": y, "encoded": encoded, **facts.fields()}
+    return {"encoder": encoder, "labels": labels, "y": y, "lines": lines, "encoded": encoded, **facts.fields()}
 
 
 def _as_text(header: Header, roles: Roles, targets: Targets, sequence: bool) -> set[int]:
@@ -119,15 +120,17 @@ def _as_text(header: Header, roles: Roles, targets: Targets, sequence: bool) -> 
 
 def _fit_labels(
     tables: BlockCache[Table], header: Header, roles: Roles, parser: CellParser, targets: Targets, given_y: Any
-) -> tuple[Labels, Array, Array]:
+) -> tuple[Labels, Array, Array, Array]:
+    """As `fit_labels`, and then each row's line."""
     rows, target = sum(tables.rows), roles.target
-    if target is None and given_y is None:
-        return Labels(), np.zeros(rows, np.int64), np.ones(rows, bool)
     whole = Table.join([Table([] if target is None else [table.columns[target]], table.lines) for table in tables])
+    if target is None and given_y is None:
+        return Labels(), np.zeros(rows, np.int64), np.ones(rows, bool), whole.lines
     cells: Cells = whole.columns[0] if given_y is None else column_of(given_y, rows)
     kind = None if target is None else roles.kinds.get(target)
     kind = kind or ("categorical" if is_category(given_y) or target in header.categories else None)
-    return fit_labels(None if target is None else header.names[target], cells, parser.at(whole.lines), targets, kind)
+    name = None if target is None else header.names[target]
+    return *fit_labels(name, cells, parser.at(whole.lines), targets, kind), whole.lines
 
 
 def _chosen_rows(tables: BlockCache[Table], is_chosen: Array) -> Iterator[Table]:

@@ -33,6 +33,7 @@ class TrainingData:
     encoder: Encoder
     labels: Labels
     y: Array
+    lines: Array  # where each row starts in its file
     findings: list[str]
     encoded: BlockCache[Any]  # what `Encoder.assemble` takes
     weights: Array | None = None

@@ -8,7 +8,6 @@ import numpy as np
 
 from svmcli.core.listener import Listener
 from svmcli.core.wording import counted, quoted
-from svmcli.io.header_row import mostly_numbers
 from svmcli.io.numerals import is_number, parse_numbers
 from svmcli.io.table import Cells, Header, Table
 
@@ -16,8 +15,11 @@ _TOTALS = re.compile(r"(?i)\s*(grand )?(totals?|sum|summe|gesamt|totale|totaal|s
 _SUMMARIES = re.compile(r"(?i)\s*(average|mean|median|count|min|max):?\s*")  # ordinary words, unless beside totals
 
 
-def without_totals(table: Table, header: Header, is_new_data: bool, listener: Listener) -> Table:
-    """Drop the last rows if they are totals, with any averages beside them. A row that could be data stays."""
+def without_totals(table: Table, header: Header, has_titles: bool, is_new_data: bool, listener: Listener) -> Table:
+    """Drop the last rows if they are totals, with any averages beside them. A row that could be data stays.
+
+    `has_titles` says that the first column holds text, so that "Total" may be one of its values.
+    """
     first, end = table.columns[0] if len(table.columns) > 1 else None, len(table)
     if first is None or not first.texts:
         return table
@@ -34,7 +36,7 @@ def without_totals(table: Table, header: Header, is_new_data: bool, listener: Li
     place = f"{header.source}, line {table.lines[end]}"
     has_gaps = not all(cells.text_at(total).strip() for cells in table.columns)
     is_sum = any(_holds_sum(cells, end, total, header.decimal) for cells in table.columns[1:])
-    if is_sum or mostly_numbers(header.examples[0]) or (has_gaps and not is_new_data):
+    if is_sum or not has_titles or (has_gaps and not is_new_data):
         listener.warn(f"{place}: skipped what looks like {counted(len(table) - end, 'row')} of totals.")
         return table.take(slice(end))
     listener.warn(f"{place}: the row {quoted(first.text_at(end))} was read as data. If it holds totals, remove it.")

@@ -24,7 +24,7 @@ HEAD_CHARACTERS = 1 << 18
 # In order of preference: a comma may be a decimal mark, and a tab is hardly ever anything else.
 _DELIMITERS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", SPACES: "space"}
 _VOTING_ROWS = 200
-_HEAD_ROWS = 2000
+_HEAD_ROWS = 1000
 _MOST_TITLES = 50
 _RULE = re.compile(r"(?=.*---)(?=.*[|+])[-+|: ]+")  # under the header, in Markdown and in a database's output
 
@@ -37,6 +37,7 @@ class Dialect:
     header: list[str]  # its cells as typed, if there is one
     width: int  # of most rows, with the empty cells that trailing separators add
     numbers: frozenset[int]  # the columns whose first cells are all plain numbers
+    is_text_first: bool  # the first column is not mostly numbers
 
 
 def read_dialect(file: Input) -> tuple[Header, Dialect]:
@@ -100,14 +101,15 @@ def read_dialect(file: Input) -> tuple[Header, Dialect]:
         listener.note(f"{text.name}: read as CSV, {', '.join(guesses)}.")
     examples = [[row.cells[i] for row in body if i < len(row.cells)] for i in range(width)]
     numbers = frozenset(i for i, cells in enumerate(examples) if _are_plain_numbers(cells, decimal))
-    dialect = Dialect(delimiter, decimal, names, first.cells[:width] if header else [], max(spread, width), numbers)
+    typed, is_text_first = first.cells[:width] if header else [], not mostly_numbers(examples[0])
+    dialect = Dialect(delimiter, decimal, names, typed, max(spread, width), numbers, is_text_first)
     return Header(text.name, names, header, "line", "," if decimal == "," else ".", examples), dialect
 
 
 def _rows(head: str, delimiter: str) -> Iterator[Row]:
     """Skips the lines of a long blank run at once."""
     line = 0
-    for part in re.split(r"(?<=\n)(\n{100,})", head):
+    for part in re.split(r"(?<=\n)(\n{100,})", head) if "\n" * 100 in head else [head]:
         if part.strip("\n"):
             yield from (replace(row, line=line + row.line) if line else row for row in split_rows(part, delimiter))
         line += part.count("\n")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, Protocol, runtime_checkable
 
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
@@ -80,6 +80,18 @@ class TableSource(Protocol):
 
     def tables(self, as_text: Collection[int]) -> Iterator[Table]:
         """Read the rows, once. Columns at the positions `as_text` keep their numbers as they were typed."""
+
+
+class TablePart(Protocol):
+    """Some rows of a file, which another process can read once this is pickled."""
+
+    def table(self, as_text: Collection[int]) -> Table: ...
+
+
+@runtime_checkable
+class DividedSource(TableSource, Protocol):
+    def parts(self) -> list[TablePart]:
+        """In place of `tables`. There are none if the file cannot be read from the middle."""
 
 
 def no_rows(name: str, has_header: bool = False) -> SvmcliError:

@@ -16,6 +16,7 @@ import numpy as np
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
 from svmcli.core.limits import MAX_MAGNITUDE
+from svmcli.core.threads import parallel_map
 from svmcli.core.wording import listed, quoted
 from svmcli.io.numerals import DecimalMark, is_missing, number_text, plain_numbers
 
@@ -126,7 +127,9 @@ class Table:
 
     @staticmethod
     def join(tables: Sequence[Table]) -> Table:
-        columns = [Cells.join(parts) for parts in zip(*(table.columns for table in tables), strict=True)]
+        if len(tables) == 1:
+            return tables[0]
+        columns = parallel_map(Cells.join, zip(*(table.columns for table in tables), strict=True))
         return Table(columns, np.concatenate([table.lines for table in tables]))
 
     @property

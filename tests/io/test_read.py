@@ -18,8 +18,7 @@ from svmcli.core.read_options import ReadOptions
 from svmcli.features import cache
 from svmcli.features.new_data import read_new
 from svmcli.features.training_data import read_training
-from svmcli.io import csv as delimited
-from svmcli.io import libsvm
+from svmcli.io import csv_parser, libsvm
 from svmcli.io.csv_output import csv_lines
 from svmcli.io.numerals import is_missing, parse_numbers, typed_number
 from svmcli.io.read import open_source
@@ -42,7 +41,7 @@ def path(tmp_path_factory):
 
 
 def in_blocks(size):
-    return mock.patch.object(delimited, "BLOCK_BYTES", size)
+    return mock.patch.object(csv_parser, "BLOCK_BYTES", size)
 
 
 def read_cells(path, options, as_text):

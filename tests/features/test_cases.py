@@ -102,6 +102,11 @@ def workbook():
         ("1 1:1 / -1 1:2 3", [], ["line 2", "'3'"]),
         ("1,2 1:1 / 3 1:2", [], ["line 1", "one label"]),
         ("x,y / 1,a / inf,b / 3,a", [], ["line 3", "'x'", "inf"]),
+        ("x,y / 1,a / 1e400,b / 3,a", [], ["line 3", "'1e400'", "limit of 1e+100"]),
+        (b'x,z,y\n1,2,no\n3,4,yes\n1.5,2.5,"ye', [], ["line 4", "not closed"]),
+        ('x,z,y / 1,u,no / 3,v,yes / 5,v,no / 1,"some / more', [], ["line 5", "not closed"]),
+        ("1 cost:2 1:1 / -1 cost:1 1:2", [], ["line 1", "'cost:2'", "--weight"]),
+        ("1 0:1 1:4 2:6 / -1 0:2 1:6 2:9", [], ["precomputed"]),
         ("x,y / 1,a / 2,a / 12..5,b / 9,b", [], ["line 4", "'x'", "'12..5'"]),
         ("a,b,y / 1,2,p / 3,q / 5,6,p", [], ["line 3", "2 cells", "3 columns"]),
         ("a,y / 1,p / 3,4,q / 5,p", [], ["line 3", "3 cells"]),
@@ -148,7 +153,7 @@ def test_rows_need_no_label_and_unseen_indices_are_ignored_with_one_warning(trai
 
 
 def test_untidy_libsvm_format_is_read_as_meant(svmcli, write):
-    untidy = "\ufeff# made by: us\r\n+1 qid:3 2:5 1:4 # doc a:b\r\n\r\n1\t1: 2 \r\n-1\r\n"
+    untidy = "\ufeff# made by: us\r\n+1 qid:3 2:5 1:4 # doc a:b\r\n\r\n1\t+1: 2 \r\n-1\r\n"
 
     assert svmcli("convert", write("untidy", untidy.encode())).stdout == "label,index1,index2\n+1,4,5\n1,2,0\n-1,0,0\n"
     assert svmcli("train", "untidy", "-C", "1", "--sigma", "1", "--json").json["classes"] == ["-1", "+1"]
@@ -284,6 +289,9 @@ def test_formulas_are_escaped_and_other_cells_are_not(train, predict):
     [
         (lambda: ("1," * 100_000 + "a\n") * 2, "limit is 100,000"),
         (lambda: "t,y\na,p\n" + "w" * 1_000_001 + ",q\n", "limit of 1,000,000"),
+        (lambda: 't,y\na,p\nb,q\nc,p\n"' + "w\n" * 500_001 + '",q\n', "limit of 1,000,000"),
+        (lambda: 't,y\na,p\nb,q\nc,p\n"' + "words\n" * 2_000_000 + '",q\n', "limit of 1,000,000"),
+        (lambda: "x,y\n" + "1" * 32_000_001, "limit of 32,000,000"),
         (lambda: "1" * 32_000_001, "limit of 32,000,000"),
         (lambda: "x,y\n" + "".join(f"{i},c{i % 1001}\n" for i in range(4000)), "1,000 classes"),
         (lambda: "x,y\n" + "".join(f"{i},{i}.5\n" for i in range(12_000)), "12,000 different values"),
@@ -291,7 +299,19 @@ def test_formulas_are_escaped_and_other_cells_are_not(train, predict):
         (lambda: "1 1:1\n0 2147483648:1\n", "limit of 2,147,483,647"),
         (lambda: "1 1:1\n0 1:1e101\n", "limit of 1e+100"),
     ],
-    ids=["columns", "cell", "line", "classes", "amounts", "late row", "index", "magnitude"],
+    ids=[
+        "columns",
+        "cell",
+        "lines in a cell",
+        "open cell",
+        "second line",
+        "line",
+        "classes",
+        "amounts",
+        "late row",
+        "index",
+        "magnitude",
+    ],
 )
 def test_input_past_a_limit_is_refused(advise, make, expected):
     assert expected in advise(make().encode(), code=1).stderr

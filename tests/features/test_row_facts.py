@@ -1,4 +1,4 @@
-"""Weights, groups and times, and telling amounts from classes."""
+"""Weights, groups and times."""
 
 import numpy as np
 import pytest
@@ -6,11 +6,9 @@ import pytest
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
-from svmcli.features.labels import Targets
 from svmcli.features.new_data import read_new
 from svmcli.features.training_data import read_training
 
-RANDOM = np.random.default_rng(0)
 TABLE = "x,w,who,day,label / 1,2,ann,2024-01-02,a / 2,0,,2024-01-01,b / 5,1.5,ann,2024-01-03,a / 3,1,,2024-01-04,b"
 
 
@@ -42,31 +40,3 @@ def test_columns_that_may_name_subjects_or_times_are_offered_though_ignored(writ
         "visit_id": [3] * 16,
     }
     assert list(data.dates) == ["day"] and np.ptp(data.dates["day"]) == 23 * 86_400
-
-
-@pytest.mark.parametrize(
-    ("labels", "expected"),
-    [
-        ([0.2, 0.7, 1.5, 1.9], "amounts"),
-        (RANDOM.exponential(250, 2000).astype(int), "amounts"),
-        (RANDOM.integers(18, 80, 2000), "amounts"),
-        ([f"${price}" for price in range(1000, 9000, 100)], "amounts"),
-        (RANDOM.binomial(5, 0.5, 1500) + 3, "classes"),
-        (RANDOM.integers(1, 27, 2000), "classes"),
-        (np.arange(1000) % 200, "classes"),
-        (["a", "b", "c"] * 9, "classes"),
-        (RANDOM.integers(0, 101, 3000), "unclear"),
-        (RANDOM.poisson(10, 4000), "amounts"),
-        (np.repeat(np.arange(20), 400 // np.arange(1, 21)), "unclear"),
-    ],
-)
-def test_auto_tells_amounts_from_classes_or_stops(write, labels, expected):
-    path = write("d.csv", " / ".join(["x,label", *(f"{i % 7},{label}" for i, label in enumerate(labels))]))
-    if expected == "unclear":
-        with pytest.raises(SvmcliError, match="--task"):
-            read_training(path, ReadOptions(), Listener(), targets=Targets.AUTO)
-        return
-    data = read_training(path, ReadOptions(), Listener(), targets=Targets.AUTO)
-
-    assert len(data.labels.names) == (len(set(labels)) if expected == "classes" else 0)
-    assert any("--task" in finding for finding in data.findings) == (expected == "amounts")

@@ -1,0 +1,71 @@
+"""No label is changed, and --task auto tells amounts from classes."""
+
+import numpy as np
+import pytest
+
+from svmcli.core.errors import SvmcliError
+from svmcli.core.listener import Listener
+from svmcli.core.read_options import ReadOptions
+from svmcli.features.labels import Targets
+from svmcli.features.new_data import read_new
+from svmcli.features.training_data import read_training
+
+RANDOM = np.random.default_rng(0)
+
+
+def table(labels, name="label"):
+    return " / ".join([f"x,{name}", *(f"{i % 7},{label}" for i, label in enumerate(labels))])
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "names"),
+    [
+        (["017", "0017", "K9", "2E1", "20"], {}, ["0017", "017", "20", "2E1", "K9"]),
+        (["017", "0017", "17"], {}, ["0017", "017", "17"]),
+        (["01", "1", "2"], {"categorical": ("label",)}, ["01", "1", "2"]),
+        (["1", "1", "+1", "1.0", "2"], {}, ["1", "2"]),
+        (["0", "1", "NA", "?"], {}, ["0", "1"]),
+        (["'-1'", "'1'"], {}, ["-1", "1"]),
+    ],
+)
+def test_classes_are_the_same_in_training_and_in_scoring(write, labels, options, names):
+    path = write("d.csv", table(labels * 3))
+
+    data = read_training(path, ReadOptions(**options), Listener())
+
+    assert list(data.labels.names) == names
+    [block] = read_new(path, data.encoder, data.labels, ReadOptions(), Listener(), labelled=True)
+    assert block.y.tolist() == data.y.tolist()
+
+
+@pytest.mark.parametrize(("name", "labels", "warns"), [("y", "01", False), ("kind", "ab", False), ("z", "01", True)])
+def test_only_a_last_column_that_is_not_plainly_the_label_draws_a_warning(svmcli, write, name, labels, warns):
+    assert ("warning: The last" in svmcli("advise", write("d.csv", table(labels * 9, name))).stderr) == warns
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ([0.2, 0.7, 1.5, 1.9], "amounts"),
+        (RANDOM.exponential(250, 2000).astype(int), "amounts"),
+        (RANDOM.integers(18, 80, 2000), "amounts"),
+        ([f"${price}" for price in range(1000, 9000, 100)], "amounts"),
+        (RANDOM.binomial(5, 0.5, 1500) + 3, "classes"),
+        (RANDOM.integers(1, 27, 2000), "classes"),
+        (np.arange(1000) % 200, "classes"),
+        (["a", "b", "c"] * 9, "classes"),
+        (RANDOM.integers(0, 101, 3000), "unclear"),
+        (RANDOM.poisson(10, 4000), "amounts"),
+        (np.repeat(np.arange(20), 400 // np.arange(1, 21)), "unclear"),
+    ],
+)
+def test_auto_tells_amounts_from_classes_or_stops(write, labels, expected):
+    path = write("d.csv", table(labels))
+    if expected == "unclear":
+        with pytest.raises(SvmcliError, match="--task"):
+            read_training(path, ReadOptions(), Listener(), targets=Targets.AUTO)
+        return
+    data = read_training(path, ReadOptions(), Listener(), targets=Targets.AUTO)
+
+    assert len(data.labels.names) == (len(set(labels)) if expected == "classes" else 0)
+    assert any("--task" in finding for finding in data.findings) == (expected == "amounts")

@@ -1,0 +1,76 @@
+"""A file too large to hold is streamed, and a cluster's workers read its parts: both give the rows of the whole."""
+
+import gzip
+import pickle
+
+import numpy as np
+import pytest
+
+from svmcli.core.dataset import dense, join
+from svmcli.core.errors import SvmcliError
+from svmcli.core.listener import Listener
+from svmcli.core.read_options import ReadOptions
+from svmcli.features import cache, fit_table
+from svmcli.features.parts import parts
+from svmcli.features.training_data import read_training
+from svmcli.io import csv_parser
+
+ROWS = 3000
+OPTIONS = ReadOptions(weight="w")
+
+
+@pytest.fixture
+def path(tmp_path, monkeypatch):
+    """Sorted by label, with a class in the last row alone, a town in the second half alone, and odd lines."""
+    monkeypatch.setattr(csv_parser, "BLOCK_BYTES", 5000)
+    labels = ["" if row % 50 == 7 else "ab"[row * 2 // ROWS] for row in range(ROWS - 1)] + ["c"]
+    towns = ["Sète" if row % 3 else '"Le\nMans"' if row < ROWS / 2 else "Pau" for row in range(ROWS)]
+    lines = [f"{row * 37 % 1000 / 8},{towns[row]},{row % 4},p{row // 6},{labels[row]}" for row in range(ROWS)]
+    lines[1000:1000] = ["# checked", "", ",,,,"]
+    (tmp_path / "d.csv").write_bytes("\r\n".join(["\ufeffx,town,w,who,label", *lines, "Total,,,,", ""]).encode())
+    return tmp_path / "d.csv"
+
+
+def test_past_the_budget_the_encoder_is_fitted_to_a_sample_and_every_row_is_streamed(path, monkeypatch):
+    options = ReadOptions(weight="w", ignore=("who",))
+    whole = read_training(path, options, Listener())
+    monkeypatch.setattr(cache, "MEMORY_BUDGET", 20_000)
+    monkeypatch.setattr(fit_table, "SAMPLE_BYTES", 20_000)
+
+    data = read_training(path, options, Listener())
+
+    assert data.encoded.on_disk and not whole.encoded.on_disk and data.rows == ROWS - 60
+    assert data.labels.names == ("a", "b", "c") and data.encoder.feature_names() == whole.encoder.feature_names()
+    assert np.array_equal(data.repeats["who"], whole.repeats["who"]) and np.array_equal(data.lines, whole.lines)
+    for found in (data.load(), join(list(data.blocks())), join(list(data.blocks()))):
+        assert np.array_equal(found.X, whole.load().X) and np.array_equal(found.y, whole.y)
+        assert np.array_equal(found.weights, whole.weights)
+
+
+def test_pickled_parts_give_the_rows_of_the_whole(path):
+    data = read_training(path, OPTIONS, Listener())
+
+    pieces = [pickle.loads(pickle.dumps(part)).read(data.encoder, data.labels) for part in parts(path, OPTIONS)]
+
+    found, expected = join(pieces), data.load()
+    assert len(pieces) > 10 and np.array_equal(dense(found.X), dense(expected.X))
+    assert np.array_equal(found.y, expected.y) and np.array_equal(found.weights, expected.weights)
+
+
+def test_a_part_names_the_line_of_a_bad_cell_and_refuses_a_changed_file(path):
+    data, content = read_training(path, OPTIONS, Listener()), path.read_bytes()
+    path.write_bytes(content.replace(b",3,p499,c", b",?,p499,c"))
+    last = parts(path, OPTIONS)[-1]
+
+    with pytest.raises(SvmcliError, match=f"line {len(content.splitlines()) - 1}: the weight"):
+        last.read(data.encoder, data.labels)
+    path.write_bytes(content[:-100])
+    with pytest.raises(SvmcliError, match="or another one"):
+        last.read(data.encoder, data.labels)
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, lambda content: content.decode().encode("utf-16")])
+def test_a_file_that_cannot_be_read_from_the_middle_has_no_parts(path, pack):
+    path.write_bytes(pack(path.read_bytes()))
+
+    assert parts(path, OPTIONS) == []

@@ -1,0 +1,124 @@
+"""What tells of the label becomes features, and what would spoil or flatter a model does not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import warnings
+
+from svmcli.core.listener import Listener
+from svmcli.core.read_options import ReadOptions
+from svmcli.features.association import tells_of_label
+from svmcli.features.training_data import read_training
+
+FILLER = ["the", "it", "was", "and", "room", "stay", "we", "had", "night", "desk", "city", "view"]
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def accuracy(svmcli, tmp_path):
+    """On the last quarter of the rows, after training on the rest."""
+
+    def train_and_test(**columns):
+        frame = pd.DataFrame(columns)
+        frame[: len(frame) * 3 // 4].to_csv(tmp_path / "train.csv", index=False)
+        frame[len(frame) * 3 // 4 :].to_csv(tmp_path / "test.csv", index=False)
+        svmcli("train", "train.csv", "--kernel", "linear", "-C", "10")
+        return svmcli("evaluate", "train.model", "test.csv", "--json").json["accuracy"]
+
+    return train_and_test
+
+
+def learn(**columns):
+    return read_training(pd.DataFrame(columns), ReadOptions(), Listener())
+
+
+def sentences(random, words):
+    return [" ".join(random.permutation([word, *random.choice(FILLER, 6)])) for word in words]
+
+
+@pytest.mark.parametrize("values", [[1, 2, 3, 5], ["yes", "no"], ["2024-01-05", "2024-03-09", "2024-02-01"]])
+def test_a_gap_is_a_signal(accuracy, random, values):
+    label = random.integers(0, 2, 200)
+    cells = np.where(label, "", random.choice(values, 200).astype(str))
+
+    assert accuracy(c=cells, x=random.normal(size=200), label=label) == 1
+
+
+def test_text_beside_a_number_is_used_if_it_tells_of_the_label(accuracy, random):
+    label, price = random.integers(0, 2, 240), random.normal(size=240)
+    opinions = np.where(label, random.choice(["fine", "lovely"], 240), random.choice(["dirty", "rude"], 240))
+
+    assert accuracy(review=sentences(random, opinions), price=price, label=label) == 1
+    assert learn(review=sentences(random, random.permutation(opinions)), price=price, label=label).encoder.width == 1
+
+
+def test_hundreds_of_categories_are_kept_if_they_tell_of_the_label(accuracy, random):
+    shop = random.integers(0, 500, 5000)
+    names, label = [f"s{number}" for number in shop], random.integers(0, 2, 500)[shop]
+
+    assert accuracy(shop=names, label=label) > 0.98
+    assert learn(shop=names, label=random.permutation(label)).encoder.width == 201
+
+
+def test_a_long_table_of_many_categories_is_sparse(random):
+    shops = [f"s{number}" for number in random.integers(0, 1000, 20_000)]
+    frame = pd.DataFrame({"shop": shops, "label": random.integers(0, 2, 20_000)})
+
+    assert read_training(frame, ReadOptions(categorical=("shop",)), Listener()).load().X.nnz == 20_000
+
+
+@pytest.mark.parametrize("share", [0.5, 0.03])
+def test_noise_seldom_seems_to_tell_of_the_label(random, share):
+    rows = np.arange(1000)
+    verdicts = [
+        tells_of_label(rows, random.integers(0, 200, 1000), (random.random(1000) < share).astype(int))
+        for _ in range(300)
+    ]
+
+    assert sum(verdicts) <= 3
+
+
+@pytest.mark.parametrize("name", ["...1", "X", "level_0"])
+@pytest.mark.parametrize("step", ["whole", "after a split"])
+def test_a_counter_is_left_out_whatever_its_name(random, name, step):
+    counter = np.arange(1, 91) if step == "whole" else np.sort(random.permutation(120)[:90])
+
+    data = learn(**{name: counter}, x=random.normal(size=90), label=np.arange(90) // 45)
+
+    assert data.encoder.feature_names() == ["x"]
+
+
+@pytest.mark.parametrize(("sentinel", "count"), [(-999, 1), (-999, 5), (-99, 120), (9999, 3), (-8888, 4)])
+def test_a_sentinel_is_named_and_does_not_spoil_the_model(accuracy, svmcli, random, sentinel, count):
+    heat = random.normal(15, 3, 300).round(2)
+    label = (heat > 15).astype(int)
+    heat[:count] = sentinel
+
+    assert accuracy(heat=heat, label=label) > 0.93
+    [warning] = warnings(svmcli("advise", "train.csv"))
+    assert f"holds {sentinel}," in warning and f"--missing={sentinel}" in warning
+    assert not warnings(svmcli("advise", "train.csv", f"--missing={sentinel}"))
+
+
+def test_a_price_of_999_among_like_prices_is_no_sentinel(random):
+    data = learn(price=np.append(random.integers(100, 900, 99), 999), label=np.arange(100) % 2)
+
+    assert data.load().X.max() == 999
+
+
+def test_a_dtype_that_says_category_is_believed():
+    data = learn(grade=pd.Categorical([1, 2, 3, 1, 2, 3]), label=list("aabbab"))
+
+    assert data.encoder.feature_names() == ["grade=1", "grade=2", "grade=3"]
+
+
+def test_codes_with_letters_have_no_units(random):
+    codes = [f"{random.integers(1000, 9999)}-{''.join(random.choice(list('ABCDEFG'), 5))}" for _ in range(60)]
+
+    data = learn(customer=codes, x=random.normal(size=60), label=np.arange(60) % 2)
+
+    assert data.encoder.width == 1 and not any("units" in finding for finding in data.findings)
