@@ -23,6 +23,7 @@ PEER_SHARES = {"fashion5000.libsvm": 10}
 READ_PARTS = {
     "a9a.libsvm": "train500000",
     "fashion5000.libsvm": "train15000",
+    "flights.csv": "train1000000",  # numbers and categories
     "covtype5000.csv": "train150000",
     "fashion20000.csv": "train",
 }
@@ -73,11 +74,11 @@ def read(bench: Bench) -> Iterator[Section]:
     section = Section(
         "Reading",
         "The call that turns a file into arrays, without imports. svmcli's includes telling the format and "
-        "the kinds of the columns. Small sets are repeated to pass 30 MB.",
+        "the kinds of the columns, and building the one-hot matrix. Small sets are repeated.",
     )
-    for dataset in bench.chosen(READ_PARTS, quick=["a9a", "covtype5000"]):
+    for dataset in bench.chosen(READ_PARTS, quick=["a9a", "flights"]):
         name, path = set_name(dataset), bench.file(dataset, READ_PARTS[dataset])
-        reader, target = ("pandas", 0.7) if path.suffix == ".csv" else ("scikit-learn", 2)
+        reader, target = ("pandas", 1) if path.suffix == ".csv" else ("scikit-learn", 2)
         peer_command = [sys.executable, HERE / "readers.py", reader, path]
         our_command = [bench.svmcli_python, HERE / "readers.py", "svmcli", path]
         peer = bench.peer(f"read.{name}", partial(run_median, peer_command))

@@ -20,7 +20,7 @@ def reader(name: str) -> Callable[[str], object]:
 
     # svmcli imports these on first use, which would be inside the timing.
     import chardet  # noqa: F401
-    import pandas  # noqa: F401
+    import pyarrow.csv  # noqa: F401
     import scipy.sparse  # noqa: F401
 
     from svmcli.core.listener import Listener
