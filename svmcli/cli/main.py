@@ -21,6 +21,7 @@ COMMANDS = {
     "evaluate": "Score a model on labelled data.",
     "inspect": "Show what a model holds.",
     "report": "Write one HTML page with scores and plots.",
+    "split": "Part a file into a training file and a test file.",
     "scale": "Write the data with its features scaled.",
     "convert": "Turn CSV into LIBSVM format, or back.",
     "export": "Write a model for LIBSVM, LIBLINEAR or ONNX.",

@@ -5,21 +5,24 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Protocol
 
+from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
 from svmcli.io import csv, libsvm
+from svmcli.io.copy_lines import copy_lines
 from svmcli.io.files import PathLike, input_name, open_input
 from svmcli.io.libsvm import RowSource
 from svmcli.io.memory import open_memory
+from svmcli.io.rereading import from_start
 from svmcli.io.source import Expected, Input, TableSource
 from svmcli.io.text import HEAD_BYTES
 
 
 class Format(Protocol):
-    """A module that reads one format."""
+    """A module that reads one format. One that is not text also has its own `copy_rows`."""
 
     TITLE: str
 
@@ -75,6 +78,12 @@ def format_of(file: Input) -> Format:
     if file.options.format not in FORMATS:
         raise UsageError(f"--format must be one of: {', '.join(sorted(FORMATS))}.")
     return FORMATS[file.options.format]
+
+
+def copy_rows(file: Input, lines: Array, is_chosen: Array, output: BinaryIO) -> None:
+    """Write the chosen rows in the file's own format. `lines` are those of all its rows."""
+    again = from_start(file)
+    getattr(format_of(again), "copy_rows", copy_lines)(again, lines, is_chosen, output)
 
 
 def _plain_path(path: PathLike, head: bytes) -> str | None:
