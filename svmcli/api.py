@@ -4,34 +4,32 @@ from __future__ import annotations
 
 import importlib
 import logging
-import operator
 import os
 import threading
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import fields, replace
-from typing import Any, Literal, TypedDict, TypeVar, Unpack
+from typing import Any, TypeVar, Unpack
 
 import msgspec
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from svmcli.core import options as choices
 from svmcli.core.dataset import Array
-from svmcli.core.errors import SvmcliError, UsageError
+from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
-from svmcli.core.options import C_from, TrainOptions, parse_size
-from svmcli.core.read_options import ReadOptions
 from svmcli.core.threads import interruptible, with_jobs
-from svmcli.features.new_data import Block, read_new
+from svmcli.features.new_data import read_new
+from svmcli.model import evaluate as evaluating
 from svmcli.model import load as loading
 from svmcli.model import model
 from svmcli.model import predict as predicting
+from svmcli.model.costs import with_decision
 from svmcli.model.file import save_model
 from svmcli.training import advise as advising
 from svmcli.training import fit as training
 from svmcli.training.experiment import SAMPLE_ROWS, prepare
+from svmcli.training.keywords import Deciding, Evaluating, Training, make_request
 from svmcli.training.request import Request
 
 __all__ = ["Model", "SvmcliError", "SvmcliWarning", "advise", "load", "train"]
@@ -42,65 +40,6 @@ _limiting_blas = threading.Lock()
 
 class SvmcliWarning(UserWarning):
     """Something that may make the result wrong: what the commands print as `warning:`."""
-
-
-class Reading(TypedDict, total=False):
-    """The commands' flags for reading data."""
-
-    target: str
-    ignore: str | Sequence[str]
-    numeric: str | Sequence[str]
-    categorical: str | Sequence[str]
-    text: str | Sequence[str]
-    date: str | Sequence[str]
-    missing: str | float | Sequence[str | float]
-    ignore_case: bool
-    format: Literal["csv", "libsvm"]
-    delimiter: str
-    decimal: str
-    encoding: str
-    header: bool
-    date_order: Literal["dmy", "mdy"]
-    skip_lines: int
-
-
-class Training(Reading, total=False):
-    """The flags of `svmcli train`."""
-
-    task: str
-    route: str
-    kernel: str
-    C: float | Sequence[float]
-    lambda_: float | Sequence[float]
-    sigma: float | Sequence[float]
-    gamma: float | Sequence[float]
-    degree: int | Sequence[int]
-    coef0: float | Sequence[float]
-    landmarks: int
-    loss: choices.Loss
-    penalty: choices.Penalty
-    nu: float
-    epsilon: float
-    tolerance: float
-    scale: choices.Scaling
-    folds: int
-    validation: Any
-    group: str
-    time: str
-    weight: str
-    shuffle: bool
-    metric: str
-    cost: Mapping[Any, float]
-    threshold: float
-    class_weight: Literal["balanced"] | Mapping[Any, float]
-    positive: Any
-    multiclass: choices.Multiclass
-    probabilities: bool
-    time_limit: float
-    memory: int | str
-    jobs: int
-    cluster: str
-    seed: int
 
 
 class Model:
@@ -119,21 +58,41 @@ class Model:
         """The labels, in the order of `predict_proba`'s columns. Numbers or booleans if all are; else text."""
         return _typed(self._inner.summary.classes or [])
 
-    def predict(self, data: Any, *, jobs: int | None = None, **reading: Unpack[Reading]) -> Array:
+    def predict(self, data: Any, **options: Unpack[Deciding]) -> Array:
         """A label, or for regression a value, for each row of a path, DataFrame, array or sparse matrix."""
-        classes = None if self._inner.summary.classes is None else self.classes
-        blank = np.nan if classes is None or classes.dtype.kind in "if" else None
-        parts = [
-            block.blanked(answers.predicted if classes is None else classes[answers.predicted], blank)
-            for block, answers in self._answer(data, reading, jobs, detailed=False)
-        ]
-        return np.concatenate(parts)
+        if self._inner.summary.classes is None:
+            return self._answer(data, options, lambda answers: answers.predicted)
+        classes = self.classes
+        blank = np.nan if classes.dtype.kind in "if" else None
+        return self._answer(data, options, lambda answers: classes[answers.predicted], blank=blank)
 
-    def predict_proba(self, data: Any, *, jobs: int | None = None, **reading: Unpack[Reading]) -> Array:
+    def predict_proba(self, data: Any, **options: Unpack[Deciding]) -> Array:
         """Probabilities, shaped (rows, classes)."""
         predicting.require_probabilities(self._inner)
-        blocks = self._answer(data, reading, jobs, detailed=True)
-        return np.concatenate([block.blanked(answers.probabilities, np.nan) for block, answers in blocks])
+        return self._answer(data, options, lambda answers: answers.probabilities, detailed=True)
+
+    def decision_function(self, data: Any, **options: Unpack[Deciding]) -> Array:
+        """What `predict --scores` adds: one score a row, or with more than two classes, (rows, classes)."""
+
+        def shown(answers: predicting.Answers) -> Array:
+            assert answers.class_scores is not None
+            columns = list(predicting.shown_scores(self._inner, answers.class_scores).values())
+            return columns[0] if len(columns) == 1 else np.column_stack(columns)
+
+        return self._answer(data, options, shown, detailed=True)
+
+    def evaluate(self, data: Any, y: Any = None, **options: Unpack[Evaluating]) -> dict[str, Any]:
+        """The object of `svmcli evaluate --json`. The labels are `y`, or a column of the data."""
+        inner, request = self._under(data, options, Evaluating)
+
+        def work(listener: Listener) -> dict[str, Any]:
+            blocks = evaluating.labelled_blocks(inner, data, request.read, listener, y)
+            figures = evaluating.evaluate(inner, evaluating.collect(inner, blocks))
+            for warning in evaluating.warnings_about(inner, figures):
+                listener.warn(warning)
+            return figures
+
+        return _run(work, request.options.jobs)
 
     def save(self, path: Path) -> None:
         """Write the model file, whole or not at all."""
@@ -143,16 +102,33 @@ class Model:
         summary = self._inner.summary
         return f"<svmcli.Model {summary.task}, {summary.route} route, {summary.features:,} features>"
 
+    def _under(self, data: Any, options: Mapping[str, Any], kind: type) -> tuple[model.Model, Request]:
+        """The model under any cost or threshold among the options."""
+        request = make_request(data, None, options, kind)
+        return with_decision(self._inner, request.options.cost, request.options.threshold), request
+
+    def _place_of(self, label: Any) -> int:
+        return self._inner.labels.index(str(label))
+
     def _answer(
-        self, data: Any, reading: Mapping[str, Any], jobs: int | None, detailed: bool
-    ) -> list[tuple[Block, predicting.Answers]]:
-        inner, read = self._inner, _read_options(_known(reading, Reading))
+        self,
+        data: Any,
+        options: Mapping[str, Any],
+        pick: Callable[[predicting.Answers], Any],
+        *,
+        detailed: bool = False,
+        blank: Any = np.nan,
+    ) -> Array:
+        """What `pick` takes from each block's answers, with `blank` for a file's empty rows."""
+        inner, request = self._under(data, options, Deciding)
 
-        def work(listener: Listener) -> list[tuple[Block, predicting.Answers]]:
-            blocks = read_new(data, inner.encoder, inner.labels, read, listener, with_empty_rows=True)
-            return [(replace(block, X=None), predicting.answer(inner, block.X, detailed=detailed)) for block in blocks]
+        def work(listener: Listener) -> Array:
+            blocks = read_new(data, inner.encoder, inner.labels, request.read, listener, with_empty_rows=True)
+            return np.concatenate(
+                [block.blanked(pick(predicting.answer(inner, block.X, detailed=detailed)), blank) for block in blocks]
+            )
 
-        return _run(work, TrainOptions(jobs=jobs).jobs, stacklevel=4)
+        return _run(work, request.options.jobs, stacklevel=4)
 
 
 def train(data: Any, y: Any = None, **options: Unpack[Training]) -> Model:
@@ -160,7 +136,7 @@ def train(data: Any, y: Any = None, **options: Unpack[Training]) -> Model:
 
     Give the labels as `y`, or name their column with `target`. `validation` is a path, a DataFrame or (X, y).
     """
-    request = _request(data, y, options)
+    request = make_request(data, y, options)
     importlib.import_module("scipy.linalg")  # it brings a second BLAS, which can be limited only once loaded
     return Model(_run(lambda listener: training.train(request, listener), request.options.jobs).model)
 
@@ -174,7 +150,7 @@ def advise(
     **options: Unpack[Training],
 ) -> dict[str, Any]:
     """What `train` would do with this data, or with these sizes: `svmcli advise --json`, less its `command`."""
-    request = _request(data, y, options)
+    request = make_request(data, y, options)
 
     def work(listener: Listener) -> dict[str, Any]:
         if advising.sizes_suffice(data, examples, features):
@@ -213,60 +189,6 @@ def _run(work: Callable[[Listener], Result], jobs: int | None, stacklevel: int =
     for text in listener.warnings:
         warnings.warn(text, SvmcliWarning, stacklevel=stacklevel)
     return result
-
-
-def _known(options: Mapping[str, Any], kind: type) -> dict[str, Any]:
-    if unknown := options.keys() - kind.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    # numpy's numbers could not be written to the model file.
-    plain = {name: value.item() if isinstance(value, np.generic) else value for name, value in options.items()}
-    return {name: value for name, value in plain.items() if value is not None}
-
-
-def _read_options(given: dict[str, Any]) -> ReadOptions:
-    """Takes its own options out of `given`."""
-    own = {field.name: given.pop(field.name) for field in fields(ReadOptions) if field.name in given}
-    for name in own.keys() & {"ignore", "numeric", "categorical", "text", "date"}:
-        own[name] = _several(own[name], _column_name)
-    own["missing"] = _several(own.get("missing", ()), str)
-    if "target" in own:
-        _column_name(own["target"])
-    return ReadOptions(**own)
-
-
-def _column_name(name: Any) -> str:
-    """Python counts columns from 0 and the commands from 1, so a bare number could silently mean the wrong one."""
-    if not isinstance(name, str):
-        raise UsageError(
-            f"A column is given as {name!r}.", 'Give its name, or its number from 1 as text: "1" is the first.'
-        )
-    return name
-
-
-def _request(data: Any, y: Any, options: Mapping[str, Any]) -> Request:
-    given = _known(options, Training)
-    read, validation = _read_options(given), given.pop("validation", None)
-    C, lambda_, gamma, sigma, coef0 = (
-        _several(given.pop(name, ()), float) for name in ("C", "lambda_", "gamma", "sigma", "coef0")
-    )
-    given |= {"C": C_from(C, lambda_), "gamma": gamma, "sigma": sigma}
-    given |= {"coef0": coef0, "degree": _several(given.get("degree", ()), operator.index)}
-    given |= {name: operator.index(given[name]) for name in given.keys() & {"folds", "landmarks", "jobs", "seed"}}
-    if "memory" in given:
-        given["memory"] = parse_size(str(given["memory"]))
-    if "positive" in given:
-        given["positive"] = str(given["positive"])
-    if isinstance(weights := given.get("class_weight", "balanced"), Mapping):
-        given["class_weight"] = {str(label): float(weight) for label, weight in weights.items()}
-    elif weights != "balanced":
-        raise UsageError(f"class_weight is {weights!r}.", 'Give "balanced", or a dict from labels to weights.')
-    if "cost" in given:
-        given["cost"] = {str(label): float(cost) for label, cost in given["cost"].items()}
-    return Request(data, read, TrainOptions(**given), y, validation)
-
-
-def _several(value: Any, kind: Callable[[Any], Any]) -> tuple[Any, ...]:
-    return tuple(map(kind, [value] if np.isscalar(value) else value))
 
 
 def _typed(names: list[str]) -> Array:

@@ -1,6 +1,5 @@
 """The Python surface gives the commands' results, from files and from data in memory."""
 
-import inspect
 import subprocess
 import sys
 import threading
@@ -8,14 +7,15 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 from harness import run
 from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import svmcli as library
 from svmcli import SvmcliError, SvmcliWarning, advise, api, load, train
-from svmcli.cli.read_flags import read_flags
-from svmcli.cli.train_flags import train_flags
+from svmcli.cli.main import build_app
+from svmcli.training.keywords import Training
 
 pytestmark = pytest.mark.filterwarnings("ignore::svmcli.SvmcliWarning")
 
@@ -170,12 +170,6 @@ def test_blas_has_one_thread_in_a_call_and_its_own_after_calls_that_overlap():
         assert (seen, blas_threads()) == ([{1}], {2})
 
 
-def test_the_keywords_are_the_commands_flags():
-    flags = {*inspect.signature(read_flags).parameters, *inspect.signature(train_flags).parameters}
-
-    assert api.Training.__annotations__.keys() == flags - {"c"} | {"C", "validation", "group", "time", "weight"}
-
-
 def test_importing_loads_nothing_else():
     loaded = python("import sys; before = set(sys.modules); import svmcli; print(set(sys.modules) - before)")
 
@@ -198,3 +192,42 @@ def test_a_plain_install_names_the_extra(svmcli, commands, samples, tmp_path, ar
 
     assert f'[{extra}]"' in run.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_every_flag_of_train_is_a_keyword():
+    command = typer.main.get_command(build_app(["train"])).commands["train"]
+    flags = {max(option.opts, key=len).lstrip("-").replace("-", "_") for option in command.params}
+
+    keywords = {name.rstrip("_") for name in Training.__annotations__}
+
+    assert flags - keywords == {"data", "output", "no_model", "json", "quiet"}
+    assert keywords - flags == {"sample_weight", "groups"}
+
+
+@pytest.mark.parametrize(("options", "flags"), [({}, []), ({"cost": {"yes": 5}}, ["--cost", "yes=5"])])
+def test_a_model_evaluates_and_scores_as_the_commands_do(samples, tmp_path, options, flags):
+    data, path = samples / "churn.csv", tmp_path / "m.model"
+    table = pd.read_csv(data)
+    model = train(data, target="churn", C=1, sigma=2, probabilities=True)
+    model.save(path)
+
+    figures, done = run("evaluate", path, data, "--json", *flags).json, run("predict", path, data, "--scores", *flags)
+
+    assert model.evaluate(data, **options) == figures
+    assert model.evaluate(table.drop(columns="churn"), table["churn"], **options) == figures
+    assert model.predict(table, **options).tolist() == done.column()
+    assert model.decision_function(table, **options) == pytest.approx(np.array(done.column("score"), float))
+
+
+def test_arrays_of_weights_and_groups_do_what_columns_do(samples):
+    table = pd.read_csv(samples / "visits.csv").assign(count=lambda rows: 1 + rows.index % 3)
+    X, settings = table[["height", "pressure"]], {"C": 1, "sigma": 1, "folds": 3}
+
+    named = train(table, target="ill", weight="count", group="patient", **settings)
+    given = train(X, table["ill"], sample_weight=table["count"], groups=table["patient"], **settings)
+
+    assert given.summary["folds_by"] == "group" and given.summary["cv_score"] == named.summary["cv_score"]
+    assert given.decision_function(X) == pytest.approx(named.decision_function(X))
+    for wrong in ({"sample_weight": -table["count"]}, {"sample_weight": [1]}, {"groups": [1]}):
+        with pytest.raises(SvmcliError, match=next(iter(wrong))):
+            train(X, table["ill"], **wrong)

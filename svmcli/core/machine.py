@@ -83,6 +83,11 @@ def prepare_process() -> None:
     if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
         for option, value in options.items():
             set_option(option, value)
+    if cap:
+        import numpy as np
+
+        # BLAS takes its buffer at the first product, and ends the process if the data has left no room by then.
+        np.dot(np.ones((256, 256)), np.ones((256, 256)))
 
 
 def size_in_words(size: float) -> str:

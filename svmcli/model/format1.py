@@ -23,6 +23,9 @@ def migrate(description: dict[str, Any], members: dict[str, bytes]) -> None:
         "centres": centres.get("dense") or centres or None,
         "floored": True,
     }
+    summary = description["summary"]
+    if summary["landmarks"] and summary["loss"]:  # a one-class model, which has no loss, was LIBLINEAR's alone
+        summary["solved_by"] = "LIBLINEAR on a sample, then Newton steps"
     description["scaler"] |= folder("scaler")
     if (encoder := description["encoder"])["format"] == "libsvm":
         flags = {"is_sparse": encoder.pop("sparse"), "lump_unseen": encoder["lump_unseen"]}

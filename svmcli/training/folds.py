@@ -58,7 +58,7 @@ def choose_folds(data: TrainingData, sample: Dataset, rows: Array | slice, read:
     plain = Folds(Shuffle(), "on new rows", "--shuffle", None if shuffle else copies_of(sample.X))
     if sample.groups is None and sample.times is None:
         return plain if shuffle or len(sample) < LEAST_ROWS else _Guess(data, sample, rows, plain).folds()
-    folds = plain if sample.groups is None else _by_subject(plain, read.group or "", sample.groups)
+    folds = plain if sample.groups is None else _by_subject(plain, read.group or "groups", sample.groups)
     if sample.times is not None:
         folds = _by_time(folds, read.time or "", sample.times, _key(read.time or "") in map(_key, data.dates))
     if not folds.splits(sample):
