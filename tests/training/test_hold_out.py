@@ -41,16 +41,16 @@ def test_it_is_stratified_seeded_and_says_what_it_did(split):
 @pytest.mark.parametrize(
     ("mark", "codec", "end", "top"),
     [
-        (b"", "utf-8", "\n", "x;note;label\n"),
+        (b"", "utf-8", "\n", "x;n;note;label\n"),
         (codecs.BOM_UTF8, "utf-8", "\r\n", ""),
-        (b"", "cp1252", "\r", "Export of Monday\r\rx;note;label\r"),
-        (codecs.BOM_UTF16_LE, "utf-16-le", "\r\n", "sep=;\r\nx;note;label\r\n"),
+        (b"", "cp1252", "\r", "Export of Monday\r\rx;n;note;label\r"),
+        (codecs.BOM_UTF16_LE, "utf-16-le", "\r\n", "sep=;\r\nx;n;note;label\r\n"),
         (codecs.BOM_UTF16_BE, "utf-16-be", "\n", ""),
     ],
 )
 def test_rows_keep_their_bytes(svmcli, tmp_path, mark, codec, end, top):
     notes = [f'"café {end * (i == 0)}""n°{i}"" …"' for i in range(3)]
-    rows = [f"{i * 37 % 101},50;{notes[i % 3]};{'ab'[i % 2] * bool(i % 7)}{end}" for i in range(1, 41)]
+    rows = [f"{i * 37 % 101},50;{i % 4};{notes[i % 3]};{'ab'[i % 2] * bool(i % 7)}{end}" for i in range(1, 41)]
     (tmp_path / "in.gz").write_bytes(gzip.compress(mark + (top + "".join(rows)).encode(codec)))
 
     svmcli("split", "in.gz", "--train", "a", "--test", "b.gz")
