@@ -16,31 +16,42 @@ BEST_TRIALS_SHOWN = 8
 def inspect(
     model_path: ModelPath,
     console: Console,
-    top: Annotated[int, typer.Option(metavar="N", min=1, help="How many weights of each sign to show.")] = 10,
+    top: Annotated[int, typer.Option(metavar="N", min=1, help="How many columns, and weights of each sign.")] = 10,
+    names: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Names for LIBSVM indices: lines of `INDEX NAME`, or of `NAME`.")
+    ] = None,
     restore: Restore = None,
     json: Json = False,
 ) -> None:
-    """Show a model's columns, scaling, settings and tuning record, and a linear model's top weights.
+    """Show which columns matter, how they are read, the settings and tuning record, and a linear model's weights.
 
     \b
     Examples:
       svmcli inspect penguins.model
       svmcli inspect penguins.model --json
     """
-    from svmcli.model.inspect import describe_model, weights_legend
+    from svmcli.model.inspect import describe_model, read_names, weights_legend
     from svmcli.model.load import load
 
     model = load(model_path, restore)
-    described = describe_model(model, top)
+    described = describe_model(model, top, None if names is None else read_names(names, model, console))
     if json:
         show_json(described)
         return
-    lines = summary_lines(model.summary) + column_lines(described["columns"]) + _trial_lines(described)
+    lines = summary_lines(model.summary) + _importance_lines(described["importance"], top)
+    lines += column_lines(described["columns"]) + _trial_lines(described)
     for output in described["top_weights"] or ():
         lines += _weight_lines(output)
     if legend := weights_legend(described["top_weights"] or []):
         lines += ["", legend]
     show(lines + [line for warning in model.summary.warnings for line in ("", f"Warning in training: {warning}")])
+
+
+def _importance_lines(ranked: list[dict[str, Any]], top: int) -> list[str]:
+    rows = [[f"{of['importance']:.1%}", of["column"]] for of in ranked[:top]]
+    if rest := ranked[top:]:
+        rows.append([f"{sum(of['importance'] for of in rest):.1%}", f"({len(rest):,} more; --top shows them)"])
+    return ["", "Importance: each column's share in what moves the score", *table(rows, right=(0,), indent="  ")]
 
 
 def _trial_lines(described: dict[str, Any]) -> list[str]:

@@ -1,6 +1,5 @@
 """svmcli predict"""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -29,6 +28,10 @@ def predict(
     ] = None,
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Add each class's probability.")] = False,
     scores: Annotated[bool, typer.Option("--scores", help="Add decision values.")] = False,
+    explain: Annotated[
+        int | None, typer.Option(metavar="K", min=1, max=100, help="Add the K columns that moved each answer most.")
+    ] = None,
+    name: Annotated[str, typer.Option(metavar="COL", help="The name of the answer's column.")] = "prediction",
     plain: Annotated[bool, typer.Option("--plain", help="Write bare labels, one a line.")] = False,
     no_escape: Annotated[bool, typer.Option("--no-escape", help="Do not guard cells that look like formulas.")] = False,
     cost: Cost = None,
@@ -43,6 +46,7 @@ def predict(
     Examples:
       svmcli predict penguins.model sample_data/penguins_new.csv
       svmcli predict penguins.model sample_data/penguins_new.csv --keep island --probabilities -o scored.csv
+      svmcli predict penguins.model sample_data/penguins_new.csv --explain 2
     """
     from svmcli.core.connect import open_workers
     from svmcli.features.new_data import read_new
@@ -52,9 +56,10 @@ def predict(
     from svmcli.model.costs import with_decision
     from svmcli.model.describe import decision_in_words
     from svmcli.model.load import is_stock, load
+    from svmcli.model.reasons.explain import Explainer
 
-    if plain and (keep or probabilities or scores):
-        raise UsageError("--plain writes labels alone.", "Leave out --plain, or --keep, --probabilities and --scores.")
+    if plain and (keep or probabilities or scores or explain):
+        raise UsageError("--plain writes labels alone.", "Leave out --plain, or the options that add columns.")
     check_output(output, [model_path, data, restore])
     model = with_decision(load(model_path, restore), by_label("--cost", cost), threshold)
     if probabilities:
@@ -68,19 +73,31 @@ def predict(
                 "Class weights decide the label, while the probabilities describe the real frequencies, "
                 "so the predicted class may not be the likeliest."
             )
-    blocks = read_new(data, model.encoder, model.labels, read, console, keep=tuple(keep or ()), with_empty_rows=True)
-    rows = 0
+    blocks = read_new(
+        data,
+        model.encoder,
+        model.labels,
+        read,
+        console,
+        keep=tuple(keep or ()),
+        with_empty_rows=True,
+        with_cells=bool(explain),
+    )
+    rows, explainer = 0, Explainer(model) if explain else None
     with open_workers(cluster) as workers, atomic_output(output) as stream:
         for block, answers in predicting.answer_blocks(model, blocks, workers, detailed=probabilities or scores):
-            columns = {
-                name: block.blanked(cells) for name, cells in _columns(model, answers, probabilities, scores).items()
-            }
+            added = _figures(model, answers, probabilities, scores)
+            added |= explainer.reasons(block, explain) if explainer and explain else {}
+            if name in added or not name.strip():
+                raise UsageError(f"--name is {name!r}, which {'another column has' if name in added else 'is empty'}.")
+            added = {name: predicting.texts_of(model, answers.predicted)} | added
+            columns = {title: block.blanked(cells) for title, cells in added.items()}
             if plain:
-                text = "".join(label.replace("\n", " ") + "\n" for label in columns["prediction"])
+                text = "".join(label.replace("\n", " ") + "\n" for label in columns[name])
             else:
                 # A kept column gives way, so that scripts always find the answer under its own name.
-                names = [f"{name}_input" if name in columns else name for name in block.kept] + list(columns)
-                text = "" if rows else csv_lines([[name] for name in names], escape=not no_escape)
+                names = [f"{kept}_input" if kept in columns else kept for kept in block.kept] + list(columns)
+                text = "" if rows else csv_lines([[title] for title in names], escape=not no_escape)
                 text += csv_lines([*block.kept.values(), *columns.values()], escape=not no_escape)
             stream.write(text.encode())
             rows += len(answers.predicted)
@@ -90,14 +107,13 @@ def predict(
         console.note(f"Wrote {rows:,} prediction{'s' * (rows != 1)} to {output}.")
 
 
-def _columns(model: "Model", answers: "Answers", probabilities: bool, scores: bool) -> dict[str, Sequence[str]]:
-    from svmcli.model.predict import shown_scores, texts_of
+def _figures(model: "Model", answers: "Answers", probabilities: bool, scores: bool) -> dict[str, list[str]]:
+    from svmcli.model.predict import shown_scores
 
-    columns: dict[str, Sequence[str]] = {"prediction": texts_of(model, answers.predicted)}
     numbers: dict[str, Array] = {}
     if probabilities and answers.probabilities is not None:
         names = (f"probability_{name}" for name in model.summary.classes or ())
         numbers |= dict(zip(names, answers.probabilities.T, strict=True))
     if scores and answers.class_scores is not None:
         numbers |= shown_scores(model, answers.class_scores)
-    return columns | {name: [f"{value:.9g}" for value in values.tolist()] for name, values in numbers.items()}
+    return {name: [f"{value:.9g}" for value in values.tolist()] for name, values in numbers.items()}

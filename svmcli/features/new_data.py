@@ -40,6 +40,7 @@ class Block:
     y: Array | None = None
     weights: Array | None = None
     is_empty: Array | None = None  # rows with nothing in them: their X only holds their place
+    cells: Sequence[Cells] = ()  # of a table's used columns, as they were typed
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -59,8 +60,11 @@ class Block:
     def take(self, rows: Array) -> Block:
         kept: dict[str, Sequence[str]] = {name: [cells[i] for i in rows] for name, cells in self.kept.items()}
         label_cells = None if self.label_cells is None else self.label_cells.take(rows)
-        others = (None if column is None else column[rows] for column in (self.y, self.weights, self.is_empty))
-        return Block(self.X[rows], self.lines[rows], kept, label_cells, *others)
+        y, weights, is_empty = (
+            None if column is None else column[rows] for column in (self.y, self.weights, self.is_empty)
+        )
+        cells = [column.take(rows) for column in self.cells]
+        return Block(self.X[rows], self.lines[rows], kept, label_cells, y, weights, is_empty, cells)
 
 
 def read_new(
@@ -75,6 +79,7 @@ def read_new(
     keep: Sequence[str] = (),
     y: Any = None,
     with_empty_rows: bool = False,
+    with_cells: bool = False,
 ) -> Iterator[Block]:
     """With `labelled`, the data must have labels, and rows without one are left out.
 
@@ -88,7 +93,7 @@ def read_new(
             pieces = _row_blocks(opened, encoder, keep, parser)
         else:
             parser = CellParser(opened.header.source, opened.header.unit, opened.header.decimal, options, findings)
-            pieces = _table_blocks(opened, encoder, keep, parser, labelled, y)
+            pieces = _table_blocks(opened, encoder, keep, parser, labelled, y, with_cells)
         if with_empty_rows:
             blocks = _with_empty_rows(pieces, encoder.block_rows, parser)
         else:
@@ -125,7 +130,13 @@ def _row_blocks(
 
 
 def _table_blocks(
-    source: TableSource, encoder: Encoder, keep: Sequence[str], parser: CellParser, labelled: bool, y: Any
+    source: TableSource,
+    encoder: Encoder,
+    keep: Sequence[str],
+    parser: CellParser,
+    labelled: bool,
+    y: Any,
+    with_cells: bool,
 ) -> Iterator[Block | Array]:
     header, options = source.header, parser.options
     positions, target = match_columns(header, encoder, parser.findings)
@@ -139,7 +150,7 @@ def _table_blocks(
         )
     weight = header.resolve("--weight", options.weight) if labelled and options.weight else None
     kept_at = header.resolve_all("--keep", keep)
-    as_text = {at for column, at in zip(encoder.used, positions, strict=True) if column.reads_text}
+    as_text = {at for column, at in zip(encoder.used, positions, strict=True) if column.reads_text or with_cells}
     for table in source.tables(as_text | {*kept_at, *([] if target is None else [target])}):
         yield table.empty_lines
         if not len(table):
@@ -158,6 +169,7 @@ def _table_blocks(
                 None if label_cells is None else label_cells.take(span),
                 weights=None if weights is None else weights[span],
                 is_empty=None if is_empty is None else is_empty[span],
+                cells=[table.columns[at].take(span) for at in positions] if with_cells else (),
             )
 
 

@@ -12,6 +12,7 @@ from svmcli.core.limits import MAX_DEGREE
 from svmcli.features.scaler import METHODS
 from svmcli.model.decision import DECISIONS
 from svmcli.model.model import Model
+from svmcli.model.sample import MOST_ROWS
 from svmcli.model.tasks import TASKS
 
 LARGEST = 1e150  # no fit gives more, and the product of two such numbers is still finite
@@ -59,6 +60,11 @@ def check_model(model: Model) -> None:
         _require(function.decision == "one-vs-one" and function.centres is not None, "counts of support vectors")
         _require(min(function.groups) >= 0 and sum(function.groups.tolist()) == features, "counts of support vectors")
     _check_array(function.weights, (features, outputs if function.groups is None else classes - 1), "weights")
+    if sample := model.sample:
+        _check_array(sample.places, (sample.values.size,), "sample", np.int64)
+        _check_array(sample.values, sample.places.shape, "sample", largest=np.inf)
+        inside = (sample.places >= 0) & (sample.places < sample.rows * width)
+        _require(0 < sample.rows <= MOST_ROWS and inside.all(), "sample")
     if calibration := model.calibration:
         _check_array(calibration.offsets, (classes,), "calibration")
         _require(classes > 1 and 0 < calibration.slope < LARGEST, "calibration")

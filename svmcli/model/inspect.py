@@ -2,31 +2,71 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from svmcli.core.errors import SvmcliError
+from svmcli.core.listener import Listener
+from svmcli.core.wording import counted, quoted
+from svmcli.io.files import PathLike, input_name, open_input
+from svmcli.io.text import HEAD_BYTES, open_text
 from svmcli.model.model import Model
+from svmcli.model.reasons.importance import importance
+
+MOST_NAMES_BYTES = 2**26
 
 
-def describe_model(model: Model, top: int) -> dict[str, Any]:
-    """The JSON object of `inspect`."""
+def describe_model(model: Model, top: int, names: Mapping[str, str] | None = None) -> dict[str, Any]:
+    """The JSON object of `inspect`. `names` stand in for LIBSVM indices."""
+    names = names or {}
     return msgspec.structs.asdict(model.summary) | {
         "target": model.encoder.target,
         "probabilities": model.calibration is not None,
         "columns": model.encoder.describe(),
-        "top_weights": top_weights(model, top),
+        "importance": [{"column": names.get(name, name), "importance": share} for name, share in importance(model)],
+        "top_weights": top_weights(model, top, names),
     }
 
 
-def top_weights(model: Model, count: int) -> list[dict[str, Any]] | None:
+def read_names(path: PathLike, model: Model, listener: Listener) -> dict[str, str]:
+    """By index. A line holds an index and its name, as in the course's vocab.txt, or the name of the next index."""
+    source, index_map = input_name(path), model.encoder.index_map
+    if not index_map:
+        raise SvmcliError("--names is for a model of LIBSVM-format data, and this one has columns.", "Leave it out.")
+    with open_input(path) as stream:
+        text = open_text(source, stream, stream.read(HEAD_BYTES), None, listener)
+        lines = text.take(MOST_NAMES_BYTES).decode().splitlines()
+        is_whole = not text.peek(1)
+    if not is_whole:
+        raise SvmcliError(f"{source} is above the limit of {MOST_NAMES_BYTES // 2**20} MB for a file of names.")
+    pairs = [re.fullmatch(r"\s*(\d{1,10})\s*[\s,;:]\s*(\S.*)", line) for line in lines if line.strip()]
+    if all(pairs):
+        names = {str(int(pair[1])): pair[2].strip() for pair in pairs if pair}
+    elif 2 * sum(map(bool, pairs)) > len(pairs):
+        line = [number for number, text in enumerate(lines, 1) if text.strip()][pairs.index(None)]
+        raise SvmcliError(
+            f"{source}, line {line}: {quoted(lines[line - 1])} is not an index and a name, as most lines are.",
+            hint="Correct the line, or remove it.",
+        )
+    else:
+        names = {str(index): line.strip() for index, line in enumerate(lines, index_map.first_index) if line.strip()}
+    if unnamed := [index for index in map(str, index_map.indices.tolist()) if index not in names]:
+        count = counted(len(unnamed), "index", "indices")
+        listener.warn(f"{source} has no name for {count} of the model, such as {unnamed[0]}.")
+    return names
+
+
+def top_weights(model: Model, count: int, names: Mapping[str, str] | None = None) -> list[dict[str, Any]] | None:
     """For a linear model: each output's bias and its largest weights of either sign, on the scaled features."""
     function, summary = model.function, model.summary
     if function.centres is not None or function.hidden is not None:
         return None
-    classes, names = summary.classes or [], model.encoder.feature_names()
+    classes, called = summary.classes or [], [(names or {}).get(name, name) for name in model.encoder.feature_names()]
     sign = -1 if len(classes) == 2 and summary.positive == classes[0] else 1
     outputs = {
         "value": [model.encoder.target or "the target"],
@@ -41,7 +81,7 @@ def top_weights(model: Model, count: int) -> list[dict[str, Any]] | None:
         described.append(
             {"output": output, "bias": float(bias)}
             | {
-                side: [{"feature": names[feature], "weight": float(weights[feature])} for feature in features[:count]]
+                side: [{"feature": called[feature], "weight": float(weights[feature])} for feature in features[:count]]
                 for side, features in sides.items()
             }
         )

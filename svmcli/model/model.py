@@ -11,6 +11,7 @@ from svmcli.features.labels import Labels
 from svmcli.features.scaler import Scaler
 from svmcli.model.calibration import Calibration
 from svmcli.model.decision import DecisionFunction
+from svmcli.model.sample import Sample
 from svmcli.model.tasks import TASKS, Task
 
 
@@ -71,10 +72,16 @@ class Model:
     scaler: Scaler
     function: DecisionFunction
     calibration: Calibration | None = None
+    sample: Sample | None = None
 
     @property
     def task(self) -> Task:
         return TASKS[self.summary.task]
+
+    @property
+    def class_names(self) -> list[str]:
+        """As a sentence calls them."""
+        return (self.summary.classes or []) if self.task.is_supervised else ["outlier", "ordinary"]
 
     @property
     def deciding_costs(self) -> list[float] | None:

@@ -14,6 +14,7 @@ from svmcli.core.workers import Workers
 from svmcli.model.calibration import Calibration
 from svmcli.model.costs import with_threshold
 from svmcli.model.model import Model
+from svmcli.model.sample import Sample
 from svmcli.training import findings
 from svmcli.training.climb import describe
 from svmcli.training.cv import CrossValidation
@@ -52,7 +53,8 @@ def train(request: Request, listener: Listener) -> Trained:
     for warning in summary.warnings:
         listener.warn(warning)
     data, scaler, cut = experiment.data, experiment.scalers[found.setting.scaling], experiment.scoring.cut
-    model = Model(summary, data.encoder, data.labels, scaler, fit.function, calibration)
+    sample = Sample.of(experiment.sample.X, data.encoder, options.seed, whole_rows=fit.function.centres is not None)
+    model = Model(summary, data.encoder, data.labels, scaler, fit.function, calibration, sample)
     if cut and found.best and found.best.threshold is not None:
         model = with_threshold(model, found.best.threshold, cut.reason)
     return Trained(model, fit_started - search_started, fit_seconds)

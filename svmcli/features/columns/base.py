@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self, TypeAlias
@@ -92,6 +93,7 @@ class LeftOut(_Named, frozen=True, tag="left out"):
 
 class Column(_Named, frozen=True):
     reads_text: ClassVar[bool] = True  # it needs its cells as they were typed, even those that are numbers
+    is_text: ClassVar[bool] = False  # a cell is made of `pieces`
 
     @classmethod
     def fit(cls, raw: RawColumn) -> Self | LeftOut:
@@ -111,6 +113,10 @@ class Column(_Named, frozen=True):
         raise NotImplementedError
 
     def detail(self) -> str:
+        raise NotImplementedError
+
+    def pieces(self, text: str) -> Iterator[tuple[str, list[int]]]:
+        """Each part of a text that could be the reason for an answer: how to name it, and its features."""
         raise NotImplementedError
 
     @property

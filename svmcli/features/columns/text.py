@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain, pairwise
+from typing import ClassVar
 
 import numpy as np
 
@@ -25,6 +26,7 @@ MAX_TERMS = 200_000
 # Beside other features, text gets only its commoner words, so that it neither swamps them nor slows the fit.
 MOST_WORDS_BESIDE, FEWEST_ROWS_BESIDE = 2_000, 3
 _ROWS_FOR_WORDS = 20_000  # enough to find those words
+_RUNS = 20  # into which a sequence with no spaces is cut, to name a reason
 PART_WEIGHT = 0.7  # below 1, so that among a model's top weights a word comes before its own parts
 # Thai, Lao, Myanmar, Khmer, kana, Chinese and emoji have no spaces, so each character is a word.
 _UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u2600-\u27bf\U0001f300-\U0003ffff"
@@ -86,6 +88,8 @@ class FreeText(Column, frozen=True, tag="text"):
     weights: tuple[float, ...]
     words_only: bool = False
 
+    is_text: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         require(0 < len(self.terms) == len(set(self.terms)) == len(self.weights), "vocabulary")
         require(all(0 < weight < 100 for weight in self.weights), "term weights")
@@ -146,6 +150,18 @@ class FreeText(Column, frozen=True, tag="text"):
         terms = "words" if self.words_only else "runs of letters" if self.by_letters else "words, parts and pairs"
         return f"TF-IDF of {len(self.terms):,} {terms}"
 
+    def pieces(self, text: str) -> Iterator[tuple[str, list[int]]]:
+        """A word takes its parts and its pairs with it."""
+        found = _terms(text, True) if self.by_letters else words(text)
+        terms = {word: [word, *(() if self.by_letters else _parts(word))] for word in found}
+        for pair in () if self.by_letters else pairwise(found):
+            for word in pair:
+                terms[word].append(" ".join(pair))
+        typed = {_folded(word): word for word in reversed(_WORD.findall(text))}
+        for word, own in terms.items():
+            if features := [self._numbers[term] for term in own if term in self._numbers]:
+                yield quoted(typed.get(word, word)), features
+
     def transform(self, cells: Cells, parser: CellParser) -> Matrix:
         from scipy import sparse
 
@@ -173,6 +189,8 @@ class Characters(Column, frozen=True, tag="sequence"):
 
     longest: int
 
+    is_text: ClassVar[bool] = True
+
     @classmethod
     def fit(cls, raw: RawColumn) -> Characters | LeftOut:
         longest = int(np.diff(cls(raw.name, raw.position, 0).transform(raw.cells, raw.parser).indptr).max())
@@ -188,13 +206,22 @@ class Characters(Column, frozen=True, tag="sequence"):
     def detail(self) -> str:
         return f"up to {counted(self.longest, 'character')}"
 
+    def pieces(self, text: str) -> Iterator[tuple[str, list[int]]]:
+        text = _characters(text.strip())
+        for run in re.finditer(r"\S+" if " " in text else rf"\S{{1,{len(text) // _RUNS + 1}}}", text):
+            yield f"{quoted(run[0])} at {run.start() + 1}", list(range(*run.span()))
+
     def transform(self, cells: Cells, parser: CellParser) -> Matrix:
         codes, texts = _texts(cells, parser)
-        points = [unicodedata.normalize("NFC", text).replace("\0", "").encode("utf-32-le", "replace") for text in texts]
+        points = [_characters(text).encode("utf-32-le", "replace") for text in texts]
         rows = [np.frombuffer(text, "<u4") for text in points]
         if max(map(len, rows)) > MAX_CELL:
             raise SvmcliError(f"A cell of column {quoted(self.name)} is above the limit of {MAX_CELL:,} characters.")
         return _ragged(rows, self.width, as_indices=False)[codes]
+
+
+def _characters(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace("\0", "")
 
 
 def _ragged(rows: Sequence[Array], width: int, *, as_indices: bool) -> Matrix:

@@ -1,0 +1,159 @@
+"""Each row's reasons: the cells and words that moved its answer most.
+
+A cell's effect is the row's score, less its mean score with that column's usual values in the cell's place.
+A word's, or that of an index in wide sparse data, is the score less the score without it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from svmcli.core.dataset import Array, Matrix, dense, spans
+from svmcli.core.wording import safe
+from svmcli.features.new_data import Block
+from svmcli.io.numerals import number_text
+from svmcli.model.model import Model
+from svmcli.model.predict import answer
+from svmcli.model.reasons.importance import MANY_INDICES, shares
+from svmcli.model.reasons.probe import Columns, blanked, standing
+from svmcli.model.reasons.usual import usual_rows
+
+# Each of these costs a row one more answer.
+USUAL_VALUES = 6  # that stand for a column
+MOST_COLUMNS = 100  # the most important, of a wider table
+MOST_PIECES = 300  # of a row's words or indices
+_ROWS_AT_ONCE = 2048
+
+
+class UsualValues(NamedTuple):
+    """For each of a column's usual values: a usual row that holds it, and the share of rows that it stands for."""
+
+    column: int
+    donors: Array
+    weights: Array
+
+
+class _Piece(NamedTuple):
+    row: int
+    words: str
+    features: Array
+
+
+class Explainer:
+    def __init__(self, model: Model) -> None:
+        self.model, encoder = model, model.encoder
+        self.columns = Columns(encoder.groups(), encoder.width)
+        self._by_absence = encoder.sparse_input and encoder.width > MANY_INDICES
+        self._texts = [number for number, column in enumerate(encoder.used) if column.is_text]
+
+    def reasons(self, block: Block, count: int) -> dict[str, list[str]]:
+        """`reason_1` and on, for a block read `with_cells`. A row with fewer reasons ends in empty ones."""
+        rows = [
+            reasons + [""] * (count - len(reasons))
+            for run in spans(len(block), _ROWS_AT_ONCE)
+            for reasons in self._reasons(block.take(np.arange(run.start, run.stop)), count)
+        ]
+        return {f"reason_{place + 1}": [row[place] for row in rows] for place in range(count)}
+
+    def _reasons(self, block: Block, count: int) -> list[list[str]]:
+        X, model = block.X, self.model
+        answers = answer(model, X, detailed=False).predicted
+        before = standing(model, X, lambda run: X[run], answers)
+        pieces = list(self._pieces(block))
+        of_piece, features = np.array([piece.row for piece in pieces], int), [piece.features for piece in pieces]
+        without = standing(model, X, lambda run: blanked(X[of_piece[run]], features[run]), answers[of_piece])
+        of_cells = self._cell_effects(X, answers, before)
+        effects = np.concatenate([of_cells.ravel(), before[of_piece] - without])
+        row_of = np.concatenate([np.repeat(np.arange(len(block)), of_cells.shape[1]), of_piece])
+
+        # Rounding must neither make a reason of nothing, nor decide between equal ones.
+        largest = np.abs(before)
+        np.maximum.at(largest, row_of, np.abs(effects))
+        sizes = np.round(np.abs(effects) / np.where(largest, largest, 1)[row_of], 11)
+        order = np.lexsort((-sizes.astype(np.float32), row_of))
+        is_leading = np.arange(len(order)) - row_of[order].searchsorted(row_of[order]) < count
+        reasons: list[list[str]] = [[] for _ in range(len(block))]
+        for cause in order[is_leading & (sizes[order] > 0)].tolist():
+            row = int(row_of[cause])
+            if cause < of_cells.size:
+                words = self._cell_words(block, row, self._usual[cause % of_cells.shape[1]].column)
+            else:
+                words = pieces[cause - of_cells.size].words
+            reasons[row].append(safe(f"{words} ({self._direction(answers[row], float(effects[cause]))})"))
+        return reasons
+
+    def _cell_effects(self, X: Matrix, answers: Array, before: Array) -> Array:
+        """Shaped (rows, columns in `_usual`)."""
+        if not self._usual:
+            return np.zeros((X.shape[0], 0))
+        place = np.repeat(np.arange(len(self._usual)), [len(usual.donors) for usual in self._usual])
+        columns = np.array([usual.column for usual in self._usual])[place]
+        donors, weights = (np.concatenate(part) for part in list(zip(*self._usual, strict=True))[1:])
+        cells, given = (self.columns.fingerprints(rows)[:, columns] for rows in (X, self._rows[donors]))
+        row, value = np.nonzero(dense(cells) != given.diagonal())
+
+        def changed(run: slice) -> Matrix:
+            return self.columns.swapped(X[row[run]], self._rows[donors[value[run]]], columns[value[run]])
+
+        effects = np.zeros((X.shape[0], len(self._usual)))
+        moves = before[row] - standing(self.model, X, changed, answers[row])
+        np.add.at(effects, (row, place[value]), weights[value] * moves)
+        return effects
+
+    def _pieces(self, block: Block) -> Iterator[_Piece]:
+        for number in self._texts:
+            column, start = self.model.encoder.used[number], self.columns.starts[number]
+            for row, text in enumerate(block.cells[number].as_list()):
+                for words, features in islice(column.pieces(text), MOST_PIECES):
+                    yield _Piece(row, f"{column.name} has {words}", start + np.array(features, int))
+        for row in range(len(block) * self._by_absence):
+            held = np.arange(*block.X.indptr[row : row + 2])
+            if len(held) > MOST_PIECES:
+                held = held[np.argsort(-self._shares[block.X.indices[held]], kind="stable")[:MOST_PIECES]]
+            for feature, value in zip(block.X.indices[held].tolist(), block.X.data[held].tolist(), strict=True):
+                yield _Piece(row, f"{self.columns.names[feature]} = {number_text(value)}", np.array([feature]))
+
+    def _cell_words(self, block: Block, row: int, column: int) -> str:
+        typed = block.cells[column].text_at(row).strip() if block.cells else number_text(float(block.X[row, column]))
+        return f"{self.columns.names[column]} = {typed}" if typed else f"{self.columns.names[column]} is empty"
+
+    def _direction(self, answered: int, effect: float) -> str:
+        model, classes = self.model, self.model.class_names
+        if not classes:
+            size = f"{float(f'{abs(effect):.3g}'):.12g}"
+            return f"{'raises' if effect > 0 else 'lowers'} {model.encoder.target or 'the answer'} by {size}"
+        if effect > 0 or len(classes) == 2:
+            return f"towards {classes[answered if effect > 0 else 1 - answered]}"
+        return f"away from {classes[answered]}"
+
+    @cached_property
+    def _rows(self) -> Matrix:
+        return usual_rows(self.model)
+
+    @cached_property
+    def _shares(self) -> Array:
+        return shares(self.model, None, self.columns)
+
+    @cached_property
+    def _usual(self) -> list[UsualValues]:
+        chosen = np.setdiff1d(np.arange(0 if self._by_absence else len(self.columns.names)), self._texts)
+        if len(chosen) > MOST_COLUMNS:
+            chosen = np.sort(chosen[np.argsort(-self._shares[chosen], kind="stable")[:MOST_COLUMNS]])
+        return usual_values(self.columns, self._rows, chosen) if len(chosen) else []
+
+
+def usual_values(columns: Columns, X: Matrix, chosen: Array, most: int = USUAL_VALUES) -> list[UsualValues]:
+    """All of a column's values where they are few, and otherwise evenly spaced quantiles. They come in order."""
+    prints, found = columns.fingerprints(X)[:, chosen], []
+    for column, cells in zip(chosen.tolist(), dense(prints).T, strict=True):
+        rows = np.argsort(cells, kind="stable")
+        if len(np.unique(cells)) > most:
+            rows = rows[((np.arange(most) + 0.5) * len(rows) / most).astype(int)]
+        _, first, counts = np.unique(cells[rows], return_index=True, return_counts=True)
+        found.append(UsualValues(column, rows[first], counts / len(rows)))
+    return found
