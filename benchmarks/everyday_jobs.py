@@ -70,6 +70,24 @@ def predict(bench: Bench) -> Iterator[Section]:
     yield section
 
 
+def explain(bench: Bench) -> Iterator[Section]:
+    section = Section("Reasons", "`predict --explain 3` with the default model, on Telco's rows repeated up to 10,000.")
+    for name in bench.chosen(["telco"], quick=["telco"]):
+        source, model, rows = (
+            bench.data / "csv/Telco-Customer-Churn.csv",
+            bench.model("explain", name),
+            bench.output("telco.csv"),
+        )
+        header, *lines = source.read_text().splitlines()
+        rows.write_text("\n".join([header, *(2 * lines)[:10_000], ""]))
+        run_once([bench.svmcli, "train", source, "--target", "Churn", "-o", model, "--json", "-q"])
+        command = [bench.svmcli, "predict", model, rows, "--explain", 3, "-q", "-o", bench.output("reasons.csv")]
+        ours = bench.ours(f"explain.{name}", partial(run_median, command))
+        section.compare(name, ABSENT, None, ours)
+        section.at_most("Seconds for 10,000 rows", ours.seconds if ours else None, 10)
+    yield section
+
+
 def read(bench: Bench) -> Iterator[Section]:
     section = Section(
         "Reading",

@@ -17,14 +17,14 @@ from pathlib import Path
 
 from bench import HERE, Bench
 from cluster_jobs import cluster
-from everyday_jobs import predict, read, startup
+from everyday_jobs import explain, predict, read, startup
 from fitting_jobs import exact, fit, landmarks, routes
 from measure import DISTURBED_CORES, SHORT_SECONDS, THREADS
 from tuning_jobs import grid, linear, tuned, untuned
 
 JOBS = {
     job.__name__: job
-    for job in (tuned, grid, untuned, exact, fit, landmarks, routes, cluster, linear, predict, read, startup)
+    for job in (tuned, grid, untuned, exact, fit, landmarks, routes, cluster, linear, predict, explain, read, startup)
 }
 PEER_PACKAGES = ("liquidSVM", "scikit-learn", "scikit-learn-intelex", "libsvm-official", "pandas")
 

@@ -28,6 +28,9 @@ def predict(
     ] = None,
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Add each class's probability.")] = False,
     scores: Annotated[bool, typer.Option("--scores", help="Add decision values.")] = False,
+    interval: Annotated[
+        float | None, typer.Option(metavar="LEVEL", help="Regression: add bounds that hold this share of true values.")
+    ] = None,
     explain: Annotated[
         int | None, typer.Option(metavar="K", min=1, max=100, help="Add the K columns that moved each answer most.")
     ] = None,
@@ -58,7 +61,7 @@ def predict(
     from svmcli.model.load import is_stock, load
     from svmcli.model.reasons.explain import Explainer
 
-    if plain and (keep or probabilities or scores or explain):
+    if plain and (keep or probabilities or scores or explain or interval is not None):
         raise UsageError("--plain writes labels alone.", "Leave out --plain, or the options that add columns.")
     check_output(output, [model_path, data, restore])
     model = with_decision(load(model_path, restore), by_label("--cost", cost), threshold)
@@ -73,6 +76,7 @@ def predict(
                 "Class weights decide the label, while the probabilities describe the real frequencies, "
                 "so the predicted class may not be the likeliest."
             )
+    intervals = None if interval is None else predicting.require_intervals(model, interval)
     blocks = read_new(
         data,
         model.encoder,
@@ -86,7 +90,11 @@ def predict(
     rows, explainer = 0, Explainer(model) if explain else None
     with open_workers(cluster) as workers, atomic_output(output) as stream:
         for block, answers in predicting.answer_blocks(model, blocks, workers, detailed=probabilities or scores):
-            added = _figures(model, answers, probabilities, scores)
+            added = {}
+            if intervals and interval:
+                bounds = (predicting.texts_of(model, b) for b in intervals.bounds(block.X, answers.predicted, interval))
+                added = dict(zip(("lower", "upper"), bounds, strict=True))
+            added |= _figures(model, answers, probabilities, scores)
             added |= explainer.reasons(block, explain) if explainer and explain else {}
             if name in added or not name.strip():
                 raise UsageError(f"--name is {name!r}, which {'another column has' if name in added else 'is empty'}.")

@@ -65,6 +65,13 @@ def check_model(model: Model) -> None:
         _check_array(sample.values, sample.places.shape, "sample", largest=np.inf)
         inside = (sample.places >= 0) & (sample.places < sample.rows * width)
         _require(0 < sample.rows <= MOST_ROWS and inside.all(), "sample")
+    if intervals := model.intervals:
+        used, errors = intervals.features, intervals.errors
+        _check_array(used, (used.size,), "intervals", np.int64)
+        _check_array(intervals.knots, (1 + len(used), max(intervals.knots.shape[-1], 1)), "intervals", largest=np.inf)
+        _check_array(intervals.heights, intervals.knots.shape, "intervals", largest=np.log(np.finfo(float).max))
+        _check_array(errors, (errors.size,), "intervals")
+        _require(not classes and ((used >= 0) & (used < width)).all() and (np.diff(errors) >= 0).all(), "intervals")
     if calibration := model.calibration:
         _check_array(calibration.offsets, (classes,), "calibration")
         _require(classes > 1 and 0 < calibration.slope < LARGEST, "calibration")

@@ -11,6 +11,7 @@ from svmcli.features.labels import Labels
 from svmcli.features.scaler import Scaler
 from svmcli.model.calibration import Calibration
 from svmcli.model.decision import DecisionFunction
+from svmcli.model.intervals import Intervals
 from svmcli.model.sample import Sample
 from svmcli.model.tasks import TASKS, Task
 
@@ -73,6 +74,7 @@ class Model:
     function: DecisionFunction
     calibration: Calibration | None = None
     sample: Sample | None = None
+    intervals: Intervals | None = None
 
     @property
     def task(self) -> Task:

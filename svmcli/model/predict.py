@@ -9,9 +9,10 @@ from itertools import islice
 import numpy as np
 
 from svmcli.core.dataset import Array, Matrix
-from svmcli.core.errors import SvmcliError
+from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.workers import Workers
 from svmcli.features.new_data import Block
+from svmcli.model.intervals import Intervals
 from svmcli.model.model import Model
 
 
@@ -63,6 +64,20 @@ def require_probabilities(model: Model) -> None:
             "This model has no probabilities, because no rows were held out while it was trained.",
             hint="Train it again with --probabilities.",
         )
+
+
+def require_intervals(model: Model, level: float) -> Intervals:
+    if not 0 < level < 1:
+        raise UsageError(f"--interval is {level:g}, and must lie between 0 and 1.", "For 90% of rows, write 0.9.")
+    if model.task.has_classes:
+        raise SvmcliError("Intervals are for regression, and this model answers with classes.", "Ask for --scores.")
+    if not model.intervals:
+        raise SvmcliError(
+            "This model has no intervals, because it holds no errors on held-out rows.",
+            hint="Train it again with `svmcli train --folds 5`.",
+        )
+    model.intervals.reach(level)  # which refuses a level that so few rows cannot give
+    return model.intervals
 
 
 def shown_scores(model: Model, class_scores: Array) -> dict[str, Array]:

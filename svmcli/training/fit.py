@@ -19,6 +19,7 @@ from svmcli.training import findings
 from svmcli.training.climb import describe
 from svmcli.training.cv import CrossValidation
 from svmcli.training.experiment import Experiment, prepare
+from svmcli.training.intervals import learn_intervals
 from svmcli.training.request import Request
 from svmcli.training.rounds import make_rounds
 from svmcli.training.search import Search, SearchResult
@@ -54,7 +55,8 @@ def train(request: Request, listener: Listener) -> Trained:
         listener.warn(warning)
     data, scaler, cut = experiment.data, experiment.scalers[found.setting.scaling], experiment.scoring.cut
     sample = Sample.of(experiment.sample.X, data.encoder, options.seed, whole_rows=fit.function.centres is not None)
-    model = Model(summary, data.encoder, data.labels, scaler, fit.function, calibration, sample)
+    intervals = learn_intervals(experiment, found)
+    model = Model(summary, data.encoder, data.labels, scaler, fit.function, calibration, sample, intervals)
     if cut and found.best and found.best.threshold is not None:
         model = with_threshold(model, found.best.threshold, cut.reason)
     return Trained(model, fit_started - search_started, fit_seconds)

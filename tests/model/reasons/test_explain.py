@@ -103,6 +103,6 @@ def test_users_text_stays_text_and_empty_rows_keep_their_place(svmcli, write):
     data = write("odd.csv", " / ".join(["=cmd|x,n,y", *rows]))
     svmcli("train", data, "--ignore", "n", "-C", 10, "--kernel", "linear")
 
-    done = svmcli("predict", "odd.model", write("new.csv", "=cmd|x,n / @a\x1b[2J,1 /  / ,3"), "--explain", 1)
+    done = svmcli("predict", "odd.model", write("new.csv", "=cmd|x,n / @a\x1b[2J,1 / , / ,3"), "--explain", 1)
 
     assert done.column("reason_1") == ["'=cmd|x = @a\\x1b[2J (towards yes)", "", "'=cmd|x is empty (towards yes)"]
