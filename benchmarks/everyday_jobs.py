@@ -84,7 +84,7 @@ def explain(bench: Bench) -> Iterator[Section]:
         command = [bench.svmcli, "predict", model, rows, "--explain", 3, "-q", "-o", bench.output("reasons.csv")]
         ours = bench.ours(f"explain.{name}", partial(run_median, command))
         section.compare(name, ABSENT, None, ours)
-        section.at_most("Seconds for 10,000 rows", ours.seconds if ours else None, 10)
+        section.at_most("Seconds for 10,000 rows", ours.seconds if ours else None, 10, "{:.1f} s")
     yield section
 
 

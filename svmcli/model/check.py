@@ -11,6 +11,8 @@ from svmcli.core.dataset import is_sparse
 from svmcli.core.limits import MAX_DEGREE
 from svmcli.features.scaler import METHODS
 from svmcli.model.decision import DECISIONS
+from svmcli.model.kernels import KERNELS
+from svmcli.model.metrics import METRICS
 from svmcli.model.model import Model
 from svmcli.model.sample import MOST_ROWS
 from svmcli.model.tasks import TASKS
@@ -81,6 +83,7 @@ def _check_summary(model: Model) -> None:
     summary = model.summary
     _require(summary.task in TASKS, "task")
     _require(summary.classes == TASKS[summary.task].classes(model.labels.names), "list of classes")
+    _require(summary.kernel in (None, *KERNELS) and summary.metric in (None, *METRICS), "record of the settings")
     _require(summary.scaling == model.scaler.method, "scaling method")
     two_classes = summary.classes if summary.classes and len(summary.classes) == 2 else [None]
     _require(summary.positive in two_classes, "positive class")
