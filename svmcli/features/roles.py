@@ -52,7 +52,7 @@ class Roles:
         if target is None and finds_label:
             target = next((position for position in map(header.find, _LABEL_NAMES) if position in usable), None)
         is_guess = False
-        if target is None and finds_label and needs_label and (others := [i for i in usable if i != time]):
+        if target is None and finds_label and needs_label and (others := [i for i in usable if i != time] or usable):
             target, is_guess = others[-1], header.names[others[-1]].lower() != "y"
         return Roles(target, is_guess, kinds, [i for i in usable if i != target], weight, group, time)
 

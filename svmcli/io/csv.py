@@ -17,7 +17,7 @@ from svmcli.core.listener import Listener
 from svmcli.core.threads import parallel_map
 from svmcli.core.wording import counted
 from svmcli.io.csv_parser import Block, CsvParser
-from svmcli.io.footer import without_totals
+from svmcli.io.footer import may_end_in_totals, without_totals
 from svmcli.io.sniff import Dialect, read_dialect
 from svmcli.io.source import Input, TablePart
 from svmcli.io.table import Header, Table
@@ -44,7 +44,7 @@ class CsvFile:
         file, skipped = self._file, Counter[str]()
         parser = CsvParser(file.name, self.dialect, self.dialect.numbers - frozenset(as_text))
         blocks = parser.blocks(file.text, file.listener)
-        waiting: list[Table] = []  # from the last one with rows, which may end in totals
+        waiting: list[Table] = []  # from one that ends in what may be totals, until more rows come
         wave = _next_wave(blocks)
         while wave:
             # One thread reads on while the others parse.
@@ -54,9 +54,11 @@ class CsvFile:
                 skipped += counts
                 if len(table):
                     yield from waiting
-                    waiting = [table]
-                else:
+                    waiting = []
+                if waiting or may_end_in_totals(table):
                     waiting.append(table)
+                else:
+                    yield table
         if waiting:
             is_new_data = bool(file.expected.widths)
             yield without_totals(waiting[0], self.header, self.dialect.is_text_first, is_new_data, file.listener)
@@ -102,7 +104,7 @@ class CsvPart:
             text = Text(self.header.source, stream, stream.read(1), "utf-8")
             text.line = self.line
             table, _ = parser.parse(next(parser.blocks(text, Listener())))
-        if self.is_last and len(table):
+        if self.is_last and may_end_in_totals(table):
             return without_totals(table, self.header, self.dialect.is_text_first, False, Listener())
         return table
 

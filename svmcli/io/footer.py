@@ -15,15 +15,17 @@ _TOTALS = re.compile(r"(?i)\s*(grand )?(totals?|sum|summe|gesamt|totale|totaal|s
 _SUMMARIES = re.compile(r"(?i)\s*(average|mean|median|count|min|max):?\s*")  # ordinary words, unless beside totals
 
 
+def may_end_in_totals(table: Table) -> bool:
+    title = table.columns[0].text_at(-1) if len(table) and len(table.columns) > 1 else ""
+    return bool(_TOTALS.fullmatch(title) or _SUMMARIES.fullmatch(title))
+
+
 def without_totals(table: Table, header: Header, has_titles: bool, is_new_data: bool, listener: Listener) -> Table:
     """Drop the last rows if they are totals, with any averages beside them. A row that could be data stays.
 
     `has_titles` says that the first column holds text, so that "Total" may be one of its values.
     """
-    first, end = table.columns[0] if len(table.columns) > 1 else None, len(table)
-    if first is None or not first.texts:
-        return table
-    total = None
+    first, end, total = table.columns[0], len(table), None
     while end and (_TOTALS.fullmatch(title := first.text_at(end - 1)) or _SUMMARIES.fullmatch(title)):
         others = [cells.text_at(end - 1) for cells in table.columns[1:]]
         is_repeated = np.count_nonzero(first.values == first.values[end - 1]) > 1

@@ -82,6 +82,8 @@ def read_dialect(file: Input) -> tuple[Header, Dialect]:
             f"from {quoted(titles[0].raw)} (--skip-lines)."
         )
     skipped = rule.line + 1 if rule else first.line + (1 + "".join(first.cells).count("\n") if header else 0)
+    if not header and not start:  # empty rows above the first are rows too
+        skipped = 0
     if header and len(names) > len(first.cells) and not first.raw.startswith('"'):
         listener.warn(f"{text.name}: the header is one cell short, so each row's first cell was taken as its name.")
     if header and len(body) > 1 and is_units_row(body[0].cells, sample[1:]):

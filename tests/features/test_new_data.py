@@ -47,6 +47,10 @@ def test_an_empty_row_keeps_its_place_unless_it_ends_the_file(predict, monkeypat
     assert "2 empty rows" in warning
 
 
+def test_an_empty_first_row_keeps_its_place_without_a_header(predict):
+    assert predict(PLANE, ", / 2,2 / -2,-2").column() == ["", "hi", "lo"]
+
+
 def test_in_python_an_empty_row_has_no_answer(write):
     model = api.train(write("train.csv", PLANE), kernel="linear", C=10, probabilities=True)
     frame = pd.DataFrame({"a": [2, None, -2], "b": [2, None, -2]})
