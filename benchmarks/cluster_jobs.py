@@ -108,5 +108,5 @@ def cluster(bench: Bench) -> Iterator[Section]:
                 moved = [megabytes(figures[key]) if figures[key] else ABSENT for key in ("pass_bytes", "bytes")]
                 objective = f"{figures['objective']:,.2f}"
                 section.rows.append([name, str(workers), seconds(run), str(figures["passes"]), *moved, objective])
-        section.at_least("Speed-up of two workers over one", ratio(*map(timed, runs)), 1.6)
+        section.at_least("Speed-up of two workers over one", ratio(*map(timed, runs)), 1.7)
     yield section

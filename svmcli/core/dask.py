@@ -9,15 +9,18 @@ from __future__ import annotations
 import asyncio
 import logging
 import operator
+import os
 import pickle
 import pkgutil
 import threading
 import time
 import warnings
+import zlib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from functools import partial, reduce
+from itertools import islice
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -28,7 +31,7 @@ from svmcli import __version__
 from svmcli.core.errors import SvmcliError
 from svmcli.core.local_cluster import SILENT, local_cluster
 from svmcli.core.threads import stop_if_cancelled, with_jobs
-from svmcli.core.workers import Parts, Workers
+from svmcli.core.workers import Deferred, Parts, Workers
 
 Result = TypeVar("Result")
 CONNECT_SECONDS = 8
@@ -61,6 +64,10 @@ class Cluster(Workers):
             self.surviving_losses(self._check_versions)
             self._stack = stack.pop_all()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """On a worker, whatever was sent along with its workers runs in threads."""
+        return Workers, ()
+
     def map(self, function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]) -> list[Any]:
         if len(items) < 2:  # nothing to share out, and here it can have every thread
             return super().map(function, shared, items)
@@ -72,7 +79,7 @@ class Cluster(Workers):
             workers = list(self.threads())[: len(items)]
             for worker in workers:
                 if worker not in self._copies:
-                    self._copies[worker] = self.send(shared, worker)
+                    self._copies[worker] = self.send([shared], worker)[0]
             keys = {worker: self._copies[worker].key for worker in workers}
             left = [number for number in range(len(items)) if not _is_there(futures.get(number))]
             tasks = [_Sealed((function, keys, items[number])) for number in left]
@@ -83,6 +90,13 @@ class Cluster(Workers):
 
     def place(self, make_pieces: Callable[[], Iterable[Any]]) -> Parts:
         return _PlacedParts(self, make_pieces)
+
+    def place_small(self, pieces: Sequence[Deferred]) -> Parts:
+        return _PlacedParts(self, lambda: pieces, at_once=len(pieces))
+
+    def can_read(self, path: str) -> bool:
+        found = self.surviving_losses(lambda: self.client.run(_fingerprint, path, workers=list(self.threads())))
+        return set(found.values()) == {_fingerprint(path)} != {None}
 
     def width(self) -> int:
         return sum(self.surviving_losses(self.threads).values())
@@ -105,8 +119,8 @@ class Cluster(Workers):
             time.sleep(0.2)
         return dict(sorted(threads.items()))
 
-    def send(self, data: Any, worker: str) -> Any:
-        return self.client.scatter([_Sealed(data)], workers=[worker], hash=False, timeout=CONNECT_SECONDS)[0]
+    def send(self, values: Iterable[Any], worker: str) -> Any:
+        return self.client.scatter(list(map(_Sealed, values)), workers=[worker], hash=False, timeout=CONNECT_SECONDS)
 
     def gather(self, futures: list[Any], workers: Collection[str]) -> list[Any]:
         """Dask itself would wait for ever on a task whose only possible `workers` have gone."""
@@ -183,8 +197,8 @@ class Cluster(Workers):
 class _PlacedParts(Parts):
     """Pieces that go to a worker once and stay there. Only a lost piece is read and sent again."""
 
-    def __init__(self, cluster: Cluster, make_pieces: Callable[[], Iterable[Any]]) -> None:
-        self._cluster, self._make_pieces = cluster, make_pieces
+    def __init__(self, cluster: Cluster, make_pieces: Callable[[], Iterable[Any]], at_once: int = 1) -> None:
+        self._cluster, self._make_pieces, self._at_once = cluster, make_pieces, at_once
         self._held: dict[str, dict[int, Any]] = {}  # by worker, then by the piece's number
         self._count: int | None = None
 
@@ -214,11 +228,16 @@ class _PlacedParts(Parts):
         placed = {number for pieces in held.values() for number in pieces}
         if len(placed) == self._count:
             return
-        for number, piece in enumerate(self._make_pieces()):
-            if number not in placed:
-                stop_if_cancelled()
-                home = min(threads, key=lambda worker: (len(held[worker]) + 1) / threads[worker])
-                held[home][number] = self._cluster.send(piece, home)
+        missing = ((number, piece) for number, piece in enumerate(self._make_pieces()) if number not in placed)
+        while wave := list(islice(missing, self._at_once)):
+            stop_if_cancelled()
+            shares: dict[str, dict[int, Any]] = {worker: {} for worker in threads}
+            for number, piece in wave:
+                home = min(threads, key=lambda worker: (len(held[worker]) + len(shares[worker]) + 1) / threads[worker])
+                shares[home][number] = piece
+            for worker, share in shares.items():
+                if share:
+                    held[worker].update(zip(share, self._cluster.send(share.values(), worker), strict=True))
         self._count = sum(map(len, held.values()))
 
 
@@ -266,6 +285,16 @@ def _connect(address: str, security: Any = None) -> Any:
         f"No Dask scheduler answers at {address}: {found}.",
         hint="Check the address, such as tcp://HOST:8786, or use --cluster local.",
     )
+
+
+def _fingerprint(path: str) -> tuple[int, int, int] | None:
+    """Tells one file on a shared disk from another of the same name."""
+    try:
+        with open(path, "rb") as file:
+            status = os.fstat(file.fileno())
+            return status.st_size, int(status.st_mtime), zlib.crc32(file.read(1 << 20))
+    except OSError:
+        return None
 
 
 def _is_there(future: Any) -> bool:

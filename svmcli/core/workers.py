@@ -1,4 +1,4 @@
-"""Where work runs. This is the default, threads on one machine; `cluster` offers the same over Dask."""
+"""Where work runs. This is the default, threads on one machine; `dask` offers the same over Dask."""
 
 from __future__ import annotations
 
@@ -11,6 +11,19 @@ from svmcli.core.dataset import spans
 from svmcli.core.threads import job_count, parallel_map
 
 
+class Deferred:
+    """A piece that is made where it is placed, when it is first needed. `make` must be picklable."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = make
+        self._piece: Any = None
+
+    def get(self) -> Any:
+        if self._piece is None:
+            self._piece = self._make()
+        return self._piece
+
+
 class Parts:
     """Pieces of a data set that stay where they were placed, over many passes."""
 
@@ -19,8 +32,12 @@ class Parts:
 
     def total(self, function: Callable[[Any, Any], Any], argument: Any) -> Any:
         """The sum of `function(argument, piece)`, added in order and a few at a time, to bound memory."""
+
+        def term_of(piece: Any) -> Any:
+            return function(argument, piece.get() if isinstance(piece, Deferred) else piece)
+
         waves = (self.pieces[run] for run in spans(len(self.pieces), 2 * job_count()))
-        terms = (term for wave in waves for term in parallel_map(lambda piece: function(argument, piece), wave))
+        terms = (term for wave in waves for term in parallel_map(term_of, wave))
         return reduce(operator.iadd, terms)
 
 
@@ -32,6 +49,14 @@ class Workers:
     def place(self, make_pieces: Callable[[], Iterable[Any]]) -> Parts:
         """`make_pieces` may be called again, to replace pieces that were lost."""
         return Parts(make_pieces())
+
+    def place_small(self, pieces: Sequence[Deferred]) -> Parts:
+        """As `place`, for pieces that can all be held here and sent together."""
+        return Parts(pieces)
+
+    def can_read(self, path: str) -> bool:
+        """Whether there are other processes, and each finds this very file at this absolute path."""
+        return False
 
     def width(self) -> int:
         """How many items run at once."""

@@ -39,6 +39,12 @@ class Findings(Listener):
         """As `tally`, for what needs no count."""
         self.tally(kind, column, 1, lambda _: sentence, warn=warn)
 
+    def absorb(self, other: Findings) -> None:
+        """Add the counts that were made of later rows, elsewhere."""
+        for kind, of_kind in other._tallies.items():
+            for column, (count, sentence, warn) in of_kind.items():
+                self.tally(kind, column, count, sentence, warn=warn)
+
     def report(self) -> None:
         """Many columns with one fault get a few sentences, not one each."""
         for of_kind in self._tallies.values():

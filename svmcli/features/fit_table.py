@@ -20,6 +20,7 @@ from svmcli.features.findings import Findings
 from svmcli.features.fit_columns import fit_columns
 from svmcli.features.labels import Labels, Targets, fit_labels
 from svmcli.features.parse import CellParser
+from svmcli.features.parts import Divided, RemoteRows, RemoteTables
 from svmcli.features.roles import Roles
 from svmcli.features.row_facts import RowFacts
 from svmcli.io.memory import column_of, is_category
@@ -35,13 +36,7 @@ def read_tables(source: TableSource, as_text: Collection[int], parser: CellParse
 
     def tables() -> Iterator[Table]:
         for table in source.tables(as_text):
-            parser.findings.tally(
-                "empty rows",
-                "",
-                len(table.empty_lines),
-                lambda count: f"{header.source}: skipped {counted(count, 'empty row')}.",
-                warn=False,
-            )
+            _tally_empty_rows(len(table.empty_lines), parser)
             if len(table):
                 parser.findings.progress(f"Reading {header.source}: {header.unit} {table.lines[-1]:,}")
                 yield table
@@ -52,14 +47,37 @@ def read_tables(source: TableSource, as_text: Collection[int], parser: CellParse
     return cache if cache.on_disk else BlockCache([Table.join(list(cache))], on_disk=False)
 
 
+def _read_remotely(file: Divided, header: Header, as_text: Collection[int], parser: CellParser) -> RemoteTables:
+    parser.findings.progress(f"The workers are reading {header.source}")
+    tables = RemoteTables(file, as_text, parser.findings)
+    _tally_empty_rows(tables.empty_rows, parser)
+    if not any(tables.rows):
+        raise no_rows(header.source, header.is_named)
+    return tables
+
+
+def _tally_empty_rows(rows: int, parser: CellParser) -> None:
+    def sentence(count: int) -> str:
+        return f"{parser.source}: skipped {counted(count, 'empty row')}."
+
+    parser.findings.tally("empty rows", "", rows, sentence, warn=False)
+
+
 def fit_table(
-    source: TableSource, options: ReadOptions, findings: Findings, targets: Targets, given_y: Any, sequence: bool
+    source: TableSource,
+    options: ReadOptions,
+    findings: Findings,
+    targets: Targets,
+    given_y: Any,
+    sequence: bool,
+    divided: Divided | None = None,
 ) -> dict[str, Any]:
     """Fields of `TrainingData`. With `Targets.ANY`, as for `convert`, every column of numbers is kept."""
     header = source.header
     roles = Roles.of(header, options, finds_label=given_y is None, needs_label=targets is not Targets.OPTIONAL_CLASSES)
     parser = CellParser(header.source, header.unit, header.decimal, options, findings, is_training=True)
-    tables = read_tables(source, _as_text(header, roles, targets, sequence), parser)
+    as_text = _as_text(header, roles, targets, sequence)
+    tables = _read_remotely(divided, header, as_text, parser) if divided else read_tables(source, as_text, parser)
     if not roles.features:
         raise SvmcliError(
             f"{header.source} has no column to learn from beside the label.",
@@ -101,7 +119,13 @@ def fit_table(
             findings.progress(f"Encoding {header.source}: {header.unit} {table.lines[-1]:,}")
         return encoder.transform([table.columns[column.position] for column in encoder.used], parser.at(table.lines))
 
-    encoded = BlockCache(map(encode, blocks), on_disk=tables.on_disk)
+    encoded: BlockCache[Encoded] | RemoteRows
+    if isinstance(tables, RemoteTables):
+        for table in tables.select(facts.positions, has_label) if facts.positions else ():
+            facts.add(table)
+        encoded = RemoteRows(tables, has_label, encoder, parser)
+    else:
+        encoded = BlockCache(map(encode, blocks), on_disk=tables.on_disk)
     if len(roles.features) > 1:
         _check_leaks(encoder, encoded[0], y, labels, parser)
     return {"encoder": encoder, "labels": labels, "y": y, "lines": lines, "encoded": encoded, **facts.fields()}
@@ -119,11 +143,17 @@ def _as_text(header: Header, roles: Roles, targets: Targets, sequence: bool) -> 
 
 
 def _fit_labels(
-    tables: BlockCache[Table], header: Header, roles: Roles, parser: CellParser, targets: Targets, given_y: Any
+    tables: BlockCache[Table] | RemoteTables,
+    header: Header,
+    roles: Roles,
+    parser: CellParser,
+    targets: Targets,
+    given_y: Any,
 ) -> tuple[Labels, Array, Array, Array]:
     """As `fit_labels`, and then each row's line."""
     rows, target = sum(tables.rows), roles.target
-    whole = Table.join([Table([] if target is None else [table.columns[target]], table.lines) for table in tables])
+    held = tables.select([] if target is None else [target]) if isinstance(tables, RemoteTables) else tables
+    whole = Table.join([Table([] if target is None else [table.columns[target]], table.lines) for table in held])
     if target is None and given_y is None:
         return Labels(), np.zeros(rows, np.int64), np.ones(rows, bool), whole.lines
     cells: Cells = whole.columns[0] if given_y is None else column_of(given_y, rows)
@@ -133,7 +163,10 @@ def _fit_labels(
     return *fit_labels(name, cells, parser.at(whole.lines), targets, kind), whole.lines
 
 
-def _chosen_rows(tables: BlockCache[Table], is_chosen: Array) -> Iterator[Table]:
+def _chosen_rows(tables: BlockCache[Table] | RemoteTables, is_chosen: Array) -> Iterator[Table]:
+    if isinstance(tables, RemoteTables):
+        yield from tables.select(None, is_chosen)
+        return
     for table, chosen in zip(tables, np.split(is_chosen, np.cumsum(tables.rows)[:-1]), strict=True):
         if chosen.any():
             yield table if chosen.all() else table.take(np.flatnonzero(chosen))

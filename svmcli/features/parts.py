@@ -1,71 +1,150 @@
-"""A file in parts, each of which a worker on a cluster reads and encodes by itself."""
+"""A file in parts that a cluster's workers read and keep. Only labels, samples and sums come back."""
 
 from __future__ import annotations
 
-import os
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from svmcli.core.dataset import Dataset
-from svmcli.core.errors import SvmcliError
+from svmcli.core.dataset import Array, Matrix, spans, stack
 from svmcli.core.listener import Listener
-from svmcli.core.read_options import ReadOptions
-from svmcli.core.wording import listed
-from svmcli.features.encoder import Encoder
+from svmcli.core.workers import Deferred, Parts, Workers
+from svmcli.features import cache
+from svmcli.features.encoder import Encoded, Encoder
 from svmcli.features.findings import Findings
-from svmcli.features.labels import Labels, label_values
 from svmcli.features.parse import CellParser
-from svmcli.features.roles import read_weights
-from svmcli.io.read import is_path, open_source
-from svmcli.io.source import DividedSource, TablePart
-from svmcli.io.table import Header
+from svmcli.features.statistics import Statistics
+from svmcli.io.source import TablePart
+from svmcli.io.table import Cells, Table
+
+# With fewer, some threads would stand idle while others finish, and sending the rows in even shares is quicker.
+FEWEST_PARTS_A_THREAD = 2
 
 
 @dataclass(frozen=True)
-class Part:
-    """Small, and picklable. The worker must see the file at the same path."""
+class Divided:
+    """The parts of a file that every worker can see."""
 
-    header: Header
-    rows: TablePart
-    options: ReadOptions
-
-    def read(self, encoder: Encoder, labels: Labels) -> Dataset:
-        """Its labelled rows, unscaled, as the training data of the whole file has them. There may be none."""
-        header, target = self.header, encoder.target_position
-        as_text = {column.position for column in encoder.used if column.reads_text}
-        table = self.rows.table(as_text | ({target} if labels.names and target is not None else set()))
-        parser = CellParser(header.source, header.unit, header.decimal, self.options, Findings(Listener()), True)
-        y = np.zeros(len(table), np.int64 if labels.names or target is None else np.float64)
-        if target is not None and len(table):
-            cells, here = table.columns[target], parser.at(table.lines)
-            if labels.names:
-                y, has_label = labels.transform(cells, here)
-                if (is_unseen := has_label & (y < 0)).any():
-                    place, cell = here.first(is_unseen, cells)
-                    raise SvmcliError(f"{place}: the label {cell} is none of the classes, {listed(labels.names)}.")
-            else:
-                y = label_values(encoder.target, cells, here)
-                has_label = ~np.isnan(y)
-            if not has_label.all():
-                table, y = table.take(np.flatnonzero(has_label)), y[has_label]
-        weight = None if self.options.weight is None else header.resolve("--weight", self.options.weight)
-        if not len(table):
-            return Dataset(np.zeros((0, encoder.width)), y, None if weight is None else np.zeros(0))
-        here = parser.at(table.lines)
-        X = encoder.assemble(encoder.transform([table.columns[column.position] for column in encoder.used], here))
-        return Dataset(
-            X, y, None if weight is None else read_weights(header.names[weight], table.columns[weight], here)
-        )
+    parts: Sequence[TablePart]
+    workers: Workers
 
 
-def parts(source: Any, options: ReadOptions) -> list[Part]:
-    """In the file's order, found without parsing it. Data that can be read only from its start has none."""
-    if not is_path(source) or not os.path.isfile(source):
-        return []
-    with open_source(source, options, Listener()) as opened:
-        if not isinstance(opened, DividedSource):
-            return []
-        header = replace(opened.header, examples=())
-        return [Part(header, rows, options) for rows in opened.parts()]
+class RemoteTables:
+    """Stands in for a `BlockCache` of tables."""
+
+    def __init__(self, file: Divided, as_text: Collection[int], findings: Findings) -> None:
+        self.readers = [partial(part.table, as_text) for part in file.parts]
+        self._workers = file.workers
+        rows, sizes, empty_rows, warnings = zip(*self.map(_survey), strict=True)
+        self.rows, self.nbytes, self.empty_rows = list(rows), sum(sizes), sum(empty_rows)
+        # The encoder then learns from the same rows as on one machine.
+        self.on_disk = self.nbytes > cache.MEMORY_BUDGET
+        for warning in (text for texts in warnings for text in texts):
+            findings.warn(warning)
+
+    @cached_property
+    def _placed(self) -> Parts:
+        return self._workers.place_small([Deferred(partial(_numbered, *item)) for item in enumerate(self.readers)])
+
+    def release(self) -> None:
+        """Free the workers' memory. They read their parts again if they are asked for more."""
+        vars(self).pop("_placed", None)
+
+    def map(self, function: Callable[[Table], Any], is_chosen: Array | None = None) -> list[Any]:
+        """`function` of each part or, leaving out the parts that have none, of its chosen rows."""
+        masks = None if is_chosen is None else list(map(np.packbits, self.split(is_chosen)))
+        return [result for _, result in sorted(self._placed.total(_apply, (function, masks)), key=lambda r: r[0])]
+
+    def select(self, positions: Collection[int] | None, is_chosen: Array | None = None) -> list[Table]:
+        """Tables in which only the columns at `positions` have cells."""
+        return [table for table in self.map(partial(_select, positions), is_chosen) if len(table)]
+
+    def split(self, values: Array) -> list[Array]:
+        return np.split(values, np.cumsum(self.rows)[:-1])
+
+
+class RemoteRows:
+    """The labelled rows, encoded. Stands in for a `BlockCache` of them."""
+
+    def __init__(self, tables: RemoteTables, has_label: Array, encoder: Encoder, parser: CellParser) -> None:
+        self._tables, self._has_label = tables, has_label
+        self._encoding = encoding = _Encoding(encoder, replace(parser.silent(), lines=parser.lines[:0]))
+        statistics, findings = zip(*tables.map(encoding.check, has_label), strict=True)
+        self.statistics = Statistics.merged(statistics)
+        for found in findings:
+            parser.findings.absorb(found)
+        masks = zip(tables.readers, tables.split(has_label), strict=True)
+        labelled = [(reader, mask) for reader, mask in masks if mask.any()]
+        self.rows = [int(mask.sum()) for _, mask in labelled]
+        self._readers = [partial(_read_rows, reader, np.packbits(mask)) for reader, mask in labelled]
+
+    def __getitem__(self, number: int) -> Encoded:
+        """Read here, for work that is not shared out."""
+        return self._encoding.encode(self._readers[number]())
+
+    def __iter__(self) -> Iterator[Encoded]:
+        return map(self.__getitem__, range(len(self.rows)))
+
+    def take(self, is_chosen: Array) -> Matrix:
+        in_file = np.zeros(len(self._has_label), bool)
+        in_file[self._has_label] = is_chosen
+        return stack(self._tables.map(self._encoding.matrix, in_file))
+
+    def hand_over(self) -> list[Callable[[], Matrix]]:
+        """For each part, what gives its X on any worker. The workers drop the cells that they hold."""
+        self._tables.release()
+        return [partial(self._encoding.read, reader) for reader in self._readers]
+
+
+@dataclass(frozen=True)
+class _Encoding:
+    encoder: Encoder
+    parser: CellParser
+
+    def encode(self, table: Table, findings: Findings | None = None) -> Encoded:
+        parser = replace(self.parser, lines=table.lines, findings=findings or Findings(Listener()))
+        return self.encoder.transform([table.columns[column.position] for column in self.encoder.used], parser)
+
+    def matrix(self, table: Table) -> Matrix:
+        return self.encoder.assemble(self.encode(table))
+
+    def read(self, reader: Callable[[], Table]) -> Matrix:
+        return self.matrix(reader())
+
+    def check(self, table: Table) -> tuple[Statistics, Findings]:
+        findings, encoder = Findings(Listener()), self.encoder
+        block = self.encode(table, findings)
+        runs = spans(len(block), encoder.block_rows)
+        return Statistics.of(encoder.assemble(block.take(run)) for run in runs), findings
+
+
+def _numbered(number: int, reader: Callable[[], Table]) -> tuple[int, Table]:
+    return number, reader()
+
+
+def _apply(asked: tuple[Callable[[Table], Any], list[Array] | None], part: tuple[int, Table]) -> list[tuple[int, Any]]:
+    (function, masks), (number, table) = asked, part
+    if masks is None:
+        return [(number, function(table))]
+    return [(number, function(_chosen(table, masks[number])))] if masks[number].any() else []
+
+
+def _chosen(table: Table, packed_mask: Array) -> Table:
+    rows = np.flatnonzero(np.unpackbits(packed_mask))
+    return table if len(rows) == len(table) else table.take(rows)
+
+
+def _read_rows(reader: Callable[[], Table], packed_mask: Array) -> Table:
+    return _chosen(reader(), packed_mask)
+
+
+def _survey(table: Table) -> tuple[int, int, int, Sequence[str]]:
+    return len(table), table.nbytes, len(table.empty_lines), table.warnings
+
+
+def _select(positions: Collection[int] | None, table: Table) -> Table:
+    columns = [c if positions is None or i in positions else Cells.of([]) for i, c in enumerate(table.columns)]
+    return Table(columns, table.lines)

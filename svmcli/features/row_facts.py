@@ -45,6 +45,11 @@ class RowFacts:
             if isinstance(date := Date.fit(raw if speaks else replace(raw, parser=raw.parser.silent())), Date):
                 self._dates[raw.position] = date
 
+    @property
+    def positions(self) -> set[int]:
+        """The columns that `add` reads."""
+        return {*self._cells, *self._seconds, *(i for i in (self._roles.weight, self._roles.time) if i is not None)}
+
     def add(self, table: Table) -> None:
         roles, parser = self._roles, self._parser.at(table.lines)
         for position, parts in self._cells.items():

@@ -26,6 +26,11 @@ class Statistics:
         with np.errstate(over="ignore", invalid="ignore"):  # `Scaler.fit` refuses what overflowed
             return reduce(_merge, (_of_sparse(X) if is_sparse(X) else _of_dense(X) for X in blocks))
 
+    @staticmethod
+    def merged(parts: Iterable[Statistics]) -> Statistics:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return reduce(_merge, parts)
+
 
 def _of_dense(X: Array) -> Statistics:
     filled = np.count_nonzero(X, axis=0)

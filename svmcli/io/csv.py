@@ -71,7 +71,7 @@ class CsvFile:
         path, text = self._file.path, self._file.text
         if path is None or not codecs.lookup(text.encoding).name.startswith("utf-8"):
             return []
-        blocks = CsvParser(self._file.name, self.dialect, frozenset()).blocks(text, Listener())
+        blocks = CsvParser(self._file.name, self.dialect, frozenset()).blocks(text, self._file.listener)
         header, parts, start = replace(self.header, examples=()), [], (text.offset, text.line)
         for block in blocks:
             if block.data.strip():
@@ -105,8 +105,15 @@ class CsvPart:
             text.line = self.line
             table, _ = parser.parse(next(parser.blocks(text, Listener())))
         if self.is_last and may_end_in_totals(table):
-            return without_totals(table, self.header, self.dialect.is_text_first, False, Listener())
+            heard = _Warnings()
+            table = without_totals(table, self.header, self.dialect.is_text_first, False, heard)
+            return replace(table, warnings=tuple(heard))
         return table
+
+
+class _Warnings(list[str], Listener):
+    def warn(self, text: str) -> None:
+        self.append(text)
 
 
 def _next_wave(blocks: Iterator[Block]) -> list[Block]:

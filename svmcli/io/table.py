@@ -118,6 +118,7 @@ class Table:
     columns: Sequence[Cells]
     lines: Array  # the first line of each row in its file, or else the row's number
     empty_lines: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # rows with nothing in them
+    warnings: Sequence[str] = ()  # from a `TablePart`, which has no listener to tell
 
     def __len__(self) -> int:
         return len(self.lines)

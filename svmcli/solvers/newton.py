@@ -161,7 +161,8 @@ def sum_part(asked: tuple[Landmarks, list[Question]], part: Part) -> Sums:
         used, wanted = question.output.select(part.data.y)
         targets[used, column], costs[used, column] = wanted, question.output.row_weights(part.data, used, wanted)
     asked_weights = np.column_stack([q.weights for q in questions] + [q.step for q in questions])
-    draws = np.random.default_rng(rows).random(rows)
+    # A row's draw goes by its number, so the steps are the same however the rows are cut into parts.
+    draws = np.random.Generator(np.random.PCG64(0).advance(part.start)).random(rows)
     if part.keep and part.similarities is None:
         part.similarities = model.kernel.matrix(part.data.X, model.points)
     if part.similarities is not None:

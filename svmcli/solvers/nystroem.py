@@ -9,10 +9,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from svmcli.core.dataset import Array, Dataset, Matrix, dense, is_sparse, rechunk, spans
+from svmcli.core.dataset import Array, Dataset, Matrix, dense, is_sparse, spans
 from svmcli.core.errors import SvmcliError
 from svmcli.core.options import TrainOptions
 from svmcli.core.sampling import stratified_order
@@ -85,12 +86,9 @@ def _fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
 
     model = newton.Landmarks(kernel, landmarks, problem)
     keep = _worth_keeping(model, examples.count)
-    blocks = examples.blocks or (lambda: [sample])
     # A multiple of four parts shares out evenly among the usual numbers of threads or workers.
     rows = max(math.ceil(examples.count / (4 * math.ceil(examples.count / (4 * PART_ROWS)))), 2048)
-    parts = examples.workers.place(
-        lambda: (newton.Part(part, keep, number * rows) for number, part in enumerate(rechunk(blocks(), rows)))
-    )
+    parts = examples.place(partial(newton.Part, keep=keep), rows)
     objective = None
     if not keep and near_rows.worthwhile(model, weights, sample.take(order[-2000:])):
         weights, objective, converged = near_rows.minimise(model, parts, setting.C, penalty, weights, examples.count)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
-from svmcli.core.dataset import Array, Dataset, Matrix
-from svmcli.core.workers import Workers
+from svmcli.core.dataset import Array, Dataset, Matrix, rechunk
+from svmcli.core.workers import Deferred, Parts, Workers
 from svmcli.model.decision import DecisionFunction
 from svmcli.model.kernels import Kernel, Linear
 from svmcli.model.tasks import Task
@@ -109,6 +111,8 @@ class Examples:
     count: int
     blocks: Callable[[], Iterable[Dataset]] | None = None
     workers: Workers = field(default_factory=Workers)
+    # The same rows as `blocks`, where the workers can read them: by the number of each part's first row.
+    readers: Mapping[int, Callable[[], Dataset]] = field(default_factory=dict)
 
     @staticmethod
     def of(data: Dataset) -> Examples:
@@ -116,6 +120,17 @@ class Examples:
 
     def take(self, rows: Array | None) -> Examples:
         return self if rows is None else Examples(self.sample.take(rows), len(rows), None, self.workers)
+
+    def place(self, piece: Callable[..., Any], rows: int) -> Parts:
+        """Share out `piece(data, start=its first row)`, for runs of `rows` or for the file's own parts."""
+        if self.readers:
+            return self.workers.place_small([Deferred(partial(_read_piece, piece, *at)) for at in self.readers.items()])
+        blocks = self.blocks or (lambda: [self.sample])
+        return self.workers.place(lambda: (piece(run, start=i * rows) for i, run in enumerate(rechunk(blocks(), rows))))
+
+
+def _read_piece(piece: Callable[..., Any], start: int, read: Callable[[], Dataset]) -> Any:
+    return piece(read(), start=start)
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -59,13 +59,11 @@ class Experiment:
         return self.folds.rows(join([self.sample, self.validation]) if self.validation else self.sample)
 
     def examples(self, scaling: str, workers: Workers) -> Examples:
-        scaler = self.scalers[scaling]
-
-        def blocks() -> Iterator[Dataset]:
-            return (block.with_features(scaler.apply(block.X)) for block in self.data.blocks())
-
-        sample = self.sample.with_features(scaler.apply(self.sample.X))
-        return Examples(sample, self.data.rows, blocks if len(sample) < self.data.rows else None, workers)
+        scaled = partial(_scaled, self.scalers[scaling])
+        if len(self.sample) == self.data.rows:
+            return Examples(scaled(self.sample), self.data.rows, None, workers)
+        readers = {start: partial(_read, read, scaled) for start, read in self.data.readers().items()}
+        return Examples(scaled(self.sample), self.data.rows, lambda: map(scaled, self.data.blocks()), workers, readers)
 
     def under(self, options: TrainOptions) -> Experiment:
         """The same rows, folds and question, for another model."""
@@ -75,8 +73,12 @@ class Experiment:
         return replace(self, options=options, plan=plan, problem=problem, scalers=scalers)
 
 
-def statistics_of(data: TrainingData) -> Statistics:
-    return Statistics.of(block.X for block in data.blocks())
+def _scaled(scaler: Scaler, rows: Dataset) -> Dataset:
+    return rows.with_features(scaler.apply(rows.X))
+
+
+def _read(read: Callable[[], Dataset], prepare: Callable[[Dataset], Dataset]) -> Dataset:
+    return prepare(read())
 
 
 def plan_for(data: TrainingData, task: Task, options: TrainOptions) -> Plan:
@@ -90,7 +92,7 @@ def prepare(
     request: Request, data: TrainingData, task: Task, listener: Listener, most_rows: int | None = None
 ) -> Experiment:
     """With `most_rows`, only a sample is studied, and no model of all the rows will be fitted."""
-    options, statistics = request.options, statistics_of(data)
+    options, statistics = request.options, data.statistics()
     plan = plan_for(data, task, options)
     if most_rows is None:
         _check_memory(data, plan, statistics, options)
@@ -194,11 +196,7 @@ def _check_memory(data: TrainingData, plan: Plan, statistics: Statistics, option
 def _sample(data: TrainingData, options: TrainOptions, size: int) -> tuple[Array, Dataset]:
     chosen = np.zeros(data.rows, bool)
     chosen[stratified_order(strata_of(data.y), options.seed, head_start=True)[:size]] = True
-    parts, start = [], 0
-    for block in data.blocks():
-        parts.append(block.take(np.flatnonzero(chosen[start : start + len(block)])))
-        start += len(block)
-    return np.flatnonzero(chosen), join(parts)
+    return np.flatnonzero(chosen), data.take(chosen)
 
 
 def _normal_class(data: TrainingData, task: Task, named: int | None) -> int | None:

@@ -37,7 +37,7 @@ def train(request: Request, listener: Listener) -> Trained:
     options = request.options
     deadline = options.time_limit and time.time() + options.time_limit
     with open_workers(options.cluster) as workers:
-        experiment = prepare(request, *request.load(listener), listener)
+        experiment = prepare(request, *request.load(listener, workers), listener)
         for warning in findings.warnings_before(experiment):
             listener.warn(warning)
         search_started = time.time()

@@ -11,6 +11,7 @@ from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.listener import Listener
 from svmcli.core.options import TrainOptions
 from svmcli.core.read_options import ReadOptions
+from svmcli.core.workers import Workers
 from svmcli.features.findings import Findings
 from svmcli.features.labels import Targets
 from svmcli.features.parse import CellParser
@@ -33,12 +34,14 @@ class Request:
     sample_weight: Any = None  # arrays, in place of --weight and --group
     groups: Any = None
 
-    def load(self, listener: Listener) -> tuple[TrainingData, Task]:
+    def load(self, listener: Listener, workers: Workers | None = None) -> tuple[TrainingData, Task]:
         """Under `--task auto`, an option for classes settles the task. Otherwise the labels do."""
         tasks, kernel = possible_tasks(self.options), named_kernel(self.options)
         is_settled = self.options.given("task") or all(task.has_classes for task in tasks)
         targets, sequence = tasks[0].targets if is_settled else Targets.AUTO, bool(kernel and kernel.reads_text)
-        data = read_training(self.source, self.read, listener, targets=targets, y=self.y, sequence=sequence)
+        data = read_training(
+            self.source, self.read, listener, targets=targets, y=self.y, sequence=sequence, workers=workers
+        )
         data = self._with_arrays(data, listener)
         return data, tasks[0] if is_settled else CLASSIFY if data.labels.names else REGRESS
 

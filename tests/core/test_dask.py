@@ -17,12 +17,14 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from harness import COMMAND
 
 from svmcli import SvmcliError, load, train
 from svmcli.core.connect import open_workers
 from svmcli.core.threads import with_jobs
+from svmcli.core.workers import Deferred
 from svmcli.solvers import near_rows
 from svmcli.training import experiment
 
@@ -139,7 +141,9 @@ def sent(monkeypatch):
     from svmcli.core.dask import Cluster
 
     record, send = [], Cluster.send
-    monkeypatch.setattr(Cluster, "send", lambda *given: record.append(given[1:]) or send(*given))
+    monkeypatch.setattr(
+        Cluster, "send", lambda *given: record.extend((value, given[2]) for value in given[1]) or send(*given)
+    )
     return record
 
 
@@ -357,3 +361,43 @@ def test_a_worker_that_differs_is_named(dask, write, change, message):
 
     with pytest.raises(SvmcliError, match=message):
         train(*rows(100), route="neural", C=[1, 2], cluster=dask.address)
+
+
+@pytest.fixture(scope="module")
+def long_file(tmp_path_factory):
+    """Rows padded to fill seven parts, with a category and some missing labels."""
+    X, y = rows(12_000)
+    table = pd.DataFrame(X).add_prefix("x").assign(plan=np.where(X[:, 0] > 1, "pro", "basic"), padding="." * 1100)
+    path = tmp_path_factory.mktemp("long") / "long.csv"
+    table.assign(label=np.where(np.arange(len(y)) % 100 == 5, "", y.astype(str))).to_csv(path, index=False)
+    return path
+
+
+def assert_same_model_of_the_file(dask, path, **options):
+    there, here = (train(path, **LANDMARKS, **options, cluster=at) for at in (dask.address, None))
+    assert there.summary["objective"] == pytest.approx(here.summary["objective"], rel=1e-6)
+    assert there.decision_function(path) == pytest.approx(here.decision_function(path), abs=1e-3)
+
+
+@pytest.mark.parametrize("options", [{}, {"task": "regress", "target": "x2"}])
+def test_workers_read_their_own_parts_of_a_file(dask, sent, long_file, options):
+    assert_same_model_of_the_file(dask, long_file, **options)
+
+    assert sent and all(isinstance(value, Deferred) for value, _ in sent)
+
+
+def test_a_worker_killed_while_it_holds_parts_of_a_file_loses_nothing(dask, long_file, write):
+    doomed = dask.add_workers(1, "--preload", write("dying.py", DYING.encode()))
+
+    assert_same_model_of_the_file(dask, long_file)
+
+    assert doomed.wait(PATIENCE) == -signal.SIGKILL
+
+
+def test_workers_that_cannot_see_the_file_are_sent_its_rows(dask, sent, long_file, write):
+    blind = "from svmcli.core import dask / dask._fingerprint = lambda path: None"
+    dask.add_workers(1, "--preload", write("blind.py", blind))
+
+    assert_same_model_of_the_file(dask, long_file)
+
+    assert sent and not any(isinstance(value, Deferred) for value, _ in sent)

@@ -2,6 +2,7 @@
 
 import gzip
 import pickle
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,8 +11,8 @@ from svmcli.core.dataset import dense, join
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
+from svmcli.core.workers import Parts, Workers
 from svmcli.features import cache, fit_table
-from svmcli.features.parts import parts
 from svmcli.features.training_data import read_training
 from svmcli.io import csv_parser
 
@@ -47,30 +48,51 @@ def test_past_the_budget_the_encoder_is_fitted_to_a_sample_and_every_row_is_stre
         assert np.array_equal(found.weights, whole.weights)
 
 
-def test_pickled_parts_give_the_rows_of_the_whole(path):
-    data = read_training(path, OPTIONS, Listener())
+class Elsewhere(Workers):
+    """Stands for a cluster that sees the file: pieces go to it pickled."""
 
-    pieces = [pickle.loads(pickle.dumps(part)).read(data.encoder, data.labels) for part in parts(path, OPTIONS)]
+    def can_read(self, path):
+        return True
 
-    found, expected = join(pieces), data.load()
-    assert len(pieces) > 10 and np.array_equal(dense(found.X), dense(expected.X))
-    assert np.array_equal(found.y, expected.y) and np.array_equal(found.weights, expected.weights)
+    def place_small(self, pieces):
+        return Parts(pickle.loads(pickle.dumps(pieces)))
+
+
+@pytest.mark.parametrize("budget", [20_000, cache.MEMORY_BUDGET])
+def test_parts_give_the_rows_and_findings_of_the_whole(path, monkeypatch, budget):
+    monkeypatch.setattr(cache, "MEMORY_BUDGET", budget)
+    monkeypatch.setattr(fit_table, "SAMPLE_BYTES", 20_000)
+    here, there, chosen = Mock(Listener), Mock(Listener), np.arange(ROWS - 60) % 700 < 5
+    whole = read_training(path, OPTIONS, here)
+
+    data = read_training(path, OPTIONS, there, workers=Elsewhere())
+
+    assert data.encoder == whole.encoder and there.warn.call_args_list == here.warn.call_args_list != []
+    assert np.array_equal(data.repeats["who"], whole.repeats["who"]) and np.array_equal(data.lines, whole.lines)
+    assert data.statistics().variance == pytest.approx(whole.statistics().variance)
+    pieces = [read() for read in pickle.loads(pickle.dumps(data.readers())).values()]
+    assert len(pieces) > 10 and list(data.readers())[1] == len(pieces[0])
+    rows = whole.load()
+    for found, expected in ((join(pieces), rows), (data.load(), rows), (data.take(chosen), rows.take(chosen))):
+        assert np.array_equal(dense(found.X), dense(expected.X))
+        assert np.array_equal(found.y, expected.y) and np.array_equal(found.weights, expected.weights)
 
 
 def test_a_part_names_the_line_of_a_bad_cell_and_refuses_a_changed_file(path):
-    data, content = read_training(path, OPTIONS, Listener()), path.read_bytes()
-    path.write_bytes(content.replace(b",3,p499,c", b",?,p499,c"))
-    last = parts(path, OPTIONS)[-1]
+    data, content = read_training(path, OPTIONS, Listener(), workers=Elsewhere()), path.read_bytes()
 
+    path.write_bytes(content.replace(b",3,p499,c", b",?,p499,c"))
     with pytest.raises(SvmcliError, match=f"line {len(content.splitlines()) - 1}: the weight"):
-        last.read(data.encoder, data.labels)
+        read_training(path, OPTIONS, Listener(), workers=Elsewhere())
     path.write_bytes(content[:-100])
     with pytest.raises(SvmcliError, match="or another one"):
-        last.read(data.encoder, data.labels)
+        data.readers()[0]()
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, lambda content: content.decode().encode("utf-16")])
-def test_a_file_that_cannot_be_read_from_the_middle_has_no_parts(path, pack):
+def test_a_file_that_cannot_be_read_from_the_middle_is_read_whole(path, pack):
     path.write_bytes(pack(path.read_bytes()))
 
-    assert parts(path, OPTIONS) == []
+    data = read_training(path, OPTIONS, Listener(), workers=Elsewhere())
+
+    assert data.rows == ROWS - 60 and not data.readers()
