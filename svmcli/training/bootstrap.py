@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from svmcli.core.dataset import Array, spans
-from svmcli.model.metrics import Metric
+from svmcli.model.metrics import METRICS, Metric, Predictions
 from svmcli.training.cv import CrossValidation
 from svmcli.training.scoring import CVResult
 
@@ -22,6 +22,8 @@ MOST_CONTENDERS = 20  # settings that trail all of these never win a resample
 # Scores on the left-out rows vary 1.7 times as much as those on all rows would. Folds share training rows, which
 # resampling cannot see, so not all of that is taken off: benchmarks/honesty.py checks the coverage that results.
 VARIANCE_SHARE = 0.7
+# For the same reason the best setting keeps some luck on pure noise, up to about this many standard errors.
+LUCK = 3.5
 RUNS_IN_A_FOLD = 2
 
 
@@ -30,38 +32,38 @@ class Estimate:
     score: float
     low: float
     high: float
-    units: int  # how many independent rows, groups or runs it rests on
+    has_signal: bool  # whether the answers follow the truth more closely than luck would have them
 
 
 def estimate(cv: CrossValidation, chosen: CVResult, tried: Sequence[CVResult], ordered: bool, seed: int) -> Estimate:
     metric, units = cv.scoring.metric, units_of(cv, ordered)
     rivals = sorted((result for result in tried if result is not chosen), key=lambda result: -result.merit)
-    contenders = [chosen, *rivals[:MOST_CONTENDERS]]
-    own, afresh = [], []
+    contenders, constants = [chosen, *rivals[:MOST_CONTENDERS]], _likeliest_constants(chosen.predictions)
+    batches = []
     for counts in resamples(units, seed):
-        own.append(metric.resampled(chosen.predictions, counts == 0))
-        afresh.append(own[-1].copy())
-        winners = np.argmax([cv.scoring.merits(result, counts) for result in contenders], axis=0)
-        for winner in np.unique(winners[winners > 0]):
-            won = winners == winner
-            afresh[-1][won] = metric.resampled(contenders[winner].predictions, counts[won] == 0)
-    scores, changes = np.concatenate(afresh), np.concatenate(afresh) - np.concatenate(own)
-    known = np.isfinite(changes)
-    optimism, variance = (-changes[known].mean(), scores[known].var()) if known.any() else (0.0, 0.0)
-    score = float(
-        np.clip(
-            chosen.score - optimism,
-            0 if metric.is_share or metric.is_error else -np.inf,
-            np.inf if metric.is_error else 1,
+        merits = [cv.scoring.merits(result, counts) for result in contenders]
+        shares = [METRICS["accuracy"].resampled(constant, counts) for constant in constants]
+        batches.append(
+            [
+                *_left_out(metric, [result.predictions for result in contenders], merits, counts),
+                _left_out(metric, constants, shares, counts)[1] if constants else np.zeros(len(counts)),
+                _skill(chosen, counts),
+            ]
         )
-    )
-    y = chosen.predictions.y
-    # Where no row is wrong there is no spread, and the count of rows alone says how sure that is.
-    count = int(units.max()) + 1
-    witnesses = len(y) if ordered else count
-    if metric.is_share and not metric.as_percent:
-        witnesses = min(witnesses, 2 * np.unique(y, return_counts=True)[1].min())
-    return Estimate(score, *_interval(metric, score, VARIANCE_SHARE * float(variance), count, int(witnesses)), count)
+    scores, changes, constant_changes, skills = np.hstack(batches)
+    score = chosen.score + _moments(changes)[0]
+    # A share of the error removed is the square of a correlation, whose standard errors are twice its own.
+    errors = 2 * max(float(_skill(chosen, np.ones((1, len(units))))[0]), 0) / math.sqrt(_moments(skills)[1] + 1e-24)
+    if rivals or chosen.threshold is not None:
+        # Where a lead may be luck, expect no more than the baseline, which has luck of its own: which class is commonest.
+        expected = chosen.baseline + (_moments(constant_changes)[0] if metric.of_labels else 0)
+        if metric.is_worse(expected, score):
+            score += (expected - score) * math.exp(-(min(errors / LUCK, 9) ** 4))
+    score = max(score, 0) if metric.is_share or metric.is_error else score
+    score = score if metric.is_error else min(score, 1)
+    variance = VARIANCE_SHARE * _moments(scores)[1]
+    witnesses = _witnesses(metric, chosen.predictions.y, len(units) if ordered else int(units.max()) + 1)
+    return Estimate(score, *_interval(metric, score, variance, int(units.max()) + 1, witnesses), errors > LUCK)
 
 
 def units_of(cv: CrossValidation, ordered: bool) -> Array:
@@ -84,12 +86,46 @@ def resamples(units: Array, seed: int) -> Iterator[Array]:
         yield np.array([np.bincount(drawn, minlength=count) for drawn in draws], float)[:, units]
 
 
+def _left_out(metric: Metric, rivals: list[Predictions], merits: list[Array], counts: Array) -> tuple[Array, Array]:
+    """For each resample, its winner's score on the rows left out, and how far that is from the first rival's."""
+    first = metric.resampled(rivals[0], counts == 0)
+    scores, winners = first.copy(), np.argmax(merits, axis=0)
+    for winner in np.unique(winners[winners > 0]):
+        scores[winners == winner] = metric.resampled(rivals[winner], counts[winners == winner] == 0)
+    return scores, scores - first
+
+
+def _likeliest_constants(p: Predictions) -> list[Predictions]:
+    commonest = np.argsort(-np.bincount(p.y, p.weights), kind="stable")[:3].tolist() if p.classes else []
+    return [replace(p, predicted=np.full(len(p.y), label), class_scores=None) for label in commonest]
+
+
+def _skill(result: CVResult, counts: Array) -> Array:
+    """The share of the squared error of knowing nothing that the answers remove."""
+    p = result.predictions
+    if result.brier is not None:
+        return np.asarray(1 - counts @ (p.row_weights * result.brier) / (counts @ p.row_weights))
+    return 2 * METRICS["auc"].resampled(p, counts) - 1 if p.classes else METRICS["r2"].resampled(p, counts)
+
+
+def _moments(values: Array) -> tuple[float, float]:
+    """The mean and variance, over the resamples that have a value."""
+    known = values[np.isfinite(values)]
+    return (float(known.mean()), float(known.var())) if len(known) else (0.0, 0.0)
+
+
+def _witnesses(metric: Metric, y: Array, independent: int) -> int:
+    """Where no row is wrong there is no spread, and the count of rows alone says how sure that is."""
+    if metric.is_share and metric is not METRICS["accuracy"]:
+        return min(independent, 2 * int(np.unique(y, return_counts=True)[1].min()))
+    return independent
+
+
 def _interval(metric: Metric, score: float, variance: float, units: int, witnesses: int) -> tuple[float, float]:
     """At 95%: Wilson's for a share, and otherwise the error times or over one factor."""
     t = 1.96 + 2.4 / max(units - 1, 1) + 8 / max(units - 1, 1) ** 3  # Student's, to within a few per cent
     if metric.is_share:
         rows = score * (1 - score) / variance if variance > 1e-12 and 0 < score < 1 else witnesses
-        rows = min(rows, witnesses) if metric.as_percent and score > 0.9 else rows
         pull = t**2 / rows
         middle, half = score + pull / 2, math.sqrt(pull * score * (1 - score) + pull**2 / 4)
         return min(max((middle - half) / (1 + pull), 0), score), max(min((middle + half) / (1 + pull), 1), score)

@@ -14,7 +14,7 @@ from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import quoted
 from svmcli.features.training_data import TrainingData
 from svmcli.training.copies import copies_of, merge_groups
-from svmcli.training.neighbours import Neighbours
+from svmcli.training.neighbours import Neighbours, may_be_in_runs
 from svmcli.training.splits import DEFAULT_FOLDS, Blocks, Group, Shuffle, Split, Splitter, Time
 
 LEAST_ROWS = 40  # with fewer, no pattern could be told from chance
@@ -136,7 +136,8 @@ class _Guess:
         yield from doubtful
 
     def _by_runs(self) -> Folds | None:
-        if self.sample.y.dtype.kind == "f" and _is_sorted(self.sample.y):
+        y = self.sample.y
+        if not may_be_in_runs(self.sample) or (y.dtype.kind == "f" and _is_sorted(y)):
             return None
         # Sorting by a column makes neighbours alike in it, and says nothing of how the rows came about.
         ordered = [name for name, at in self.columns.items() if _is_sorted(self._feature(at.start))]

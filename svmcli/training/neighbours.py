@@ -15,6 +15,20 @@ MOST_ASKED, LEAST_ASKED, MOST_DISTANCES, MOST_PRODUCTS = 600, 150, 12e6, 2e9
 LEAST_RISE, LEAST_SHARE, LEAST_ERRORS = 0.15, 0.05, 3
 # Neighbours in the file are alike if this share of the rows have their nearest neighbour close by.
 LEAST_ADJACENT = 0.25
+# They cannot be, unless this share are nearer to the next row than to another of their class. Chance gives a half.
+LEAST_NEARER_TO_NEXT = 0.6
+
+
+def may_be_in_runs(data: Dataset) -> bool:
+    """A first look at the file's order, which costs next to nothing."""
+    generator = np.random.default_rng(0)
+    rows = generator.permutation(len(data) - 1)[:MOST_ASKED]
+    by_class = np.lexsort((generator.random(len(data)), data.y if data.y.dtype.kind != "f" else np.zeros(len(data))))
+    others = np.roll(by_class, 1)[np.argsort(by_class)[rows]]
+    X = data.X[rows]
+    factors = 1 if is_sparse(X) else _factors(X)
+    to_next, to_other = (squared_norms((X - data.X[them]) * factors) for them in (rows + 1, others))
+    return bool(np.mean(to_next < to_other) > LEAST_NEARER_TO_NEXT)
 
 
 class Neighbours:

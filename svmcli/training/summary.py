@@ -19,9 +19,6 @@ from svmcli.training.search import SearchResult
 # With no held-out rows, recall is taken on this many training rows.
 RECALL_ROWS = 1000
 MOST_ROUNDING = 1e-3  # of a similarity
-# Probabilities tell something if they remove this share of the squared error, and more than luck would: on pure noise,
-# the best of many settings hardly ever removes the second figure over the number of independent rows.
-LEAST_SKILL, LUCK = 0.01, 12
 # Two readings of the data differ if their scores do by this share of the way from the baseline to a perfect score.
 LEAST_DIFFERENCE = 0.04
 
@@ -135,10 +132,6 @@ def _method(experiment: Experiment, found: SearchResult) -> str | None:
 
 
 def _about_the_score(found: SearchResult, summary: Summary, counts: Array | None) -> Iterator[str]:
-    brier = found.best.brier if found.best else None
-    ranks_rows = (
-        brier is not None and found.estimate and 1 - brier.mean() > max(LEAST_SKILL, LUCK / found.estimate.units)
-    )
     cure = "`advise --diagnose` can say why."
     if counts is not None and summary.classes:
         if np.count_nonzero(counts.any(axis=1)) == 1:
@@ -150,7 +143,7 @@ def _about_the_score(found: SearchResult, summary: Summary, counts: Array | None
             said = summary.classes[int(counts.sum(axis=0).argmax())]
             yield f"The model only ever says {said!r}, which is no better than the baseline. {cure}"
             return
-    if found.best and found.estimate and summary.metric and not ranks_rows:
+    if found.best and found.estimate and summary.metric and not found.estimate.has_signal:
         metric, estimate, baseline = METRICS[summary.metric], found.estimate, found.best.baseline
         if not metric.is_worse(baseline, estimate.high if metric.is_error else estimate.low):
             but = ", but for chance" * metric.is_worse(baseline, estimate.score)

@@ -1,0 +1,169 @@
+"""With no option the folds fit the data, and the printed score comes true."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from harness import run
+from helpers import warnings
+
+
+@pytest.fixture
+def train(tmp_path):
+    def train_on(frame, *options, command="train", code=0):
+        frame.to_csv(tmp_path / "train.csv", index=False)
+        return run(command, "train.csv", "--target", "y", "--json", *options, cwd=tmp_path, code=code)
+
+    return train_on
+
+
+def table(X, y, **columns):
+    return pd.DataFrame(columns | {f"x{i}": column.round(3) for i, column in enumerate(X.T)} | {"y": y})
+
+
+def noise(rows, features=5, seed=0):
+    random = np.random.default_rng(seed)
+    return table(random.normal(size=(rows, features)), random.choice(["a", "b"], rows))
+
+
+def subjects(name=None, people=60, visits=6):
+    """Like rows for each person, whose label is a coin's toss."""
+    random, person = np.random.default_rng(1), np.repeat(np.arange(people), visits)
+    X = random.normal(size=(people, 5))[person] + 0.1 * random.normal(size=(len(person), 5))
+    return table(X, random.choice(["a", "b"], people)[person], **({name: [f"S{n}" for n in person]} if name else {}))
+
+
+def walk(rows=300):
+    random = np.random.default_rng(2)
+    dates = pd.date_range("2023-03-01", periods=rows).astype(str)
+    return table(random.normal(size=(rows, 1)), random.normal(size=rows).cumsum().round(3), day=dates)
+
+
+def shuffled(frame):
+    return frame.sample(frac=1, random_state=0)
+
+
+def holds_baseline(summary):
+    return summary["cv_interval"][0] <= summary["baseline"] <= summary["cv_interval"][1]
+
+
+def test_copies_of_noise_score_as_noise_unless_told_to_shuffle(train):
+    frame = shuffled(pd.concat([noise(120, seed=3)] * 3))
+
+    assert holds_baseline(train(frame).json)
+    assert train(frame, "--shuffle").json["cv_score"] > 0.85
+
+
+def test_rows_that_are_equal_by_chance_are_not_held_out_together(train):
+    random = np.random.default_rng(0)
+    a, b = random.integers(7, size=(2, 900))
+    frame = pd.DataFrame(
+        {"a": [f"a{n}" for n in a], "b": [f"b{n}" for n in b], "y": random.integers(2, size=(7, 7))[a, b]}
+    )
+
+    assert train(frame).json["cv_score"] > 0.98
+
+
+@pytest.mark.parametrize(
+    ("frame", "folds_by", "meaning"),
+    [
+        (shuffled(subjects("Patient ID")), "group", "on new patients"),
+        (shuffled(subjects("device")), "group", "on new values of 'device'"),
+        (subjects(), "blocks", "on new runs of rows"),
+        (subjects().sort_values("y", kind="stable"), "blocks", "on new runs of rows"),
+    ],
+)
+def test_subjects_stay_together_and_a_warning_gives_both_scores(train, frame, folds_by, meaning):
+    done = train(frame)
+
+    assert (done.json["folds_by"], done.json["cv_meaning"]) == (folds_by, meaning)
+    assert done.json["cv_score"] < 0.7
+    [warning] = [text for text in warnings(done) if "--group" in text]
+    assert f"{done.json['cv_score']:.2%}" in warning and "--shuffle" in warning and "100.00%" in warning
+
+
+def test_a_named_group_is_no_feature_and_leaves_no_doubt(train):
+    done = train(shuffled(subjects("who")), "--group", "who")
+
+    assert (done.json["folds_by"], done.json["features"]) == ("group", 5)
+    assert done.json["cv_score"] < 0.7 and "--shuffle" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("frame", "options"),
+    [
+        (walk(), []),
+        (walk()[::-1], []),
+        (shuffled(walk()), ["--time", "day"]),
+        (walk().assign(day=range(0, 600, 2)), []),
+    ],
+)
+def test_a_random_walk_is_judged_on_later_rows(train, frame, options):
+    summary = train(frame, *options).json
+
+    assert summary["folds_by"] == "time" and summary["cv_meaning"].startswith("on later")
+    assert summary["cv_score"] < 0.3
+
+
+def test_dates_in_no_order_get_a_warning_if_later_days_score_worse(train):
+    done = train(shuffled(walk()))
+
+    assert done.json["folds_by"] == "shuffle"
+    assert any("on later days" in text and "--time 'day'" in text for text in warnings(done))
+
+
+@pytest.mark.parametrize("by", [None, "y", "x0"])
+@pytest.mark.parametrize("amounts", [False, True])
+def test_independent_rows_in_any_order_are_shuffled(train, by, amounts):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(600, 4))
+    y = (X[:, 0] + X[:, 1]).round(3)
+    frame = table(
+        X, y if amounts else np.digitize(y, [-1, 1]), shop=[f"shop {n}" for n in random.integers(40, size=600)]
+    )
+
+    advice = train(frame.sort_values(by) if by else frame, command="advise").json
+
+    assert advice["folds_by"] == "shuffle"
+
+
+def test_the_best_of_many_settings_on_noise_does_not_beat_the_baseline(train):
+    summaries = [train(noise(100, seed=seed)).json for seed in range(8)]
+
+    assert np.mean([summary["cv_score"] for summary in summaries]) < 0.55
+    assert sum(map(holds_baseline, summaries)) >= 7
+
+
+def test_a_fold_may_lack_a_class(train):
+    frame = noise(200).assign(t=range(200))
+    frame.loc[190:, "y"], frame.loc[:149, "y"] = "late", "a"
+
+    summary = train(frame, "--time", "t").json
+
+    assert summary["classes"] == ["a", "b", "late"] and summary["recall"][2] == 0
+
+
+def test_a_target_far_from_zero_keeps_its_score(train):
+    x = np.random.default_rng(0).uniform(0, 6, 150)
+
+    assert train(table(x[:, None], 1e9 + np.sin(x))).json["cv_score"] > 0.98
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "named"),
+    [("--group x0 --shuffle", 2, "--shuffle"), ("--group y2", 1, "no rows"), ("--time nope", 1, "nope")],
+)
+def test_folds_that_cannot_be_made_are_refused(train, options, code, named):
+    assert named in train(noise(50).assign(y2="one"), *options.split(), code=code).stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--ignore", "date"]])
+def test_a_sensor_log_is_right_on_the_next_days(real_data, tmp_path, options):
+    header, *lines = (real_data / "csv/occupancy_datatraining.txt").read_text().splitlines(keepends=True)
+    (tmp_path / "early.txt").write_text("".join([header, *lines[:7000]]))
+    (tmp_path / "late.txt").write_text("".join([header, *lines[7000:]]))
+
+    summary = run("train", "early.txt", "--target", "Occupancy", *options, "--json", cwd=tmp_path).json
+
+    for later in ("late.txt", real_data / "csv/occupancy_datatest.txt"):
+        accuracy = run("evaluate", "early.model", later, "--json", cwd=tmp_path).json["accuracy"]
+        assert accuracy >= 0.9 and summary["cv_interval"][0] < accuracy + 0.03
