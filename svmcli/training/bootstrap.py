@@ -16,6 +16,7 @@ from svmcli.core.dataset import Array, spans
 from svmcli.model.metrics import METRICS, Metric, Predictions
 from svmcli.training.cv import CrossValidation
 from svmcli.training.scoring import CVResult
+from svmcli.training.splits import DEFAULT_FOLDS, periods_of
 
 RESAMPLES = 200
 MOST_CONTENDERS = 20  # settings that trail all of these never win a resample
@@ -37,6 +38,9 @@ class Estimate:
 
 def estimate(cv: CrossValidation, chosen: CVResult, tried: Sequence[CVResult], ordered: bool, seed: int) -> Estimate:
     metric, units = cv.scoring.metric, units_of(cv, ordered)
+    if ordered and metric is METRICS["r2"]:  # a few runs may hold next to no spread, so all are set against the whole's
+        rmse, spread = METRICS["rmse"], METRICS["rmse"].baseline(chosen.predictions) or 1
+        metric = replace(metric, function=lambda p, weights: 1 - (rmse.function(p, weights) / spread) ** 2)
     rivals = sorted((result for result in tried if result is not chosen), key=lambda result: -result.merit)
     contenders, constants = [chosen, *rivals[:MOST_CONTENDERS]], _likeliest_constants(chosen.predictions)
     batches = []
@@ -68,13 +72,16 @@ def estimate(cv: CrossValidation, chosen: CVResult, tried: Sequence[CVResult], o
 
 def units_of(cv: CrossValidation, ordered: bool) -> Array:
     """What each held-out row is resampled with: its group, or its run of time."""
-    tests = [split.test for split in cv.round.splits]
-    if ordered:
-        place = cv.round.rows if cv.data.times is None else cv.data.times
-        ranks = [np.argsort(np.argsort(place[test], kind="stable")) * RUNS_IN_A_FOLD // len(test) for test in tests]
+    held = np.concatenate([split.test for split in cv.round.splits])
+    if cv.data.times is not None:
+        units = periods_of(cv.data.times[held], RUNS_IN_A_FOLD * DEFAULT_FOLDS)
+    elif ordered:
+        ranks = [
+            np.argsort(np.argsort(cv.round.rows[test])) * RUNS_IN_A_FOLD // len(test) for _, test in cv.round.splits
+        ]
         units = np.concatenate([fold * RUNS_IN_A_FOLD + runs for fold, runs in enumerate(ranks)])
     else:
-        units = np.concatenate(tests) if cv.data.groups is None else cv.data.groups[np.concatenate(tests)]
+        units = held if cv.data.groups is None else cv.data.groups[held]
     return np.unique(units, return_inverse=True)[1]
 
 

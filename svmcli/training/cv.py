@@ -18,7 +18,7 @@ from svmcli.solvers.problem import Examples, Fit, Setting
 from svmcli.training.experiment import Experiment
 from svmcli.training.rounds import Round
 from svmcli.training.scoring import CVResult
-from svmcli.training.splits import Split
+from svmcli.training.splits import DEFAULT_FOLDS, Split, periods_of
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,6 @@ class CrossValidation:
         self.failures: dict[Setting, SvmcliError] = {}
         self.held_out: dict[tuple[Setting, int], HeldOut] = {}
         self._fitter = _Fitter(experiment, self.data, round_, workers.width())
-        self._centre_by_fold = experiment.folds.splitter.looks_ahead
 
     @property
     def folds(self) -> range:
@@ -81,9 +80,10 @@ class CrossValidation:
     def pooled(self, rows: Sequence[Array], fits: Sequence[HeldOut]) -> CVResult:
         held = Dataset(np.empty((len(self.data), 0)), self.data.y, self.data.weights).take(np.concatenate(rows))
         predicted = np.concatenate([fit.predicted for fit in fits])
-        if self._centre_by_fold and held.y.dtype.kind == "f":
-            # A later period is judged against its own mean, so a trend across periods must not count as spread.
-            levels = np.concatenate([np.full(len(part), self.data.y[part].mean()) for part in rows])
+        if self.data.times is not None and held.y.dtype.kind == "f":
+            # Later rows are judged against their own mean, so the trend over a far longer time is no spread to explain.
+            periods = periods_of(self.data.times[np.concatenate(rows)], DEFAULT_FOLDS // 2)
+            levels = (np.bincount(periods, held.y) / np.maximum(np.bincount(periods), 1))[periods]
             held, predicted = replace(held, y=held.y - levels), predicted - levels
         class_scores = np.concatenate([fit.class_scores for fit in fits])
         result = self.scoring.of(held, predicted, class_scores)

@@ -69,7 +69,7 @@ class Experiment:
         """The same rows, folds and question, for another model."""
         plan, positive = plan_for(self.data, self.plan.task, options), self.scoring.positive
         problem = _problem(self.data, self.sample, plan, options, positive)
-        scalers = scalers_to_try(self.data, self.sample.X, self.statistics, plan, options)
+        scalers = scalers_to_try(self.data, self.sample.X, self.statistics, plan, options, self.folds.clock)
         return replace(self, options=options, plan=plan, problem=problem, scalers=scalers)
 
 
@@ -113,8 +113,8 @@ def prepare(
         plan,
         _problem(data, sample, plan, options, positive),
         _without_zero_weights(sample),
-        scalers_to_try(data, sample.X, statistics, plan, options),
-        Scoring.choose(task, data.labels, data.y, positive, options, weighted=data.weights is not None),
+        scalers_to_try(data, sample.X, statistics, plan, options, folds.clock),
+        Scoring.choose(data, task, positive, options, folds.splitter.is_ordered),
         folds,
         normal,
         validation,

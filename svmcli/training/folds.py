@@ -41,6 +41,7 @@ class Folds:
     flag: str  # the option that says so outright
     groups: Array | None = None
     times: Array | None = None
+    clock: str | None = None  # the column that gave the times
     reason: str | None = None  # why it was guessed
     rival: Folds | None = None  # another reading of the data, which may be the one meant
 
@@ -79,8 +80,10 @@ def _by_subject(plain: Folds, name: str, subjects: Array) -> Folds:
 def _by_time(folds: Folds, name: str, times: Array, is_date: bool) -> Folds:
     meaning = "on later days" if is_date and np.ptp(times) > 2 * 86_400 else "on later rows"
     if isinstance(folds.splitter, Group):
-        return Folds(Time(), f"{meaning}, {folds.meaning}", f"--time {quoted(name)} {folds.flag}", folds.groups, times)
-    return Folds(Time(), meaning, f"--time {quoted(name)}", folds.groups, times)
+        return Folds(
+            Time(), f"{meaning}, {folds.meaning}", f"--time {quoted(name)} {folds.flag}", folds.groups, times, name
+        )
+    return Folds(Time(), meaning, f"--time {quoted(name)}", folds.groups, times, name)
 
 
 def _key(name: str) -> str:

@@ -50,7 +50,7 @@ def split(source: str, how: SplitOptions, read: ReadOptions, listener: Listener)
         rows = read_every_row(format_of(first).read(first), read, listener)
         data = rows.data.load()
         folds = choose_folds(rows.data, data, slice(None), read, how.shuffle)
-        if not how.shuffle and not folds.splitter.looks_ahead:
+        if not how.shuffle and folds.times is None:
             folds = replace(folds, groups=merge_groups(folds.groups, _equal_rows(data, how.test_size)))
         # No share is finer than one row.
         share = min(max(how.test_size, 0.1 / len(data)), 1 - 0.1 / len(data))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from svmcli.core.dataset import Array, Matrix
@@ -15,15 +17,21 @@ from svmcli.training.plan import Plan
 
 
 def scalers_to_try(
-    data: TrainingData, X: Matrix, statistics: Statistics, plan: Plan, options: TrainOptions
+    data: TrainingData, X: Matrix, statistics: Statistics, plan: Plan, options: TrainOptions, clock: str | None
 ) -> dict[str, Scaler]:
+    """`clock` is the column whose later values a model is meant for."""
     if data.encoder.sequence:  # the features are characters, not sizes
         return {"none": Scaler.identity(0)}
     unscaled = data.encoder.unscaled()
     kernel = plan.kernel or Linear
+    columns = data.encoder.groups() if clock and plan.task.has_classes and not options.fixes_model else []
+    elapsed = [features.start for name, features in columns if name == clock and len(columns) > 1]
     scalers: dict[str, Scaler] = {}
     for method in _scaling_methods(data, statistics, unscaled, plan, options):
         scaler = Scaler.fit(method, statistics, unscaled, X)
+        if elapsed and method != "none":
+            # Every new row lies beyond training's, and a drift in the labels, carried on, ends in one answer for all.
+            scaler = replace(scaler, factor=np.where(np.arange(len(unscaled)) == elapsed[0], 0, scaler.factor))
         if not any(_alike(scaler, other, statistics) for other in scalers.values()):
             scalers[method] = scaler
     if kernel.needs_non_negative:

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmcli.core.dataset import Array, Dataset
 from svmcli.core.options import TrainOptions
-from svmcli.features.labels import Labels
+from svmcli.features.training_data import TrainingData
 from svmcli.model.calibration import Calibration
 from svmcli.model.costs import cheapest_threshold, check_two_classes, costs_of
 from svmcli.model.metrics import METRICS, Metric, Predictions, best_f1_threshold, metric_named
@@ -56,9 +56,8 @@ class Scoring:
     share: float
 
     @staticmethod
-    def choose(
-        task: Task, labels: Labels, y: Array, positive: int | None, options: TrainOptions, weighted: bool
-    ) -> Scoring:
+    def choose(data: TrainingData, task: Task, positive: int | None, options: TrainOptions, ordered: bool) -> Scoring:
+        labels, y, weighted = data.labels, data.y, data.weights is not None
         named = metric_named("--metric", options.metric) if options.metric else None
         classes = len(task.classes(labels.names) or ())
         costs = costs_of(labels, options.cost) if options.cost else None
@@ -78,13 +77,16 @@ class Scoring:
                 cut = None
             elif named or weighted or counts.min() >= RARE_SHARE * len(y):
                 own = (named or metric).threshold
-                cut = Cut(own, None if own is metric.threshold else f"of best {(named or metric).title}")
+                if own is not metric.threshold:
+                    cut = Cut(own, f"of best {(named or metric).title}")
+                elif not ordered:  # each fit drifts its own way, so their offset says nothing of the final model's
+                    cut = Cut(own)
             else:
                 rare = int(counts.argmin())
                 place = best_f1_threshold if rare == positive else lambda y, p, w: 1 - best_f1_threshold(~y, 1 - p, w)
                 cut = Cut(place, f"of best F1 for the rare class, {labels.names[rare]!r}")
                 metric = METRICS["auc"]
-        is_asked = bool(named or options.class_weight or options.cost)
+        is_asked = bool(named or options.class_weight or options.cost or ordered)
         metric = METRICS[named.per_row or named.name] if named else metric
         share = 1.0 if not task.learns_classes else 0.0 if not is_asked else 0.5 if metric.of_labels else 1.0
         return Scoring(task, metric, classes, positive, costs, cut, not (options.class_weight or options.cost), share)

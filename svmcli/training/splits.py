@@ -17,6 +17,8 @@ from svmcli.core.sampling import strata_of
 
 DEFAULT_FOLDS = 5
 NEVER = -1.0  # the position of a row that is never held out
+# In time order, this share of the rows is never held out, and a fit is judged up to this many periods ahead.
+FIRST_PAST, HORIZONS = 0.4, 3
 
 
 class Split(NamedTuple):
@@ -28,7 +30,6 @@ class Splitter(ABC):
     name: ClassVar[str]  # `folds_by` in the summary
     # Whether the folds differ in kind, as days do. Then all are needed for a score, and a run of rows is one witness.
     is_ordered: ClassVar[bool] = False
-    looks_ahead: ClassVar[bool] = False  # every held-out row comes after those that are fitted
 
     @abstractmethod
     def positions(self, data: Dataset, count: int, seed: int) -> Array:
@@ -97,22 +98,27 @@ class Blocks(Splitter):
 
 
 class Time(Splitter):
-    """The later half of the rows, a period at a time, each fitted on all that came before it."""
+    """The later rows are cut into periods. A fold fits all that came before one, and is judged on it and the next."""
 
-    name, is_ordered, looks_ahead = "time", True, True
+    name, is_ordered = "time", True
 
     def positions(self, data: Dataset, count: int, seed: int) -> Array:
         assert data.times is not None
         return _ranks(data.times, np.ones(len(data), bool))
 
     def splits(self, data: Dataset, count: int, seed: int) -> list[Split]:
-        periods, groups = np.floor((2 * self.positions(data, count, seed) - 1) * count), groups_of(data)
+        positions, groups = self.positions(data, count, seed), groups_of(data)
+        periods = np.floor((positions - FIRST_PAST) / (1 - FIRST_PAST) * count)
+        # A model must last, and one that only continues its last rows looks good on the very next ones.
+        lags = np.random.default_rng(seed).integers(HORIZONS, size=len(data))
+        starts = np.unique(periods[periods >= 0])
+        folds = np.where(periods < 0, -1, np.maximum(np.searchsorted(starts, periods) - lags, 0))
         splits = []
-        for period in np.unique(periods[periods >= 0]):
-            before, during = periods < period, periods == period
+        for fold, period in enumerate(starts):
+            before = periods < period
             # Subjects that were seen before take turns to be left out of the past, and so to count as new.
-            during &= ~np.isin(groups, groups[before]) | (groups % count == period)
-            splits.append(Split(np.flatnonzero(before & ~np.isin(groups, groups[during])), np.flatnonzero(during)))
+            held = (folds == fold) & (~np.isin(groups, groups[before]) | (groups % count == period))
+            splits.append(Split(np.flatnonzero(before & ~np.isin(groups, groups[held])), np.flatnonzero(held)))
         return [split for split in splits if len(split.train) and len(split.test)]
 
     def hold_out(self, data: Dataset, share: float, seed: int) -> Array:
@@ -123,7 +129,7 @@ class Time(Splitter):
         return _ranks(first[groups], np.ones(len(data), bool)) >= 1 - share
 
     def method(self, used: int, count: int) -> str:
-        return f"{used} periods, each predicted from the rows before it"
+        return f"{used} fits to earlier rows, each scored on later ones"
 
 
 @dataclass(frozen=True)
@@ -146,6 +152,11 @@ SPLITTERS: dict[str, type[Splitter]] = {kind.name: kind for kind in (Shuffle, Gr
 def groups_of(data: Dataset) -> Array:
     """Numbered from 0 with no gaps. With no groups, each row is its own."""
     return np.arange(len(data)) if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
+
+
+def periods_of(times: Array, count: int) -> Array:
+    """Which of `count` equal shares of the rows, in time order, each row falls in."""
+    return np.asarray(_ranks(times, np.ones(len(times), bool)) * count, np.intp)
 
 
 def _ranks(keys: Array, counted: Array) -> Array:
