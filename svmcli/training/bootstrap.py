@@ -36,8 +36,8 @@ class Estimate:
     has_signal: bool  # whether the answers follow the truth more closely than luck would have them
 
 
-def estimate(cv: CrossValidation, chosen: CVResult, tried: Sequence[CVResult], ordered: bool, seed: int) -> Estimate:
-    metric, units = cv.scoring.metric, units_of(cv, ordered)
+def estimate(cv: CrossValidation, chosen: CVResult, tried: Sequence[CVResult], seed: int) -> Estimate:
+    metric, units, ordered = cv.scoring.metric, units_of(cv), cv.is_ordered
     if ordered and metric is METRICS["r2"]:  # a few runs may hold next to no spread, so all are set against the whole's
         rmse, spread = METRICS["rmse"], METRICS["rmse"].baseline(chosen.predictions) or 1
         metric = replace(metric, function=lambda p, weights: 1 - (rmse.function(p, weights) / spread) ** 2)
@@ -59,7 +59,7 @@ def estimate(cv: CrossValidation, chosen: CVResult, tried: Sequence[CVResult], o
     # A share of the error removed is the square of a correlation, whose standard errors are twice its own.
     errors = 2 * max(float(_skill(chosen, np.ones((1, len(units))))[0]), 0) / math.sqrt(_moments(skills)[1] + 1e-24)
     if rivals or chosen.threshold is not None:
-        # Where a lead may be luck, expect no more than the baseline, which has luck of its own: which class is commonest.
+        # Where a lead may be luck, expect the baseline, less its own luck in which class is the commonest.
         expected = chosen.baseline + (_moments(constant_changes)[0] if metric.of_labels else 0)
         if metric.is_worse(expected, score):
             score += (expected - score) * math.exp(-(min(errors / LUCK, 9) ** 4))
@@ -70,12 +70,12 @@ def estimate(cv: CrossValidation, chosen: CVResult, tried: Sequence[CVResult], o
     return Estimate(score, *_interval(metric, score, variance, int(units.max()) + 1, witnesses), errors > LUCK)
 
 
-def units_of(cv: CrossValidation, ordered: bool) -> Array:
+def units_of(cv: CrossValidation) -> Array:
     """What each held-out row is resampled with: its group, or its run of time."""
     held = np.concatenate([split.test for split in cv.round.splits])
     if cv.data.times is not None:
         units = periods_of(cv.data.times[held], RUNS_IN_A_FOLD * DEFAULT_FOLDS)
-    elif ordered:
+    elif cv.is_ordered:
         ranks = [
             np.argsort(np.argsort(cv.round.rows[test])) * RUNS_IN_A_FOLD // len(test) for _, test in cv.round.splits
         ]

@@ -27,6 +27,9 @@ IN_SIGHT = 0.05
 FAR_BEHIND, FAR_BEHIND_SHARE = 0.01, 0.25
 # A fit that stopped short may not repeat its score, so it must remove this share of the error to win.
 PRICE_OF_STOPPING_SHORT = 0.1
+# A few runs or periods put a score within a point or two at best, and a closer fit is the first to suffer from drift.
+# So there each step towards one must gain this much merit.
+PRICE_UNDER_DRIFT = 0.005
 # From this many rows, fits cost enough that rivals are first compared on half of the folds.
 EARLY_STOPPING_ROWS = 1000
 
@@ -161,7 +164,8 @@ class HillClimb:
 
     def _worth(self, point: Point, result: CVResult) -> float:
         price = self.grids[point.scaling].price(point) + PRICE_OF_STOPPING_SHORT * (not result.converged)
-        return result.merit - price * (1 - result.merit)
+        drift = PRICE_UNDER_DRIFT * self.grids[point.scaling].closeness(point) * self.cv.is_ordered
+        return result.merit - price * (1 - result.merit) - drift
 
     def _run(self, points: Sequence[Point], folds: range) -> None:
         # Sorting brings together the fits that share a Gram matrix.

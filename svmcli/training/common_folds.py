@@ -50,7 +50,7 @@ class CommonFolds:
             message = f"{experiment.data.name} has too few labelled rows to hold any out."
             raise SvmcliError(message, "Add rows, or name --target.")
         self.round = rounds[-1]
-        self._units = units_of(CrossValidation(experiment, self.round, workers), splitter.is_ordered)
+        self._units = units_of(CrossValidation(experiment, self.round, workers))
 
     def variant(self, **model_options: Any) -> Experiment:
         question = {name: getattr(self.experiment.options, name) for name in QUESTION}

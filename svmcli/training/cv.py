@@ -46,6 +46,7 @@ class CrossValidation:
 
     def __init__(self, experiment: Experiment, round_: Round, workers: Workers) -> None:
         self.round, self.scoring, self.workers = round_, experiment.scoring, workers
+        self.is_ordered = experiment.folds.splitter.is_ordered
         self.data = experiment.pool.take(round_.rows)
         self.failures: dict[Setting, SvmcliError] = {}
         self.held_out: dict[tuple[Setting, int], HeldOut] = {}

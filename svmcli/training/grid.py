@@ -80,8 +80,11 @@ class Grid:
 
     def price(self, point: Point) -> float:
         """The share of the error that a point must remove, to be preferred to a plainer one."""
-        large_C = 0 if self._C_is_given else max(C_STEPS[point.places[-1]], 0)
-        return PRICE_OF_C * large_C + PRICE_OF_LOGARITHM * (self.scaling == "log")
+        return PRICE_OF_C * self.closeness(point) + PRICE_OF_LOGARITHM * (self.scaling == "log")
+
+    def closeness(self, point: Point) -> int:
+        """Of the fit: the half-decades by which a tuned C lies above its unit."""
+        return 0 if self._C_is_given else max(C_STEPS[point.places[-1]], 0)
 
     def setting(self, point: Point, landmarks: int | None) -> Setting:
         values = {name: axis.values[place] for (name, axis), place in zip(self.axes.items(), point.places, strict=True)}

@@ -77,12 +77,12 @@ class Search:
         climb, best, cut_short = self._follow_the_best()
         while (larger := self._add_landmarks(climb, best)) is not climb:
             climb = larger
-        chosen, ordered = climb.results[best], experiment.folds.splitter.is_ordered
+        chosen = climb.results[best]
         return SearchResult(
             self.grids[best.scaling].setting(best, options.landmarks or climb.landmarks),
             chosen,
             climb.round,
-            estimate(climb.cv, chosen, list(climb.results.values()), ordered, options.seed),
+            estimate(climb.cv, chosen, list(climb.results.values()), options.seed),
             [trial for each in self._climbs for trial in _record(each)],
             self._edges(climb, best),
             cut_short or climb.out_of_time(),

@@ -113,11 +113,13 @@ class Time(Splitter):
         lags = np.random.default_rng(seed).integers(HORIZONS, size=len(data))
         starts = np.unique(periods[periods >= 0])
         folds = np.where(periods < 0, -1, np.maximum(np.searchsorted(starts, periods) - lags, 0))
-        splits = []
+        splits, is_free = [], np.ones(len(data), bool)
         for fold, period in enumerate(starts):
             before = periods < period
             # Subjects that were seen before take turns to be left out of the past, and so to count as new.
-            held = (folds == fold) & (~np.isin(groups, groups[before]) | (groups % count == period))
+            has_turn = (groups % count == period) & ~before & (periods < period + HORIZONS)
+            held = np.where(np.isin(groups, groups[before]), has_turn, folds == fold) & is_free
+            is_free &= ~held
             splits.append(Split(np.flatnonzero(before & ~np.isin(groups, groups[held])), np.flatnonzero(held)))
         return [split for split in splits if len(split.train) and len(split.test)]
 

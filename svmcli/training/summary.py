@@ -146,7 +146,9 @@ def _about_the_score(found: SearchResult, summary: Summary, counts: Array | None
     if found.best and found.estimate and summary.metric and not found.estimate.has_signal:
         metric, estimate, baseline = METRICS[summary.metric], found.estimate, found.best.baseline
         if not metric.is_worse(baseline, estimate.high if metric.is_error else estimate.low):
-            but = ", but for chance" * metric.is_worse(baseline, estimate.score)
+            but = ", but for chance" * (
+                metric.is_worse(baseline, estimate.score) and metric.spell(baseline) != metric.spell(estimate.score)
+            )
             scores = f"{metric.name} {metric.spell(estimate.score)} against {metric.spell(baseline)}"
             yield f"The model is no better than the baseline {summary.cv_meaning}{but}: {scores}. {cure}"
 
