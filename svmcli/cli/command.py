@@ -13,7 +13,9 @@ from svmcli.core.errors import UsageError
 from svmcli.core.machine import prepare_process
 from svmcli.core.threads import interruptible, with_jobs
 
-Data = Annotated[str, typer.Argument(metavar="DATA", help="A CSV or LIBSVM-format file, or - for stdin.")]
+Data = Annotated[
+    str, typer.Argument(metavar="DATA", help="A CSV, LIBSVM-format, Parquet, .xlsx, ARFF or .mat file, or - for stdin.")
+]
 ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A model file.")]
 Output = Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="[default: stdout]", show_default=False)]
 Restore = Annotated[

@@ -24,7 +24,9 @@ def convert(
     scaled: Annotated[bool, typer.Option("--scaled", help="Apply the model's scaling too.")] = False,
     jobs: Jobs = None,
 ) -> None:
-    """Turn CSV into LIBSVM format, or LIBSVM format into CSV, with every digit kept.
+    """Turn a table into LIBSVM format, or LIBSVM format into CSV, with every digit kept.
+
+    -o NAME.parquet writes the table as Parquet, and -o NAME.csv writes a Parquet, .xlsx, ARFF or .mat file as CSV.
 
     \b
     Examples:

@@ -23,7 +23,7 @@ COMMANDS = {
     "report": "Write one HTML page with scores and plots.",
     "split": "Part a file into a training file and a test file.",
     "scale": "Write the data with its features scaled.",
-    "convert": "Turn CSV into LIBSVM format, or back.",
+    "convert": "Write the data in LIBSVM format, as CSV or as Parquet.",
     "export": "Write a model for LIBSVM, LIBLINEAR or ONNX.",
 }
 HELP = """From a raw CSV or LIBSVM file to a tuned support vector machine.

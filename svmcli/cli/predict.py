@@ -1,6 +1,6 @@
 """svmcli predict"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -45,6 +45,8 @@ def predict(
 ) -> None:
     """Write one CSV row for each row of DATA, in order. Columns are matched by name; the label may be absent.
 
+    -o NAME.parquet writes Parquet.
+
     \b
     Examples:
       svmcli predict penguins.model sample_data/penguins_new.csv
@@ -53,8 +55,8 @@ def predict(
     """
     from svmcli.core.connect import open_workers
     from svmcli.features.new_data import read_new
-    from svmcli.io.csv_output import csv_lines
     from svmcli.io.files import atomic_output, check_output
+    from svmcli.io.table_output import is_named, table_writer
     from svmcli.model import predict as predicting
     from svmcli.model.costs import with_decision
     from svmcli.model.describe import decision_in_words
@@ -88,7 +90,13 @@ def predict(
         with_cells=bool(explain),
     )
     rows, explainer = 0, Explainer(model) if explain else None
-    with open_workers(cluster) as workers, atomic_output(output) as stream:
+    is_parquet = is_named(output, "parquet")
+    types = _column_types(model, data, name) if is_parquet else None
+    with (
+        open_workers(cluster) as workers,
+        atomic_output(output) as stream,
+        table_writer(stream, output, escape=not no_escape, types=types) as write,
+    ):
         for block, answers in predicting.answer_blocks(model, blocks, workers, detailed=probabilities or scores):
             added = {}
             if intervals and interval:
@@ -100,19 +108,28 @@ def predict(
                 raise UsageError(f"--name is {name!r}, which {'another column has' if name in added else 'is empty'}.")
             added = {name: predicting.texts_of(model, answers.predicted)} | added
             columns = {title: block.blanked(cells) for title, cells in added.items()}
-            if plain:
-                text = "".join(label.replace("\n", " ") + "\n" for label in columns[name])
+            if plain and not is_parquet:
+                stream.write("".join(label.replace("\n", " ") + "\n" for label in columns[name]).encode())
             else:
                 # A kept column gives way, so that scripts always find the answer under its own name.
                 names = [f"{kept}_input" if kept in columns else kept for kept in block.kept] + list(columns)
-                text = "" if rows else csv_lines([[title] for title in names], escape=not no_escape)
-                text += csv_lines([*block.kept.values(), *columns.values()], escape=not no_escape)
-            stream.write(text.encode())
+                write(names, [*block.kept.values(), *columns.values()])
             rows += len(answers.predicted)
             if output != "-":
                 console.progress(f"Predicted {rows:,} rows")
     if output != "-":
         console.note(f"Wrote {rows:,} prediction{'s' * (rows != 1)} to {output}.")
+
+
+def _column_types(model: "Model", data: str, name: str) -> dict[str, Any]:
+    """For Parquet. They follow the model, so that the files of two runs fit together."""
+    from svmcli.io.parquet import column_types
+    from svmcli.io.parquet_output import type_of_labels
+
+    classes = model.summary.classes or ()
+    figures = ["score", *(f"{kind}_{label}" for kind in ("probability", "score") for label in classes)]
+    # A kept column may be called score too. Where floats do not fit its cells, it is written as text.
+    return dict.fromkeys([*figures, "lower", "upper"], "float64") | column_types(data) | {name: type_of_labels(classes)}
 
 
 def _figures(model: "Model", answers: "Answers", probabilities: bool, scores: bool) -> dict[str, list[str]]:

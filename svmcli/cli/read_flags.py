@@ -24,7 +24,9 @@ def read_flags(
     ignore_case: Annotated[
         bool, typer.Option("--ignore-case", help="Merge labels and categories that differ only in letter case.")
     ] = False,
-    format: Annotated[Literal["csv", "libsvm"] | None, typer.Option(help="The input's format.")] = None,
+    format: Annotated[
+        Literal["csv", "libsvm", "parquet", "xlsx", "arff", "mat"] | None, typer.Option(help="The input's format.")
+    ] = None,
     delimiter: Annotated[str | None, typer.Option(metavar="CHAR", help="The separator between cells.")] = None,
     decimal: Annotated[str | None, typer.Option(metavar="CHAR", help="The decimal mark: a point or a comma.")] = None,
     encoding: Annotated[str | None, typer.Option(metavar="NAME", help="The text encoding, such as cp1251.")] = None,
@@ -36,6 +38,12 @@ def read_flags(
     ] = None,
     date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="Day or month first.")] = None,
     skip_lines: Annotated[int, typer.Option(metavar="N", min=0, help="Lines to skip at the top.")] = 0,
+    sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The sheet of an .xlsx file. [default: the first]")
+    ] = None,
+    variables: Annotated[
+        str | None, typer.Option(metavar="X,Y", help="The examples and labels in a .mat file. [default: X,y]")
+    ] = None,
 ) -> ReadOptions:
     return ReadOptions(
         format=format,
@@ -53,4 +61,6 @@ def read_flags(
         missing=tuple(missing or ()),
         date_order=date_order,
         skip_lines=skip_lines,
+        sheet=sheet,
+        variables=variables,
     )

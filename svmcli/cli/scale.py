@@ -35,9 +35,9 @@ def scale(
     ] = None,
     jobs: Jobs = None,
 ) -> None:
-    """Write DATA with its numbers scaled, in the format it came in. Labels and text stay as they are.
+    """Write DATA with its numbers scaled, as CSV or in LIBSVM format. Labels and text stay as they are.
 
-    This is for other programs: `svmcli train` scales by itself.
+    -o NAME.parquet writes Parquet. This is for other programs: `svmcli train` scales by itself.
 
     \b
     Examples:

@@ -22,6 +22,8 @@ class ReadOptions:
     date: tuple[str, ...] = ()
     date_order: str | None = None  # "dmy" or "mdy"
     skip_lines: int = 0
+    sheet: str | None = None
+    variables: str | None = None  # of a .mat file: "X,y"
     weight: str | None = None  # these three name columns
     group: str | None = None
     time: str | None = None

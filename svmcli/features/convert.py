@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from svmcli.core.dataset import Array, Matrix, spans
-from svmcli.core.errors import SvmcliError
+from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.limits import MAX_COLUMNS, MAX_INDEX
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
@@ -22,21 +22,26 @@ from svmcli.features.labels import Labels, Targets
 from svmcli.features.new_data import read_new
 from svmcli.features.spelling import value_key
 from svmcli.features.training_data import fit_source
-from svmcli.io.csv_output import csv_lines
 from svmcli.io.files import PathLike, atomic_output, input_name
 from svmcli.io.libsvm import RowSource, libsvm_lines
 from svmcli.io.numerals import is_missing, number_text, plain_number
-from svmcli.io.read import open_source
-from svmcli.io.source import TableSource
+from svmcli.io.read import asks_for_table, format_of, open_file
+from svmcli.io.source import Expected, TableSource
+from svmcli.io.table_output import Write, copy_table, is_named, table_writer
 
 _BLOCK_VALUES = 1 << 19
 
 
 def convert(source: PathLike, output: PathLike, options: ReadOptions, listener: Listener) -> None:
-    """Write the data in the other format."""
-    with open_source(source, options, listener) as opened:
+    """Sparse rows become a table. A table becomes LIBSVM format, unless the output's name asks for a table."""
+    with open_file(source, options, listener, Expected()) as file:
+        opened = (format := format_of(file)).read(file)
         if isinstance(opened, RowSource):
-            _write(output, _to_csv(opened, options, listener))
+            with atomic_output(output) as stream, table_writer(stream, output) as write:
+                _to_table(opened, options, listener, write)
+        elif asks_for_table(output, format) or is_named(output, "parquet"):
+            with atomic_output(output) as stream:
+                copy_table(opened, stream, output)
         else:
             _write(output, _to_libsvm(opened, options, listener))
 
@@ -53,6 +58,8 @@ def encode(
     """Write the features that a model makes of the data, in LIBSVM format. A row with no label gets 0."""
     if encoder.sequence:
         raise SvmcliError("A string-kernel model reads text, which LIBSVM format cannot hold.")
+    if is_named(output, "parquet"):
+        raise UsageError("--model writes LIBSVM format, not Parquet.", hint="Choose another name for the output.")
     numbers = _class_numbers(labels, listener)
 
     def written(label: str) -> str:
@@ -123,7 +130,7 @@ def _named_indices(names: Sequence[str]) -> Array:
     return np.arange(1, len(names) + 1)
 
 
-def _to_csv(source: RowSource, options: ReadOptions, listener: Listener) -> Iterator[str]:
+def _to_table(source: RowSource, options: ReadOptions, listener: Listener, write: Write) -> None:
     cache, occurring = read_rows(source, row_parser(source, options, Findings(listener)))
     if occurring.width >= MAX_COLUMNS:
         raise SvmcliError(
@@ -133,9 +140,9 @@ def _to_csv(source: RowSource, options: ReadOptions, listener: Listener) -> Iter
     index_map = IndexMap(occurring.indices, is_sparse=False)
     if index_map.width < index_map.n < MAX_COLUMNS:  # a column for each index, so that two files line up
         index_map = IndexMap(np.arange(index_map.n) + index_map.first_index, is_sparse=False)
-    yield ",".join(["label", *(f"index{index}" for index in index_map.indices)]) + "\n"
+    names = ["label", *(f"index{index}" for index in index_map.indices)]
     size = _BLOCK_VALUES // index_map.width
     for rows in (block.take(span) for block in cache for span in spans(len(block), size)):
         values, codes = np.unique(index_map.matrix(rows), return_inverse=True)
         cells = np.array([number_text(value) for value in values.tolist()], dtype=object)[codes]
-        yield csv_lines([rows.labels.as_list(), *cells.T.tolist()], escape=False)
+        write(names, [rows.labels.as_list(), *cells.T.tolist()])

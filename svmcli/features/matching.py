@@ -47,6 +47,14 @@ def _by_name(header: Header, encoder: Encoder) -> tuple[list[int], int | None]:
 
 def _by_position(header: Header, encoder: Encoder, listener: Listener) -> tuple[list[int], int | None]:
     count, wanted, target = len(header.names), len(encoder.columns), encoder.target_position
+    if header.ends_in_label is not None:  # wherever the label stood in training
+        if (count := count - header.ends_in_label) != wanted:
+            raise SvmcliError(
+                f"{header.source} has {counted(count, 'feature')}, but the model was trained on {wanted:,}.",
+                hint="Give it the same columns, in the same order.",
+            )
+        positions = [column.position - (target is not None and column.position > target) for column in encoder.used]
+        return positions, count if header.ends_in_label else None
     if count not in (wanted, wanted + (target is not None)):
         names = f" ({listed([column.name for column in encoder.columns])})" if encoder.header else ""
         raise SvmcliError(
@@ -54,7 +62,7 @@ def _by_position(header: Header, encoder: Encoder, listener: Listener) -> tuple[
             f"but the model was trained on {wanted:,}{names}{'' if target is None else ' and a label'}.",
             hint=f"Give it {'a header with those names' if encoder.header else 'the same columns, in the same order'}.",
         )
-    if encoder.header and header.unit == "line":
+    if encoder.header and header.examples:
         listener.warn(f"{header.source} has no header, so its columns were taken in the order of training.")
     if target is None or count > wanted:
         return [column.position for column in encoder.used], target

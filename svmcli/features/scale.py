@@ -29,16 +29,18 @@ from svmcli.features.roles import Roles
 from svmcli.features.scaler import Scaler
 from svmcli.features.scaling_file import ColumnRange, ScalingFile, ends_of, read_scaling_file, scaler_of
 from svmcli.features.statistics import Statistics
-from svmcli.io import libsvm
+from svmcli.io import arff, libsvm, mat
 from svmcli.io.csv import CsvFile
 from svmcli.io.csv_output import csv_lines
-from svmcli.io.files import PathLike, atomic_output, check_output
+from svmcli.io.files import PathLike, atomic_output, check_output, open_input
 from svmcli.io.libsvm import Rows, RowSource, libsvm_lines
+from svmcli.io.parquet import column_types
 from svmcli.io.quoting import NO_DELIMITER
 from svmcli.io.rangefile import Ranges, read_ranges
-from svmcli.io.read import format_of, open_file
-from svmcli.io.source import Expected, Input, TableSource, no_rows
+from svmcli.io.read import Format, format_of, open_file
+from svmcli.io.source import Expected, TableSource, no_rows
 from svmcli.io.table import Table
+from svmcli.io.table_output import is_named, not_a_table, table_writer
 
 METHODS = ("auto", "standard", "minmax", "maxabs")
 _DIGITS = "{:.10g}".format
@@ -79,19 +81,57 @@ def scale(source: PathLike, output: PathLike, how: ScaleOptions, options: ReadOp
             raise UsageError("--save and --output name the same place.")
     with open_file(source, options, listener, Expected()) as file, ExitStack() as outputs:
         findings = Findings(listener)
-        ranges, blocks = (_scale_rows if format_of(file) is libsvm else _scale_table)(file, how, findings)
+        format = format_of(file)
+        saved = read_scaling_file(how.restore) if how.restore and _is_for_table(how.restore, format) else None
+        opened = format.read(file.expecting(saved.expected()) if saved else file)
+        ranges: Ranges | ScalingFile
+        if not isinstance(opened, RowSource):
+            ranges, tables = _scale_table(opened, saved, file.options, how, findings)
+        elif is_named(output, "parquet"):
+            raise not_a_table(file.name, output)
+        else:
+            ranges, lines = _scale_rows(opened, file.options, how, findings)
         if how.save:
-            saved = outputs.enter_context(atomic_output(how.save))
-            saved.write(ranges.to_text().encode())
-            saved.flush()
+            saving = outputs.enter_context(atomic_output(how.save))
+            saving.write(ranges.to_text().encode())
+            saving.flush()
         with atomic_output(output) as stream:
-            for block in blocks:
-                stream.write(block.encode())
+            if isinstance(opened, RowSource):
+                stream.writelines(map(str.encode, lines))
+            elif is_named(output, "parquet"):
+                assert isinstance(ranges, ScalingFile)
+                types = column_types(source) | dict.fromkeys(ranges.columns, "float64")
+                with table_writer(stream, output, types=types, decimal=opened.header.decimal) as write:
+                    for columns in tables:
+                        write(opened.header.names, columns)
+            else:
+                stream.writelines(map(str.encode, _in_own_dialect(opened, tables)))
 
 
-def _scale_rows(file: Input, how: ScaleOptions, findings: Findings) -> tuple[Ranges, Iterator[str]]:
-    source = libsvm.read(file)
-    parser = row_parser(source, file.options, findings)
+def _is_for_table(path: PathLike, format: Format) -> bool:
+    """A .mat or ARFF file may hold a table or sparse rows, and then its scaling file tells which."""
+    if format not in (mat, arff) or not os.path.isfile(path):
+        return format is not libsvm
+    with open_input(path) as stream:
+        return stream.read(100).lstrip().startswith(b"{")
+
+
+def _in_own_dialect(source: TableSource, tables: Iterable[list[list[str]]]) -> Iterator[str]:
+    names = list(source.header.names)
+    delimiter, typed = ",", names * source.header.is_named
+    if isinstance(source, CsvFile):
+        delimiter, typed = source.dialect.delimiter.replace(NO_DELIMITER, ","), source.dialect.header
+    # Blank names stay blank. R's header, which is one cell short, gets its first.
+    first_row = [[name] for name in [""] * (len(names) - len(typed)) + typed if typed]
+    for columns in tables:
+        yield "".join(csv_lines(part, escape=False, delimiter=delimiter) for part in (first_row, columns))
+        first_row = []
+
+
+def _scale_rows(
+    source: RowSource, options: ReadOptions, how: ScaleOptions, findings: Findings
+) -> tuple[Ranges, Iterator[str]]:
+    parser = row_parser(source, options, findings)
     if how.restore:
         ranges = read_ranges(how.restore)
         return ranges, _scaled_rows(source.blocks, ranges, parser, is_restored=True)
@@ -150,15 +190,16 @@ def _check_finite(values: Array, parser: CellParser) -> None:
         raise SvmcliError(f"{parser.source}: a scaled value is too large to write.", hint="Check the scaling file.")
 
 
-def _scale_table(file: Input, how: ScaleOptions, findings: Findings) -> tuple[ScalingFile, Iterator[str]]:
-    saved = read_scaling_file(how.restore) if how.restore else None
-    source = format_of(file).read(file.expecting(saved.expected()) if saved else file)
-    assert not isinstance(source, RowSource)
+def _scale_table(
+    source: TableSource, saved: ScalingFile | None, options: ReadOptions, how: ScaleOptions, findings: Findings
+) -> tuple[ScalingFile, Iterator[list[list[str]]]]:
+    if how.restore and not saved:
+        saved = read_scaling_file(how.restore)  # which says why it does not fit a table
     header, everything = source.header, range(len(source.header.names))
-    parser = CellParser(header.source, header.unit, header.decimal, file.options, findings, is_training=not saved)
+    parser = CellParser(header.source, header.unit, header.decimal, options, findings, is_training=not saved)
     if saved:
         return saved, _scaled_tables(source, source.tables(everything), saved, parser)
-    roles, names = Roles.of(header, file.options), header.names
+    roles, names = Roles.of(header, options), header.names
     if roles.is_guess:
         findings.warn(
             f"The last column, {quoted(names[roles.target or 0])}, was taken as the label. --target names another."
@@ -193,15 +234,10 @@ def _column_range(
 
 def _scaled_tables(
     source: TableSource, tables: Iterable[Table], saved: ScalingFile, parser: CellParser
-) -> Iterator[str]:
+) -> Iterator[list[list[str]]]:
     positions, names = saved.locate(source.header), list(source.header.names)
     low, high = np.array([(column.low, column.high) for column in saved.columns.values()]).T
     scaler = scaler_of(saved.lower, saved.upper, low, high)
-    delimiter, typed = ",", names * source.header.is_named
-    if isinstance(source, CsvFile):
-        delimiter, typed = source.dialect.delimiter.replace(NO_DELIMITER, ","), source.dialect.header
-    # Blank names stay blank. R's header, which is one cell short, gets its first.
-    first_row = [[name] for name in [""] * (len(names) - len(typed)) + typed if typed]
     is_empty = True
     for table in filter(len, tables):
         here, columns = parser.at(table.lines), [cells.as_list() for cells in table.columns]
@@ -215,8 +251,8 @@ def _scaled_tables(
                 cell if math.isnan(value) else _DIGITS(value).replace(".", parser.decimal)
                 for cell, value in zip(columns[position], scaled.tolist(), strict=True)
             ]
-        yield "".join(csv_lines(part, escape=False, delimiter=delimiter) for part in (first_row, columns))
-        first_row, is_empty = [], False
+        yield columns
+        is_empty = False
     if is_empty:
         raise no_rows(parser.source, source.header.is_named)
     parser.findings.report()

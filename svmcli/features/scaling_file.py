@@ -83,12 +83,13 @@ class ScalingFile(msgspec.Struct, frozen=True):
                     raise SvmcliError(message, hint=header.suggest(name))
             return [position for position in positions if position is not None]
         lacks_label = len(header.names) == self.width - 1
-        if len(header.names) != self.width and not lacks_label:
+        if (len(header.names) != self.width and not lacks_label) or header.ends_in_label == lacks_label:
             raise SvmcliError(
                 f"{header.source} has {counted(len(header.names), 'column')}, "
                 f"but the scaling file is for {self.width - 1:,} and a label.",
                 hint="Give it the same columns, in the same order.",
             )
+        lacks_label = lacks_label or bool(header.ends_in_label)  # it is not where it stood before
         return [c.position - (lacks_label and c.position > self.label_position) for c in self.columns.values()]
 
 

@@ -35,7 +35,7 @@ def without_totals(table: Table, header: Header, has_titles: bool, is_new_data: 
         total = end if _TOTALS.fullmatch(title) else total
     if total is None:
         return table
-    place = f"{header.source}, line {table.lines[end]}"
+    place = f"{header.source}, {header.unit} {table.lines[end]}"
     has_gaps = not all(cells.text_at(total).strip() for cells in table.columns)
     is_sum = any(_holds_sum(cells, end, total, header.decimal) for cells in table.columns[1:])
     if is_sum or not has_titles or (has_gaps and not is_new_data):

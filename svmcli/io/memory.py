@@ -21,7 +21,7 @@ _BLOCK_VALUES = 1 << 22
 def open_memory(source: Any, y: Any, expected: Expected) -> MemoryTable | RowSource:
     if expected.first_index is not None or (hasattr(source, "tocsr") and not expected.widths):
         first_index = 1 if expected.first_index is None else expected.first_index
-        return RowSource(NAME, "row", _matrix_rows(source, y, first_index))
+        return RowSource(NAME, "row", matrix_rows(source, y, first_index))
     return MemoryTable(source.toarray() if hasattr(source, "tocsr") else source)
 
 
@@ -88,7 +88,7 @@ def _as_matrix(source: Any) -> Any:
     return matrix
 
 
-def _matrix_rows(source: Any, y: Any, first_index: int) -> Iterator[Rows]:
+def matrix_rows(source: Any, y: Any, first_index: int, name: str = NAME) -> Iterator[Rows]:
     """A matrix as LIBSVM-format rows, where its first column has the index `first_index`."""
     from scipy import sparse
 
@@ -100,7 +100,7 @@ def _matrix_rows(source: Any, y: Any, first_index: int) -> Iterator[Rows]:
     count = matrix.shape[0]
     if not np.isfinite(matrix.data).all():
         row = np.searchsorted(matrix.indptr, np.argmin(np.isfinite(matrix.data)), side="right")
-        raise SvmcliError(f"{NAME}, row {row}: a value is NaN or infinite.", hint="Correct it, or set it to 0.")
+        raise SvmcliError(f"{name}, row {row}: a value is NaN or infinite.", hint="Correct it, or set it to 0.")
     labels = Cells(np.zeros(count, np.int32), [""]) if y is None else column_of(y, count)
     for span in spans(count, _BLOCK_VALUES * count // max(matrix.nnz, 1)):
         part = matrix[span]

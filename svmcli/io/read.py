@@ -11,13 +11,14 @@ from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
-from svmcli.io import csv, libsvm
+from svmcli.io import arff, csv, libsvm, mat, parquet, xlsx
 from svmcli.io.copy_lines import copy_lines
 from svmcli.io.files import PathLike, input_name, open_input
 from svmcli.io.libsvm import RowSource
 from svmcli.io.memory import open_memory
 from svmcli.io.rereading import from_start
 from svmcli.io.source import Expected, Input, TableSource
+from svmcli.io.table_output import copy_table, is_named, not_a_table
 from svmcli.io.text import HEAD_BYTES
 
 
@@ -33,6 +34,10 @@ class Format(Protocol):
 
 # The first to recognise a file reads it. Those that look at `file.head` go before those that need `file.text`.
 FORMATS: dict[str, Format] = {
+    "parquet": parquet,
+    "xlsx": xlsx,
+    "mat": mat,
+    "arff": arff,
     "libsvm": libsvm,
     "csv": csv,
 }
@@ -80,10 +85,22 @@ def format_of(file: Input) -> Format:
     return FORMATS[file.options.format]
 
 
-def copy_rows(file: Input, lines: Array, is_chosen: Array, output: BinaryIO) -> None:
-    """Write the chosen rows in the file's own format. `lines` are those of all its rows."""
-    again = from_start(file)
-    getattr(format_of(again), "copy_rows", copy_lines)(again, lines, is_chosen, output)
+def asks_for_table(path: PathLike, format: Format) -> bool:
+    """Whether an output's name asks for the same table in another format: Parquet, or CSV from one that is not text."""
+    if is_named(path, "parquet"):
+        return format is not parquet
+    return is_named(path, "csv") and format not in (csv, libsvm)
+
+
+def copy_rows(file: Input, lines: Array, is_chosen: Array, output: BinaryIO, path: PathLike) -> None:
+    """Write the chosen rows in the file's own format, unless `path` asks for another. `lines` are all the rows'."""
+    format = format_of(again := from_start(file))
+    if not asks_for_table(path, format):
+        getattr(format, "copy_rows", copy_lines)(again, lines, is_chosen, output)
+    elif isinstance(source := format.read(again), RowSource):
+        raise not_a_table(file.name, path)
+    else:
+        copy_table(source, output, path, lines[is_chosen])
 
 
 def _plain_path(path: PathLike, head: bytes) -> str | None:

@@ -78,7 +78,7 @@ def read_dialect(file: Input) -> tuple[Header, Dialect]:
 
     if titles := [row for row in rows[:start] if not row.raw.startswith("#")]:
         listener.note(
-            f"{text.name}: skipped {counted(len(titles), 'line')} above the table, "
+            f"{text.name}: skipped {counted(len(titles), file.unit)} above the table, "
             f"from {quoted(titles[0].raw)} (--skip-lines)."
         )
     skipped = rule.line + 1 if rule else first.line + (1 + "".join(first.cells).count("\n") if header else 0)
@@ -87,7 +87,7 @@ def read_dialect(file: Input) -> tuple[Header, Dialect]:
     if header and len(names) > len(first.cells) and not first.raw.startswith('"'):
         listener.warn(f"{text.name}: the header is one cell short, so each row's first cell was taken as its name.")
     if header and len(body) > 1 and is_units_row(body[0].cells, sample[1:]):
-        listener.warn(f"{text.name}, line {text.line + body[0].line}: skipped what looks like a row of units.")
+        listener.warn(f"{text.name}, {file.unit} {text.line + body[0].line}: skipped what looks like a row of units.")
         skipped = body.pop(0).line + 1
     text.skip(skipped)
 
@@ -100,12 +100,12 @@ def read_dialect(file: Input) -> tuple[Header, Dialect]:
     if decimal == "," and not options.decimal:
         guesses.append("with decimal commas (--decimal)")
     if guesses:
-        listener.note(f"{text.name}: read as CSV, {', '.join(guesses)}.")
+        listener.note(f"{text.name}: read {'as CSV, ' * (file.unit == 'line')}{', '.join(guesses)}.")
     examples = [[row.cells[i] for row in body if i < len(row.cells)] for i in range(width)]
     numbers = frozenset(i for i, cells in enumerate(examples) if _are_plain_numbers(cells, decimal))
     typed, is_text_first = first.cells[:width] if header else [], not mostly_numbers(examples[0])
     dialect = Dialect(delimiter, decimal, names, typed, max(spread, width), numbers, is_text_first)
-    return Header(text.name, names, header, "line", "," if decimal == "," else ".", examples), dialect
+    return Header(text.name, names, header, file.unit, "," if decimal == "," else ".", examples), dialect
 
 
 def _rows(head: str, delimiter: str) -> Iterator[Row]:

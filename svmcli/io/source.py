@@ -18,10 +18,8 @@ from svmcli.io.text import Text, open_text
 _SAVE_AS_CSV = "Save the table as CSV."
 _NOT_TEXT = {
     rb"PK\x03\x04.{26}model\.json": ("a model file", "The model comes first on the command line, then the data."),
-    rb"PK\x03\x04": ("an Excel workbook (.xlsx) or another zip archive", "Save the table as CSV, or unzip it."),
-    rb"\xd0\xcf\x11\xe0": ("an Excel workbook (.xls)", _SAVE_AS_CSV),
-    rb"PAR1[\x00-\x1f]": ("a Parquet file", _SAVE_AS_CSV),
-    rb"(?i)(?:%[^\n]*+\n|\s)*+@relation\s": ("a Weka ARFF file", _SAVE_AS_CSV),
+    rb"PK\x03\x04": ("a zip archive", "Unzip it, or save the table as CSV or .xlsx."),
+    rb"\xd0\xcf\x11\xe0": ("an old (.xls) or locked Excel workbook", "Save it as .xlsx with no password, or as CSV."),
     rb"%PDF-": ("a PDF document", _SAVE_AS_CSV),
     rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:': ("JSON", _SAVE_AS_CSV),
     rb"(?i)\s*<(!doctype|html|\?xml)": ("a web page or XML", "If it was downloaded, fetch the raw file."),
@@ -54,6 +52,7 @@ class Input:
     options: ReadOptions
     expected: Expected
     listener: Listener
+    unit: str = "line"  # what messages call a line of its text
 
     @cached_property
     def text(self) -> Text:

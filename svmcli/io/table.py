@@ -39,6 +39,11 @@ class Cells:
         return Cells(codes, list(seen))
 
     @staticmethod
+    def of_numbers(values: Array, as_text: bool) -> Cells:
+        """As text, a value past the limit can be shown when it is refused."""
+        return Cells(*Cells(values).coded()) if as_text or (np.abs(values) > MAX_MAGNITUDE).any() else Cells(values)
+
+    @staticmethod
     def join(parts: Sequence[Cells]) -> Cells:
         if len(parts) == 1:
             return parts[0]
@@ -163,6 +168,7 @@ class Header:
     decimal: DecimalMark = "."
     examples: Sequence[Sequence[str]] = ()  # of a text file: each column's first cells, as typed
     categories: frozenset[int] = frozenset()  # columns whose type in the source says that they are categories
+    ends_in_label: bool | None = None  # known only where the format keeps its labels apart
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:

@@ -20,6 +20,7 @@ from svmcli.features.new_data import read_new
 from svmcli.features.scaler import Scaler
 from svmcli.features.statistics import Statistics
 from svmcli.features.training_data import TrainingData
+from svmcli.io.mat import validation_variables
 from svmcli.model.tasks import Task
 from svmcli.solvers.problem import Examples, Problem
 from svmcli.training.folds import Folds, choose_folds
@@ -150,7 +151,8 @@ def _without_zero_weights(sample: Dataset) -> Dataset:
 
 def _validation(request: Request, data: TrainingData, task: Task, normal: int | None, listener: Listener) -> Dataset:
     source, y = request.validation if isinstance(request.validation, tuple) else (request.validation, None)
-    read, targets = request.read, task.targets
+    read = replace(request.read, variables=validation_variables(source) or request.read.variables)
+    targets = task.targets
     blocks = read_new(source, data.encoder, data.labels, read, listener, targets=targets, labelled=True, y=y)
     rows = join([Dataset(block.X, block.y, block.weights) for block in blocks if block.y is not None])
     if data.weights is not None:

@@ -62,10 +62,10 @@ def split(source: str, how: SplitOptions, read: ReadOptions, listener: Listener)
                 hint="Change --test-size. Rows of one group or time stay together, and a class needs two rows.",
             )
         with atomic_output(how.train) as train:
-            copy_rows(file, rows.lines, ~is_test, train)
+            copy_rows(file, rows.lines, ~is_test, train, how.train)
             train.flush()  # a full disk must show before the test file takes its place
             with atomic_output(how.test) as test:
-                copy_rows(file, rows.lines, is_test, test)
+                copy_rows(file, rows.lines, is_test, test, how.test)
     _report(rows, folds, is_test, how, listener)
 
 

@@ -34,6 +34,8 @@ class Reading(TypedDict, total=False):
     header: bool
     date_order: Literal["dmy", "mdy"]
     skip_lines: int
+    sheet: str
+    variables: str | Sequence[str]
 
 
 class Deciding(Reading, total=False):
@@ -103,6 +105,8 @@ def _read_options(given: dict[str, Any]) -> ReadOptions:
     own["missing"] = _several(own.get("missing", ()), str)
     for name in own.keys() & {"target", "weight", "group", "time"}:
         _column_name(own[name])
+    if "variables" in own:
+        own["variables"] = ",".join(_several(own["variables"], str))
     return ReadOptions(**own)
 
 

@@ -1,0 +1,171 @@
+"""Parquet, read by pyarrow a batch at a time."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from svmcli.core.dataset import Array
+from svmcli.core.errors import SvmcliError
+from svmcli.core.limits import MAX_CELL
+from svmcli.core.wording import listed, quoted
+from svmcli.io.files import PathLike
+from svmcli.io.rereading import whole
+from svmcli.io.source import Input, TablePart
+from svmcli.io.table import Cells, Header, Table, unnamed
+from svmcli.io.unpacking import check_columns, check_unpacked, reporting_damage
+
+TITLE = "a Parquet file"
+_BATCH_CELLS, _BATCH_BYTES = 1 << 20, 1 << 25
+_LEAST_BATCH_ROWS = 256  # each column of each batch has a cost of its own
+_ROW_INDEX = re.compile(r"__index_level_\d+__")  # what pandas calls an index with no name
+
+
+def recognises(file: Input) -> bool:
+    return bool(re.match(rb"PAR1[\x00-\x1f]", file.head))
+
+
+def read(file: Input) -> ParquetTable:
+    return ParquetTable(file)
+
+
+def copy_rows(file: Input, lines: Array, is_chosen: Array, output: BinaryIO) -> None:
+    from pyarrow import parquet
+
+    opened, start = _open(file.name, whole(file)), 0
+    with parquet.ParquetWriter(output, opened.schema_arrow) as writer:
+        for batch in _batches(file.name, opened):
+            writer.write(batch.filter(is_chosen[start : start + len(batch)]))
+            start += len(batch)
+
+
+def column_types(path: PathLike) -> dict[str, Any]:
+    """pyarrow's type of each column, if this is a plain Parquet file."""
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    try:
+        return {field.name.strip(): field.type for field in parquet.read_schema(path)} if os.path.isfile(path) else {}
+    except (pa.ArrowException, OSError, ValueError):
+        return {}
+
+
+class ParquetTable:
+    def __init__(self, file: Input) -> None:
+        import pyarrow as pa
+
+        self._file, self._opened = file, _open(file.name, whole(file))
+        fields = [field for field in self._opened.schema_arrow if not _ROW_INDEX.fullmatch(field.name)]
+        if nested := [field.name for field in fields if field.type.num_fields]:
+            file.listener.warn(f"{file.name}: left out {listed(nested)}, since a cell cannot hold a list or a record.")
+        if not (fields := [field for field in fields if not field.type.num_fields]):
+            raise SvmcliError(f"{file.name} has no columns.", hint="Check the step that wrote it.")
+        self._stored_names = [field.name for field in fields]
+        names = [name.strip() or unnamed(i) for i, name in enumerate(self._stored_names)]
+        categories = frozenset(i for i, field in enumerate(fields) if pa.types.is_dictionary(field.type))
+        self.header = Header(file.name, names, True, categories=categories)
+        for name in names:
+            self.header.find(name)  # refuses a repeated name, by which pyarrow could not pick a column
+        self._opened = _open(file.name, whole(file), self._opened)
+
+    def tables(self, as_text: Collection[int]) -> Iterator[Table]:
+        return _tables(self.header, _batches(self._file.name, self._opened, self._stored_names), 1, as_text)
+
+    def parts(self) -> list[TablePart]:
+        if (path := self._file.path) is None:
+            return []
+        metadata, size = self._opened.metadata, os.path.getsize(path)
+        rows = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+        firsts = np.cumsum([1, *rows]).tolist()
+        return [RowGroup(path, size, self.header, self._stored_names, i, firsts[i]) for i, n in enumerate(rows) if n]
+
+
+@dataclass(frozen=True)
+class RowGroup:
+    path: str
+    file_size: int
+    header: Header
+    stored_names: list[str]
+    number: int
+    first_row: int
+
+    def table(self, as_text: Collection[int]) -> Table:
+        if not os.path.isfile(self.path) or os.path.getsize(self.path) != self.file_size:
+            raise SvmcliError(
+                f"A worker finds no file {self.path}, or another one.",
+                hint="Put the file where every worker sees it at that path, and leave it unchanged.",
+            )
+        name = self.header.source
+        with open(self.path, "rb") as stream:
+            batches = _batches(name, _open(name, stream, _open(name, stream)), self.stored_names, [self.number])
+            return Table.join(list(_tables(self.header, batches, self.first_row, as_text)))
+
+
+def _open(name: str, stream: BinaryIO, checked: Any = None) -> Any:
+    """Given the `checked` file, it opens it so that text which is stored once, however long, is read once."""
+    from pyarrow import parquet
+
+    with reporting_damage(name, TITLE):
+        if checked is None:
+            opened = parquet.ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False)
+            metadata = opened.metadata
+            check_columns(name, metadata.num_columns)
+            groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
+            size = sum(max(group.total_byte_size, group.num_rows * group.num_columns) for group in groups)
+            found = f", with {metadata.num_rows:,} rows,"
+            check_unpacked(name, stream, size, "Write it again with no compression, or as CSV.", found)
+            return opened
+        metadata = checked.metadata
+        chunks = [metadata.row_group(0).column(i) for i in range(metadata.num_columns) if metadata.num_row_groups]
+        return parquet.ParquetFile(
+            stream,
+            metadata=metadata,
+            read_dictionary=[
+                chunk.path_in_schema
+                for chunk in chunks
+                if chunk.physical_type == "BYTE_ARRAY" and not any("DELTA" in way for way in chunk.encodings)
+            ],
+            buffer_size=1 << 16,
+            pre_buffer=False,
+            page_checksum_verification=True,
+        )
+
+
+def _batches(
+    name: str, opened: Any, columns: list[str] | None = None, groups: list[int] | None = None
+) -> Iterator[Any]:
+    metadata = opened.metadata
+    with reporting_damage(name, TITLE):
+        size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+        rows = min(_BATCH_CELLS // metadata.num_columns, _BATCH_BYTES * metadata.num_rows // max(size, 1))
+        for batch in opened.iter_batches(max(rows, _LEAST_BATCH_ROWS), groups, columns, use_threads=False):
+            batch.validate(full=True)
+            yield batch
+
+
+def _tables(header: Header, batches: Iterator[Any], first_row: int, as_text: Collection[int]) -> Iterator[Table]:
+    from svmcli.io.arrow_cells import cells_of
+
+    for batch in filter(len, batches):
+        with reporting_damage(header.source, TITLE):
+            columns = [cells_of(array, i in as_text) for i, array in enumerate(batch.columns)]
+        table = Table(columns, np.arange(first_row, first_row + len(batch)))
+        for name, cells in zip(header.names, columns, strict=True):
+            _check_lengths(header.source, name, cells, first_row)
+        yield table
+        first_row += len(batch)
+
+
+def _check_lengths(source: str, name: str, cells: Cells, first_row: int) -> None:
+    if cells.texts and max(map(len, cells.texts)) > MAX_CELL:
+        row = first_row + int(np.argmax(cells.where(lambda text: len(text) > MAX_CELL)))
+        raise SvmcliError(
+            f"{source}, row {row}: a cell of column {quoted(name)} is longer "
+            f"than the limit of {MAX_CELL:,} characters.",
+            hint="Shorten it.",
+        )

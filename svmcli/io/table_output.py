@@ -1,0 +1,70 @@
+"""Writing a table a block at a time: as Parquet if the output's name says so, and otherwise as CSV."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, BinaryIO, TypeAlias
+
+import numpy as np
+
+from svmcli.core.dataset import Array
+from svmcli.core.errors import UsageError
+from svmcli.io.csv_output import csv_lines
+from svmcli.io.files import PathLike
+from svmcli.io.source import TableSource, no_rows
+
+# Takes the names, which are the same each time, and the columns.
+Write: TypeAlias = Callable[[Sequence[str], Sequence[Sequence[str]]], None]
+
+
+def is_named(path: PathLike, suffix: str) -> bool:
+    return bool(re.search(rf"(?i)\.{suffix}(\.gz|\.bz2|\.xz)?$", os.fspath(path)))
+
+
+def not_a_table(name: str, path: PathLike) -> UsageError:
+    message = f"The rows of {name} would be written as they are, not as the table that the name {path} promises."
+    return UsageError(message, hint="Choose another name. `svmcli convert` makes a table of sparse rows.")
+
+
+@contextmanager
+def table_writer(
+    stream: BinaryIO,
+    path: PathLike,
+    *,
+    escape: bool = False,
+    types: Mapping[str, Any] | None = None,
+    decimal: str = ".",
+) -> Iterator[Write]:
+    """`escape` is for CSV. `types` and `decimal` are for Parquet."""
+    if is_named(path, "parquet"):
+        from svmcli.io.parquet_output import parquet_writer
+
+        with parquet_writer(stream, types or {}, decimal) as write_parquet:
+            yield write_parquet
+        return
+    has_header = False
+
+    def write(names: Sequence[str], columns: Sequence[Sequence[str]]) -> None:
+        nonlocal has_header
+        header = "" if has_header else csv_lines([[name] for name in names], escape=escape)
+        stream.write((header + csv_lines(columns, escape=escape)).encode())
+        has_header = True
+
+    yield write
+
+
+def copy_table(source: TableSource, stream: BinaryIO, path: PathLike, lines: Array | None = None) -> None:
+    """Write the same cells in another format: all the rows, or those on these lines."""
+    header, is_empty = source.header, True
+    with table_writer(stream, path, decimal=header.decimal) as write:
+        for table in filter(len, source.tables(range(len(header.names)))):
+            if lines is not None:
+                near = lines[slice(*np.searchsorted(lines, [table.lines[0], table.lines[-1] + 1]))]
+                table = table.take(np.searchsorted(table.lines, near))
+            write(header.names, [cells.as_list() for cells in table.columns])
+            is_empty = False
+        if is_empty:
+            raise no_rows(header.source, header.is_named)
