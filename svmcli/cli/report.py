@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from svmcli.cli.command import Data, Jobs, ModelPath, Restore, command
+from svmcli.cli.command import Cost, Data, Jobs, ModelPath, Restore, Threshold, by_label, command
 from svmcli.cli.console import Console
 from svmcli.cli.read_flags import read_flags
 from svmcli.core.errors import require_extra
@@ -20,10 +20,12 @@ def report(
     output: Annotated[
         str, typer.Option("--output", "-o", metavar="FILE", help="The page to write, or - for stdout.")
     ] = "report.html",
+    cost: Cost = None,
+    threshold: Threshold = None,
     restore: Restore = None,
     jobs: Jobs = None,
 ) -> None:
-    """Write one self-contained HTML page about a model: its scores on labelled data, curves and decision boundary.
+    """Write one self-contained HTML page: how good a model is on labelled data, what drives it, and what it misses.
 
     \b
     Examples:
@@ -31,11 +33,13 @@ def report(
     """
     require_extra("plot", "svmcli report", "matplotlib", "jinja2")
     from svmcli.io.files import atomic_output, check_output
+    from svmcli.model.costs import with_decision
     from svmcli.model.load import load
     from svmcli.report.page import make_page
 
     check_output(output, [model_path, data, restore])
-    page = make_page(load(model_path, restore), model_path, data, read, console)
+    model = with_decision(load(model_path, restore), by_label("--cost", cost), threshold)
+    page = make_page(model, model_path, data, read, console)
     with atomic_output(output) as stream:
         stream.write(page.encode())
     if output != "-":

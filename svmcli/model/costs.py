@@ -69,5 +69,6 @@ def with_threshold(model: Model, threshold: float, reason: str | None) -> Model:
         model,
         summary=msgspec.structs.replace(model.summary, threshold=threshold, threshold_reason=reason),
         function=replace(function, bias=function.bias - shift),
+        shift=model.shift + shift,
         calibration=replace(calibration, offsets=offsets, follows_label=False),
     )

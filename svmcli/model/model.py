@@ -75,6 +75,7 @@ class Model:
     calibration: Calibration | None = None
     sample: Sample | None = None
     intervals: Intervals | None = None
+    shift: float = 0.0  # of two classes: what a threshold has taken from the fitted score
 
     @property
     def task(self) -> Task:

@@ -5,29 +5,27 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from svmcli.core.dataset import Array, dense
-from svmcli.report.drawing import BLUE, COLOURS, GREY, INK, MARKERS, ORANGE, Picture, legend, shown
-from svmcli.report.evidence import Evidence, score
-from svmcli.report.plane import MOST_POINTS, MOST_SUPPORT_VECTORS, Plane, plane_of
+from svmcli.core.dataset import Array
+from svmcli.model.evaluate import has_truth
+from svmcli.report.drawing import BLUE, COLOURS, GREY, INK, MARKERS, ORANGE, Keys, Picture, legend, shown
+from svmcli.report.evidence import Evidence
+from svmcli.report.plane import Plane, plane_of
 
-SIZE = (9.2, 5.4)
-MOST_REGIONS = 40
+MOST_REGIONS, MOST_RINGS = 40, 500
 # Everything below this layer becomes one image, whose size does not grow with the data.
 VECTOR_LAYER = 1.45
-Keys = list[tuple[Artist, str]]
 
 VIEWS = {
     "plane": "The model has two features, so this picture is exact, and its axes are in the data's own units.",
-    "line": "The model has one feature, so this picture is exact. Height is random, and only spreads the rows out.",
+    "line": "The model has one feature, so this picture is exact.",
     "pair": (
         "This is a projection of {n:,} features, for the two classes that the model mixes up most. Left to right is "
-        "its own score between those two, so their boundary is drawn straight. Height only spreads the rows out."
+        "the lead of one's score over the other's, so their boundary is drawn straight. Height only spreads the rows."
     ),
     "score": (
         "This is a projection of {n:,} features. Left to right is the model's own score, so the boundary is drawn "
@@ -41,146 +39,104 @@ VIEWS = {
 
 
 def boundary_picture(evidence: Evidence) -> Picture:
-    if not evidence.names and evidence.model.encoder.width == 1 and not evidence.model.encoder.sequence:
-        return _fitted_curve(evidence)
-    plane, figure = plane_of(evidence), Figure(figsize=SIZE)
-    axes = figure.subplots()
+    plane, figure, model = plane_of(evidence), Figure(figsize=(9.2, 5.4)), evidence.model
+    axes, size = figure.subplots(), float(np.clip(700 / np.sqrt(len(plane.rows)), 12, 40))
     axes.set_rasterization_zorder(VECTOR_LAYER)
-    caption = VIEWS[plane.kind].format(n=evidence.model.summary.features)
-    if evidence.names:
-        title, keys = "Decision boundary", _classes(axes, evidence, plane)
-        caption += " A mark on another class's ground is a mistake." * (
-            plane.rows.y is not None and plane.kind != "nearby"
-        )
-    else:
-        title, keys = "Fitted values", _values(figure, axes, evidence, plane)
-        caption += (
-            " The background is the prediction and a dot's colour is the truth, so dots that stand out are errors."
-        )
-    caption += _support(axes, evidence, plane, keys)
-    (left, bottom), (right, top) = plane.grid[0, 0], plane.grid[-1, -1]
-    axes.set(xlim=(left, right), ylim=(bottom, top))
-    axes.set(xlabel=shown(plane.axis_names[0], 70), ylabel=shown(plane.axis_names[1], 50))
+    axes.set(xlim=plane.grid[[0, -1], [0, -1], 0], xlabel=shown(plane.axis_names[0], 70))
     axes.spines[:].set_visible(True)
-    if plane.kind != "plane":
-        axes.set_yticks([])
-    if plane.kind == "nearby":
-        axes.set_xticks([])
+    caption, is_curve = (
+        VIEWS[plane.kind].format(n=model.summary.features),
+        plane.kind == "line" and not model.class_names,
+    )
+    if is_curve:
+        keys = _curve(axes, evidence, plane)
+    else:
+        keys = (_classes if model.class_names else _values)(axes, evidence, plane, size)
+        axes.set(ylim=plane.grid[[0, -1], [0, -1], 1], ylabel=shown(plane.axis_names[1], 50))
+        axes.tick_params(left=plane.kind == "plane", labelleft=plane.kind == "plane")
+        axes.tick_params(bottom=plane.kind != "nearby", labelbottom=plane.kind != "nearby")
+        caption += " Height is random, and only spreads the rows out." * (plane.kind == "line")
+        if not model.class_names:
+            caption += " The background is the prediction and a dot's colour the truth, so errors stand out."
+        elif has_truth(model) and plane.kind != "nearby":
+            caption += " A mark on another class's ground is a mistake."
+        caption += _support(axes, evidence, plane, size, keys)
     if keys:
-        legend(figure, keys, loc="outside right upper" if evidence.names else "outside lower center")
+        legend(figure, keys, loc="outside lower center", ncols=min(len(keys), 6))
+    title = "Decision boundary" if model.class_names else "Fitted values"
     title += "" if plane.kind in ("plane", "line") else ", in projection"
-    drawn = len(evidence.sample if plane.kind == "pair" else plane.rows)
-    return Picture(title, figure, caption + evidence.sample_note(drawn))
+    return Picture(
+        title, figure, caption + evidence.sample_note(len(evidence.y if plane.kind == "pair" else plane.rows))
+    )
 
 
-def _mark_size(plane: Plane) -> float:
-    return float(np.clip(700 / np.sqrt(len(plane.rows)), 12, 40))
-
-
-def _classes(axes: Axes, evidence: Evidence, plane: Plane) -> Keys:
-    names, side = evidence.names, len(plane.grid)
-    marked = plane.rows.predicted if plane.rows.y is None else plane.rows.y
-    counts = np.bincount(marked[marked >= 0], minlength=len(names))
-    areas = np.bincount(plane.answers.predicted, minlength=len(names))
+def _classes(axes: Axes, evidence: Evidence, plane: Plane, size: float) -> Keys:
+    count, marked, (x, y) = plane.scores.shape[1], evidence.y[plane.rows], np.moveaxis(plane.grid, -1, 0)
+    counts, areas = (np.bincount(labels, minlength=count)[:count] for labels in (marked, plane.predicted))
     named = [label for label in np.argsort(-counts, kind="stable").tolist() if counts[label] or areas[label]]
-    named = sorted(named[: len(COLOURS)])
-    if not evidence.task.is_supervised:
-        named.reverse()  # the warm colour goes to the outliers
-    x, y, scores = plane.grid[..., 0], plane.grid[..., 1], plane.answers.class_scores
-    runner_up, best = np.partition(scores, -2, axis=1)[:, -2:].T
+    named = sorted(named[: len(COLOURS)], reverse=not evidence.model.task.is_supervised)  # outliers get the warm colour
+    runner_up, best = np.partition(plane.scores, -2, axis=1)[:, -2:].T
+
+    def outline(heights: Array, level: float, **look: Any) -> None:
+        if heights.min() < level < heights.max():
+            axes.contour(x, y, heights.reshape(x.shape), [level], zorder=1.3, **look)
+
     for label in np.argsort(-areas, kind="stable")[: min(np.count_nonzero(areas), MOST_REGIONS)].tolist():
-        lead = _lead(evidence, plane, label, best, runner_up).reshape(side, side)
-        colour = COLOURS[named.index(label)] if label in named else GREY
-        axes.contourf(x, y, lead, [0, np.inf], colors=[colour], alpha=0.09, zorder=0)
-        _line(axes, plane, lead, 0, colors=INK, linewidths=1.4 if len(named) < 5 else 0.7)
+        # The lead makes a smooth outline, and the answer gives its sign, since votes and costs can overrule it.
+        own, colour = plane.scores[:, label], COLOURS[named.index(label)] if label in named else GREY
+        lead = np.maximum(np.abs(own - np.where(own == best, runner_up, best)), 1e-9)
+        lead *= np.where(plane.predicted == label, 1, -1)
+        axes.contourf(x, y, lead.reshape(x.shape), [0, np.inf], colors=[colour], alpha=0.09, zorder=0)
+        outline(lead, 0, colors=INK, linewidths=1.4 if len(named) < 5 else 0.7)
         if evidence.has_margin:
-            own = scores[:, label].reshape(side, side)
-            own = np.where(lead > 0, own, np.minimum(own, 0))
-            _line(axes, plane, own, 1, colors=colour, linestyles="--", linewidths=1.1)
-    keys: Keys = []
-    groups = [(marked == c, COLOURS[i], MARKERS[i], shown(evidence.called(c), 20)) for i, c in enumerate(named)]
+            own = evidence.as_fitted(plane.scores)[:, label]
+            own = np.where((lead > 0) | (count == 2), own, np.minimum(own, 0))
+            outline(own, 1, colors=colour, linestyles="--", linewidths=1.1)
+    keys, groups = Keys(), [(marked == c, COLOURS[i], MARKERS[i], evidence.called(c, 20)) for i, c in enumerate(named)]
     if (others := ~np.isin(marked, named)).any():
         groups.append((others, "#9aa3ad", ".", "other classes"))
     for rows, colour, marker, name in groups:
-        dots = axes.scatter(
-            plane.points[rows, 0], plane.points[rows, 1], _mark_size(plane), colour, marker=marker, alpha=0.85
-        )
+        dots = axes.scatter(plane.points[rows, 0], plane.points[rows, 1], size, colour, marker=marker, alpha=0.85)
         dots.set(edgecolor="white", linewidth=0.3, zorder=1.2 - 0.1 * rows.mean())  # rare classes on top
         keys.append((Line2D([], [], color=colour, marker=marker, linestyle=""), name))
     keys.append((Line2D([], [], color=INK, linewidth=1.4), "boundary"))
-    if evidence.has_margin:
-        keys.append((Line2D([], [], color=GREY, linewidth=1.1, linestyle="--"), "margins"))
-    return keys
+    return keys + [(Line2D([], [], color=GREY, linewidth=1.1, linestyle="--"), "margins")] * evidence.has_margin
 
 
-def _lead(evidence: Evidence, plane: Plane, label: int, best: Array, runner_up: Array) -> Array:
-    """Positive exactly where the model answers `label`, and smooth where it can be, which makes a clean outline."""
-    own = plane.answers.class_scores[:, label]
-    lead: Array = own - np.where(own == best, runner_up, best)
-    if evidence.model.function.decision != "one-vs-one":
-        return lead
-    # Where no class wins all its duels, the vote may differ from the best score.
-    return np.where(plane.answers.predicted == label, 1, -1) * np.maximum(np.abs(lead), 1e-9)
-
-
-def _line(axes: Axes, plane: Plane, heights: Array, level: float, **look: Any) -> None:
-    if heights.min() < level < heights.max():
-        axes.contour(plane.grid[..., 0], plane.grid[..., 1], heights, [level], zorder=1.3, **look)
-
-
-def _values(figure: Figure, axes: Axes, evidence: Evidence, plane: Plane) -> Keys:
-    assert plane.rows.y is not None
-    shades = Normalize(*np.quantile(plane.rows.y, [0.01, 0.99]))
-    (left, bottom), (right, top) = plane.grid[0, 0], plane.grid[-1, -1]
-    heights = plane.answers.predicted.reshape(plane.grid.shape[:2])
-    axes.imshow(
-        heights, "viridis", shades, aspect="auto", origin="lower", extent=(left, right, bottom, top), zorder=0
-    ).set_interpolation("bilinear")
-    x, y = plane.points.T
-    dots = axes.scatter(x, y, _mark_size(plane), plane.rows.y, cmap="viridis", norm=shades, zorder=1)
+def _values(axes: Axes, evidence: Evidence, plane: Plane, size: float) -> Keys:
+    y, ((left, bottom), (right, top)) = evidence.y[plane.rows], plane.grid[[0, -1], [0, -1]]
+    shades, heights = Normalize(*np.quantile(y, [0.01, 0.99])), plane.predicted.reshape(plane.grid.shape[:2])
+    axes.imshow(heights, "viridis", shades, aspect="auto", origin="lower", extent=(left, right, bottom, top), zorder=0)
+    dots = axes.scatter(plane.points[:, 0], plane.points[:, 1], size, y, cmap="viridis", norm=shades, zorder=1)
     dots.set(edgecolor="white", linewidth=0.4)
-    figure.colorbar(dots, label=shown(evidence.model.encoder.target or "value", 40), extend="both")
+    axes.figure.colorbar(dots, label=shown(evidence.model.encoder.target or "value", 40), extend="both")
     return []
 
 
-def _support(axes: Axes, evidence: Evidence, plane: Plane, keys: Keys) -> str:
+def _curve(axes: Axes, evidence: Evidence, plane: Plane) -> Keys:
+    along, fitted = plane.grid[0, :, 0], plane.predicted[: len(plane.grid)]
+    axes.set_ylabel(shown(evidence.model.encoder.target or "value", 50))
+    keys: Keys = [(axes.scatter(plane.points[:, 0], evidence.y[plane.rows], 14, BLUE, alpha=0.6, linewidths=0), "rows")]
+    keys.append((axes.plot(along, fitted, color=ORANGE, linewidth=2)[0], "prediction"))
+    if epsilon := evidence.model.summary.epsilon:
+        tube = axes.fill_between(along, fitted - epsilon, fitted + epsilon, color=ORANGE, alpha=0.2, lw=0)
+        keys.append((tube, "tube, where errors cost nothing"))
+    return keys
+
+
+def _support(axes: Axes, evidence: Evidence, plane: Plane, size: float, keys: Keys) -> str:
     """Ring the support vectors, and return a sentence about them."""
-    y, centres = plane.rows.y, evidence.model.function.centres
-    if plane.support is not None and centres is not None:
-        places, name, total = plane.support, "support vectors", centres.shape[0]
+    if plane.support is not None:
+        places, name = plane.support, "support vectors"
         sentence = " Rings are the support vectors: training rows that the model rests on, which this file may lack."
-    elif evidence.has_margin and y is not None:
-        places = plane.points[(plane.rows.class_scores[np.arange(len(y)), y] <= 1.005) & (y >= 0)]
-        name, total = "on or inside margin", len(places)
+    elif evidence.has_margin:
+        scores = np.pad(evidence.as_fitted(evidence.scores[plane.rows]), [(0, 0), (0, 1)], constant_values=np.inf)
+        places, name = plane.points[scores[np.arange(len(scores)), evidence.y[plane.rows]] <= 1.005], "inside margin"
         sentence = " Rings mark rows that do not clear their margin; in training, those are the support vectors."
     else:
         return ""
     # Away from the exact view, many rings would only hide the rows.
-    places = places[: MOST_SUPPORT_VECTORS // (1 if plane.kind == "plane" else 3)]
-    crowded = len(places) > 150
-    look: dict[str, Any] = {"facecolors": "none", "edgecolors": INK, "linewidths": 0.5 if crowded else 0.8}
-    axes.scatter(
-        places[:, 0], places[:, 1], _mark_size(plane) * (2.4 if crowded else 3.6), zorder=1.25, alpha=0.75, **look
-    )
-    keys.append((Line2D([], [], color=INK, marker="o", markersize=9, fillstyle="none", mew=0.8, linestyle=""), name))
-    return f"{sentence} {len(places):,} of {total:,} are ringed." if len(places) < total else sentence
-
-
-def _fitted_curve(evidence: Evidence) -> Picture:
-    model, rows = evidence.model, evidence.sample.head(MOST_POINTS)
-    assert rows.y is not None
-    x, figure = dense(evidence.X[: len(rows)])[:, 0], Figure(figsize=SIZE)
-    axes, along = figure.subplots(), np.linspace(x.min(), x.max(), 400)
-    fitted = score(model, model.scaler.apply(along[:, None])).predicted
-    axes.scatter(x, rows.y, 14, BLUE, alpha=0.6, linewidths=0, rasterized=True, label="rows")
-    axes.plot(along, fitted, color=ORANGE, linewidth=2, label="prediction")
-    if epsilon := model.summary.epsilon:
-        axes.fill_between(along, fitted - epsilon, fitted + epsilon, color=ORANGE, alpha=0.2, lw=0, label="tube")
-    axes.set(
-        xlabel=shown(evidence.feature(model.encoder.feature_names()[0])),
-        ylabel=shown(model.encoder.target or "value", 50),
-    )
-    figure.legend(loc="outside right upper")
-    caption = "The model has one feature, so this curve is all of it."
-    caption += " Training rows on or outside the tube are the support vectors." * bool(epsilon)
-    return Picture("Fitted values", figure, caption + evidence.sample_note(len(rows)))
+    x, y = places[: MOST_RINGS // (1 if plane.kind == "plane" else 3)].T
+    size, width = (2.4 * size, 0.5) if len(x) > 150 else (3.6 * size, 0.8)
+    keys.append((axes.scatter(x, y, size, facecolors="none", edgecolors=INK, lw=width, zorder=1.25, alpha=0.75), name))
+    return f"{sentence} {len(x):,} of {len(places):,} are ringed." if len(x) < len(places) else sentence

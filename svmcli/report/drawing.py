@@ -1,8 +1,9 @@
-"""The look that all plots share, and turning a figure into repeatable bytes."""
+"""The look that all plots share, how text and figures are written, and turning a plot into repeatable bytes."""
 
 from __future__ import annotations
 
 import io
+import math
 import re
 import unicodedata
 import warnings
@@ -16,14 +17,16 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
 # Okabe and Ito's palette for colour-blind readers, then three of Paul Tol's. Shapes and dashes repeat the message.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#882255", "#999933", "#332288")
 MARKERS = ("o", "^", "s", "D", "v", "P", "X", "<", ">", "p")
 DASHES = ("-", "--", "-.", ":")
 BLUE, ORANGE = COLOURS[:2]
-INK, GREY, PALE = "#1f2933", "#66717e", "#c3cad2"
+INK, GREY, PALE, YELLOW = "#1f2933", "#66717e", "#c3cad2", "#f0c566"
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "dashes": (6, 4)}
+Keys = list[tuple[Artist, str]]  # a legend's entries
 
 _STYLE: dict[str, Any] = {
     "font.size": 9.5,
@@ -85,7 +88,28 @@ def shown(text: str, width: int = 60) -> str:
     return text if len(text) <= width else f"{text[: width - tail - 1]}…{text[-tail:]}"
 
 
-def legend(owner: Axes | Figure, entries: Sequence[tuple[Artist, str]], **placement: Any) -> None:
+def percent(share: float) -> str:
+    """With the digits that it takes to tell nearly all from all, and nearly none from none."""
+    gap = min(share, 1 - share)
+    return f"{share:.{max(math.ceil(-math.log10(gap)) - 2, 1) if gap > 1e-12 else 1}%}"
+
+
+def amount(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:z.3g}"
+
+
+def half_page(xlabel: str, ylabel: str, *, shares: bool = False) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(4.7, 3.6))
+    axes = figure.subplots()
+    axes.set(xlabel=xlabel, ylabel=ylabel)
+    if shares:
+        axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return figure, axes
+
+
+def legend(owner: Axes | Figure, entries: Keys, **placement: Any) -> None:
     """The names go in afterwards, because matplotlib may hide one that starts with an underscore."""
     box = owner.legend([handle for handle, _ in entries], ["-"] * len(entries), **placement)
     for text, (_, name) in zip(box.get_texts(), entries, strict=True):

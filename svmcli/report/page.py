@@ -15,15 +15,16 @@ from svmcli import __version__
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
 from svmcli.io.files import input_name
-from svmcli.model.evaluate import labelled_blocks
+from svmcli.model.evaluate import has_truth, labelled_blocks
 from svmcli.model.model import Model
-from svmcli.report import tables
+from svmcli.report import score_plots, tables
 from svmcli.report.boundary import boundary_picture
-from svmcli.report.drawing import figure_bytes, house_style, shown
+from svmcli.report.drawing import amount, figure_bytes, house_style, percent, shown
+from svmcli.report.drivers import drivers
 from svmcli.report.evidence import gather
-from svmcli.report.importance import importance
-from svmcli.report.score_plots import score_pictures
+from svmcli.report.rate_plots import calibration_picture, curve_pictures
 from svmcli.report.search_plot import search_picture
+from svmcli.report.verdict import verdict
 
 
 class _Minutes(Listener):
@@ -44,11 +45,9 @@ def make_page(model: Model, model_path: str, data_path: str, read: ReadOptions, 
     minutes, data_name = _Minutes(listener), os.path.basename(input_name(data_path))
     listener.progress("Scoring the rows")
     evidence = gather(model, labelled_blocks(model, data_path, read, minutes))
-    listener.progress("Weighing the features")
-    features = importance(evidence)
     listener.progress("Drawing")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"shown": shown, "percent": tables.percent, "svg": _inline_svg}
+    environment.filters |= {"shown": shown, "percent": percent, "amount": amount, "svg": _inline_svg}
     template = environment.from_string(resources.files("svmcli.report").joinpath("page.html").read_text("utf-8"))
     with house_style():
         return template.render(
@@ -57,20 +56,22 @@ def make_page(model: Model, model_path: str, data_path: str, read: ReadOptions, 
             model_name=os.path.basename(input_name(model_path)),
             data_name=data_name,
             data_warnings=[text.replace(input_name(data_path), data_name) for text in minutes.warnings],
-            target=model.encoder.target if model.encoder.header else None,
-            summary=model.summary,
-            task=evidence.task,
-            reads_text=model.function.kernel.reads_text,
-            rows=evidence.figures["rows"],
-            has_probabilities=model.calibration is not None,
-            headline=tables.headline(evidence),
+            model=model,
+            evidence=evidence,
+            verdict=verdict(evidence),
             tiles=tables.tiles(evidence),
-            choice=tables.choice(model.summary),
+            drivers=drivers(evidence),
+            thresholds=tables.thresholds(evidence),
+            curves=curve_pictures(evidence) if model.task.has_classes and has_truth(model) else [],
+            calibration=calibration_picture(evidence),
+            outliers=score_plots.outlier_picture(evidence),
+            errors=[] if model.task.has_classes else score_plots.error_pictures(evidence),
             classes=tables.classes(evidence),
-            scores=score_pictures(evidence),
+            choice=tables.choice(model.summary),
             boundary=boundary_picture(evidence),
+            weights=tables.weights(evidence),
+            margins=score_plots.margins_picture(evidence),
             search=search_picture(model.summary),
-            features=features,
         )
 
 

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from svmcli.core.dataset import Array, Matrix, dense, is_sparse, spans, stack
-from svmcli.features.scaler import Scaler
+from svmcli.core.dataset import Array, Matrix, dense, is_sparse
 from svmcli.model import metrics
-from svmcli.report.drawing import shown
-from svmcli.report.evidence import MOST_SCORES_AT_ONCE, Evidence, Scored, rows_within, score
+from svmcli.model.reasons.probe import rows_within
+from svmcli.model.reasons.usual import unscaled
+from svmcli.report.evidence import Evidence, score
 
-MOST_POINTS, MOST_SUPPORT_VECTORS = 2000, 500
-FINEST_GRID, COARSEST_GRID = 240, 24
-NEIGHBOURS = 25
-MOST_CLASSES_PROJECTED = 4
+MOST_POINTS, FINEST_GRID, COARSEST_GRID = 2000, 240, 24
+NEIGHBOURS, MOST_CLASSES_PROJECTED = 25, 4
 ACROSS = "rank along the rows' main other direction"
 
 
@@ -26,87 +24,87 @@ class Plane:
 
     kind: str
     axis_names: tuple[str, str]
+    rows: Array  # of the sample
     points: Array
-    rows: Scored
-    support: Array | None  # where the model's support vectors lie, if it stores them
     grid: Array  # (side, side, 2)
-    answers: Scored  # for the grid, row by row
+    predicted: Array  # for the grid, row by row
+    scores: Array
+    support: Array | None = None  # where the model's support vectors lie
 
 
 def plane_of(evidence: Evidence) -> Plane:
-    model, rows = evidence.model, evidence.sample.head(MOST_POINTS)
-    X, centres = evidence.X[: len(rows)], _support_vectors(evidence)
+    model, rows, count = evidence.model, np.arange(len(evidence.y))[:MOST_POINTS], len(evidence.model.class_names)
     if len(model.encoder.indices) in (1, 2) and not model.encoder.sequence:
-        return _exact(evidence, X, rows, centres)
-    if len(evidence.names) > MOST_CLASSES_PROJECTED and rows.y is not None and (rows.y >= 0).any():
-        return _hardest_pair(evidence)
-    scaled, scores = model.scaler.apply(X), rows.class_scores
-    if centres is not None:
-        scaled, scores = stack([scaled, centres]), np.vstack([scores, score(model, centres).class_scores])
-    positive, names = evidence.positive, ("first principal component", "second principal component")
-    if positive is not None:
-        places, names = _along(scores[:, positive], _numbers(evidence, scaled)), ("the model's score", ACROSS)
-    elif evidence.names:
-        places, names = principal_components(scores, 2), (f"{names[0]} of the class scores", names[1])
-    else:
-        places = principal_components(_numbers(evidence, scaled), 2)
-    points, support = places[: len(rows)], None if centres is None else places[len(rows) :]
-    if positive is None:
-        grid = _grid(*_extent(points), 100)
-        return Plane("nearby", names, points, rows, support, grid, _nearby(evidence, points, rows, grid))
-    grid = _score_grid(evidence, points)
-    return Plane("score", names, points, rows, support, grid, _duel(evidence, grid[..., 0], 1 - positive, positive))
+        return _exact(evidence, rows)
+    if model.positive is not None:
+        return _duel(evidence, "score", "the model's score", rows, 1 - model.positive, model.positive)
+    if count <= MOST_CLASSES_PROJECTED or (evidence.y >= count).all():
+        return _nearby(evidence, rows)
+    # Many classes on one plane make a tangle, so show the two that are mixed up most, or else the largest.
+    counts = metrics.confusion(evidence.y, evidence.predicted, count + 1)[:count, :count]
+    mix_ups = counts + counts.sum(axis=1, keepdims=True) / (2 * len(evidence.y) + 1)
+    earlier, later = divmod(int(np.triu(mix_ups + mix_ups.T, 1).argmax()), count)
+    name = f"score for {evidence.called(later, 20)} over {evidence.called(earlier, 20)}"
+    return _duel(
+        evidence, "pair", name, np.flatnonzero(np.isin(evidence.y, (earlier, later)))[:MOST_POINTS], earlier, later
+    )
 
 
-def _hardest_pair(evidence: Evidence) -> Plane:
-    """Many classes on one plane make a tangle, so show the two that the model mixes up most."""
-    model, sample, count = evidence.model, evidence.sample, len(evidence.names)
-    assert sample.y is not None
-    known = sample.y >= 0
-    counts = metrics.confusion(sample.y[known], sample.predicted[known], count)
-    # Without mistakes, the largest classes are shown.
-    mix_ups = counts + counts.sum(axis=1, keepdims=True) / (2 * len(sample) + 1)
-    pairs = np.triu_indices(count, 1)
-    number = int((mix_ups + mix_ups.T)[pairs].argmax())
-    earlier, later = (int(labels[number]) for labels in pairs)
-    chosen = np.flatnonzero(np.isin(sample.y, (earlier, later)))[:MOST_POINTS]
-    scaled, scores = model.scaler.apply(evidence.X[chosen]), sample.class_scores[chosen]
-    leads = (scores[:, later] - scores[:, earlier]) / 2
-    if model.function.decision == "one-vs-one":
-        runs = spans(len(chosen), MOST_SCORES_AT_ONCE // len(model.function.bias))
-        leads = np.concatenate([model.function.scores(scaled[run])[:, number] for run in runs])
-    points = _along(leads, _numbers(evidence, scaled))
-    first, second = (shown(evidence.called(label), 20) for label in (later, earlier))
-    rows, grid = replace(_duel(evidence, leads, earlier, later), y=sample.y[chosen]), _score_grid(evidence, points)
-    names = (f"score for {first} over {second}", ACROSS)
-    return Plane("pair", names, points, rows, None, grid, _duel(evidence, grid[..., 0], earlier, later))
+def _exact(evidence: Evidence, rows: Array) -> Plane:
+    model, n, generator = evidence.model, len(evidence.model.encoder.indices), np.random.default_rng(0)
+    points, support, centres = dense(evidence.X[rows])[:, :n], None, model.function.centres
+    first, second, *_ = [*map(evidence.feature, model.encoder.feature_names()[:n]), ""]
+    if n == 1:
+        points = np.column_stack([points, generator.random(len(points))])
+    elif centres is not None and not (model.summary.landmarks or model.scaler.unit_rows):
+        support = generator.permutation(unscaled(model.scaler, dense(centres))[:, :2])
+    side = min(max(math.isqrt(rows_within(1, model, evidence.X)), COARSEST_GRID), FINEST_GRID)
+    grid = _grid(points if support is None else np.vstack([points, support]), side, 0)
+    # A stock model has one more column, for the indices that it never saw.
+    cells = np.pad(grid.reshape(-1, 2)[:, :n], [(0, 0), (0, model.encoder.width - n)])
+    return Plane("plane" if n == 2 else "line", (first, second), rows, points, grid, *score(model, cells), support)
 
 
-def _duel(evidence: Evidence, leads: Array, loser: int, winner: int) -> Scored:
-    """The answers if there were only two classes, where a positive lead means `winner`."""
-    leads = leads.ravel()
-    scores = np.full((len(leads), len(evidence.names)), -np.abs(leads).max() - 2)
-    scores[:, winner], scores[:, loser] = leads, -leads
-    return Scored(None, np.where(leads >= 0, winner, loser), scores)
+def _duel(evidence: Evidence, kind: str, name: str, rows: Array, loser: int, winner: int) -> Plane:
+    """Across is the winner's lead, and up is the rows' main direction apart from it."""
+    leads = (evidence.scores[rows, winner] - evidence.scores[rows, loser]) / 2
+    components, known = _components(_numbers(evidence, rows), 3), np.column_stack([leads, np.ones(len(rows))])
+    rest = components - known @ np.linalg.lstsq(known, components)[0]
+    # With rows on one line and no kernel, nothing is left but rounding, which must not be blown up into a pattern.
+    heights = _components(rest if rest.std() > 1e-9 * components.std() else components, 1)[:, 0]
+    # Ranks fill the picture, where a few far rows would squeeze the rest into a line.
+    points = np.column_stack([leads, np.unique(np.round(heights / (heights.std() or 1), 6), return_inverse=True)[1]])
+    margins = np.array([[-1.1 - evidence.model.shift, 0], [1.1 - evidence.model.shift, 0]]) * evidence.has_margin
+    margins[:, 0] *= 1 if winner else -1
+    grid = _grid(np.vstack([points, *[margins] * 5]), COARSEST_GRID, 0.002)
+    across = grid[..., 0].ravel()
+    scores = np.full((len(across), evidence.scores.shape[1]), -np.abs(across).max() - 2)
+    scores[:, winner], scores[:, loser] = across, -across
+    return Plane(kind, (name, ACROSS), rows, points, grid, np.where(across >= 0, winner, loser), scores)
 
 
-def _numbers(evidence: Evidence, scaled: Matrix) -> Matrix:
+def _nearby(evidence: Evidence, rows: Array) -> Plane:
+    """A weighted mean of the nearest rows' scores. A place on the plane stands for many rows, so none is exact."""
+    from scipy import spatial
+
+    has_classes = evidence.model.task.has_classes
+    points = _components(evidence.scores[rows] if has_classes else _numbers(evidence, rows), 2)
+    grid = _grid(points, 100, 0.002)
+    span, ranks = grid[-1, -1] - grid[0, 0], range(1, min(NEIGHBOURS, len(points)) + 1)
+    distances, nearest = spatial.KDTree(points / span).query(grid.reshape(-1, 2) / span, ranks)
+    weights = (1.001 - distances / (distances[:, -1:] + 1e-12)) ** 2
+    scores = np.column_stack([np.average(own[nearest], 1, weights) for own in evidence.scores[rows].T])
+    names = ("first principal component" + " of the class scores" * has_classes, "second principal component")
+    return Plane("nearby", names, rows, points, grid, scores.argmax(axis=1) if has_classes else scores[:, 0], scores)
+
+
+def _numbers(evidence: Evidence, rows: Array) -> Matrix:
     """Characters are not numbers, but a text's similarities to a few others are."""
+    scaled = evidence.model.scaler.apply(evidence.X[rows])
     return evidence.model.function.kernel.matrix(scaled, scaled[:100]) if evidence.model.encoder.sequence else scaled
 
 
-def _extent(points: Array) -> tuple[Array, Array]:
-    low, high = np.quantile(points, [0.002, 0.998], axis=0, method="nearest")
-    return low, high
-
-
-def _score_grid(evidence: Evidence, points: Array) -> Array:
-    (low, high), reach = _extent(points), 1.1 if evidence.has_margin else 0.0
-    low[0], high[0] = min(low[0], -reach), max(high[0], reach)
-    return _grid(low, high, COARSEST_GRID)
-
-
-def principal_components(X: Matrix, count: int) -> Array:
+def _components(X: Matrix, count: int) -> Array:
     """The rows' places along their main directions, by subspace iteration. Sparse rows stay sparse."""
     X = X if is_sparse(X) else X - X.mean(axis=0)
     X = X / (abs(X).max() or 1)
@@ -114,71 +112,12 @@ def principal_components(X: Matrix, count: int) -> Array:
     for _ in range(6):
         basis = np.linalg.qr(basis - basis.mean(axis=0))[0]
         spanned, basis = basis, X @ (X.T @ (basis - basis.mean(axis=0)))
-    basis -= basis.mean(axis=0)
-    variances, turns = np.linalg.eigh(spanned.T @ basis)
-    variances = np.where(variances > 1e-12 * variances[-1], variances, 0)
-    places = (spanned @ (turns * np.sqrt(np.maximum(variances, 0))))[:, ::-1][:, :count]
-    return np.pad(places, [(0, 0), (0, count - places.shape[1])])
+    variances, turns = np.linalg.eigh(spanned.T @ (basis - basis.mean(axis=0)))
+    places = (spanned @ (turns * np.sqrt(np.where(variances > 1e-12 * abs(variances[-1]), variances, 0))))[:, ::-1]
+    return np.pad(places, [(0, 0), (0, count)])[:, :count]
 
 
-def _along(scores: Array, X: Matrix) -> Array:
-    """Places whose first axis is the score, and whose second is the rows' main direction apart from it."""
-    components = principal_components(X, 3)
-    known = np.column_stack([scores, np.ones(len(scores))])
-    rest = components - known @ np.linalg.lstsq(known, components)[0]
-    # With rows on one line and no kernel, nothing is left but rounding, which must not be blown up into a pattern.
-    heights = principal_components(rest if rest.std() > 1e-9 * components.std() else components, 1)
-    # Ranks fill the picture, where a few far rows would squeeze the rest into a line.
-    ranks = np.unique(np.round(heights[:, 0] / (heights.std() or 1), 6), return_inverse=True)[1]
-    return np.column_stack([scores, ranks])
-
-
-def _support_vectors(evidence: Evidence) -> Matrix | None:
-    """Scaled. A landmark model's centres are not support vectors."""
-    centres = evidence.model.function.centres
-    if centres is None or evidence.model.summary.landmarks or not centres.shape[0]:
-        return None
-    return centres[np.random.default_rng(0).permutation(centres.shape[0])[:MOST_SUPPORT_VECTORS]]
-
-
-def _exact(evidence: Evidence, X: Matrix, rows: Scored, centres: Matrix | None) -> Plane:
-    model, n = evidence.model, len(evidence.model.encoder.indices)
-    points, support = dense(X)[:, :n], None
-    names = [evidence.feature(name) for name in model.encoder.feature_names()[:n]]
-    if n == 1:
-        points, names = np.column_stack([points, np.random.default_rng(0).random(len(points))]), [*names, ""]
-    elif centres is not None and not model.scaler.unit_rows:
-        support = _unscaled(model.scaler, dense(centres))[:, :2]
-    everything = points if support is None else np.vstack([points, support])
-    side = min(max(math.isqrt(rows_within(1, model, X)), COARSEST_GRID), FINEST_GRID)
-    grid = _grid(everything.min(axis=0), everything.max(axis=0), side)
-    # A stock model has one more column, for the indices that it never saw.
-    cells = np.pad(grid.reshape(-1, 2)[:, :n], [(0, 0), (0, X.shape[1] - n)])
-    answers = score(model, model.scaler.apply(cells))
-    return Plane("plane" if n == 2 else "line", (names[0], names[1]), points, rows, support, grid, answers)
-
-
-def _unscaled(scaler: Scaler, scaled: Array) -> Array:
-    X: Array = np.divide(scaled, scaler.factor, out=np.zeros(scaled.shape), where=scaler.factor != 0) + scaler.offset
-    logged = scaler.knee > 0
-    X[:, logged] = np.sinh(X[:, logged]) * scaler.knee[logged]
-    return X
-
-
-def _grid(low: Array, high: Array, side: int) -> Array:
+def _grid(points: Array, side: int, left_out: float) -> Array:
+    low, high = np.quantile(points, [left_out, 1 - left_out], axis=0, method="nearest")
     border = np.where(high > low, 0.05 * (high - low), np.maximum(0.05 * np.abs(low), 0.5))
     return np.stack(np.meshgrid(*np.linspace(low - border, high + border, side).T), axis=-1)
-
-
-def _nearby(evidence: Evidence, points: Array, rows: Scored, grid: Array) -> Scored:
-    """A weighted mean of the nearest rows' scores. A place on the plane stands for many rows, so none is exact."""
-    from scipy import sparse, spatial
-
-    span, count = grid[-1, -1] - grid[0, 0], min(NEIGHBOURS, len(points))
-    distances, nearest = spatial.KDTree(points / span).query(grid.reshape(-1, 2) / span, range(1, count + 1))
-    weights = (1.001 - distances / (distances[:, -1:] + 1e-12)) ** 2
-    weights /= weights.sum(axis=1, keepdims=True)
-    starts = count * np.arange(len(weights) + 1)
-    mixing = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), shape=(len(weights), len(points)))
-    scores = mixing @ rows.class_scores
-    return Scored(None, scores.argmax(axis=1) if evidence.names else scores[:, 0], scores)

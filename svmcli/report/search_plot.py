@@ -5,14 +5,15 @@ from __future__ import annotations
 from typing import Any, TypeAlias
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
-from svmcli.model.describe import figure as written
+from svmcli.model.metrics import METRICS
 from svmcli.model.model import Summary
-from svmcli.report.drawing import COLOURS, DASHES, INK, MARKERS, ORANGE, Picture, plain_log_ticks, shown
+from svmcli.report.drawing import COLOURS, DASHES, INK, MARKERS, ORANGE, Picture, amount, plain_log_ticks, shown
 
 Trial: TypeAlias = dict[str, Any]
 Rounds: TypeAlias = dict[str, list[Trial]]
@@ -71,14 +72,15 @@ def _is_chosen(summary: Summary, trial: Trial) -> bool:
 
 def _map(summary: Summary, rounds: Rounds) -> Figure:
     """A cell for each pair of values that the search used, so that cells never overlap."""
-    metric, every = summary.metric or "score", [trial for trials in rounds.values() for trial in trials]
+    metric, every = METRICS[summary.metric or "accuracy"], [trial for trials in rounds.values() for trial in trials]
     costs, sigmas = (sorted({trial[name] for trial in every}) for name in ("C", "sigma"))
     width = 9.6 if len(rounds) > 1 else min(3 + 0.6 * len(costs), 9.6)
     figure = Figure(figsize=(width, min(2 + 0.27 * len(sigmas), 6)))
     panels = figure.subplots(1, len(rounds), sharex=True, sharey=True, squeeze=False)[0]
-    scores = sorted(trial["score"] for trial in every)
+    scores = sorted((trial["score"] for trial in every), reverse=metric.is_error)
     # Hopeless settings would use up the colours, and leave the good ones all alike.
-    shades = Normalize(min(scores[len(scores) // 5], scores[-1] - 1e-3), scores[-1])
+    poor, colours = scores[len(scores) // 5], colormaps["viridis_r" if metric.is_error else "viridis"]
+    shades = Normalize(min(poor, scores[-1]) - 1e-3 * (poor == scores[-1]), max(poor, scores[-1]))
     roomy = len(costs) * len(rounds) <= 20 and len(sigmas) <= 20
     for axes, (title, trials) in zip(panels, rounds.items(), strict=True):
         cells = np.full((len(sigmas), len(costs)), np.nan)
@@ -86,20 +88,21 @@ def _map(summary: Summary, rounds: Rounds) -> Figure:
             x, y, score = costs.index(trial["C"]), sigmas.index(trial["sigma"]), trial["score"]
             cells[y, x] = score
             if roomy:
-                text = f"{100 * score:.1f}" if "accuracy" in metric else f"{score:.3f}"
-                axes.text(x, y, text, ha="center", va="center", size=8, color=INK if shades(score) > 0.6 else "white")
+                text = f"{100 * score:.1f}" if metric.as_percent else amount(score)
+                ink = INK if colours(shades(score))[1] > 0.65 else "white"
+                axes.text(x, y, text, ha="center", va="center", size=8, color=ink)
             if _is_chosen(summary, trial):
                 axes.add_patch(_frame(x, y))
-        image = axes.imshow(cells, "viridis", shades, aspect="auto", origin="lower", interpolation="none")
+        image = axes.imshow(cells, colours, shades, aspect="auto", origin="lower", interpolation="none")
         axes.set(xlabel="C", facecolor="#f5f7f9")
-        best = written(metric, np.nanmax(cells))
+        best = metric.spell((np.nanmin if metric.is_error else np.nanmax)(cells))
         axes.set_title(f"fitted on {title.replace(', ', chr(10))}\nbest {best}", fontsize=9)
     panels[0].set_ylabel("sigma")
     for axis, values, most in ((panels[0].xaxis, costs, 18 // len(rounds)), (panels[0].yaxis, sigmas, 20)):
         places = range(0, len(values), -(-len(values) // most))
         axis.set_ticks(places, [f"{values[place]:g}" for place in places])
-    bar = figure.colorbar(image, ax=panels, label=shown(metric), extend="min", pad=0.02)
-    if "accuracy" in metric:
+    bar = figure.colorbar(image, ax=panels, label=metric.name, extend="max" if metric.is_error else "min", pad=0.02)
+    if metric.as_percent:
         bar.ax.yaxis.set_major_formatter(PercentFormatter(1))
     chosen = f"chosen: C = {summary.C:g}, sigma = {summary.sigma:g}"
     figure.legend([_frame(0, 0)], [chosen], loc="outside lower center")
@@ -107,22 +110,22 @@ def _map(summary: Summary, rounds: Rounds) -> Figure:
 
 
 def _curve(summary: Summary, rounds: Rounds, name: str) -> Figure:
-    metric, chosen = summary.metric or "score", getattr(summary, name)
+    metric, chosen = METRICS[summary.metric or "accuracy"], getattr(summary, name)
     figure = Figure(figsize=(7.2, 3.4))
     axes = figure.subplots()
     for number, (title, trials) in enumerate(rounds.items()):
-        points = sorted((float(trial[name]), trial["score"]) for trial in trials)
-        best = dict(points)  # the highest score of each value comes last
+        points = sorted(((float(trial[name]), trial["score"]) for trial in trials), reverse=metric.is_error)
+        best = dict(points)  # the best score of each value comes last
         look: dict[str, Any] = {"color": COLOURS[number], "marker": MARKERS[number]}
         look["rasterized"] = len(points) > MOST_VECTOR_MARKS
         axes.plot(*zip(*points, strict=True), linestyle="", markersize=4, alpha=0.4, **look)
         axes.plot(list(best), list(best.values()), linestyle=DASHES[number], markersize=5, label=title, **look)
     axes.axvline(chosen, color=INK, linewidth=1, zorder=0, label=f"chosen: {name} = {chosen:g}")
-    axes.set(xlabel=name, ylabel=f"held-out {shown(metric)}")
+    axes.set(xlabel=name, ylabel=f"held-out {metric.name}")
     if name in ("C", "sigma", "gamma"):
         axes.set_xscale("log")
         plain_log_ticks(axes.xaxis, [trial[name] for trials in rounds.values() for trial in trials])
-    if "accuracy" in metric:
+    if metric.as_percent:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside right center")
     return figure

@@ -1,90 +1,58 @@
-"""The report's words and figures, as plain values for the template."""
+"""The report's tables, as plain values for the template."""
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 
 from svmcli.features.scaler import METHODS
-from svmcli.model.describe import model_in_words, score_in_words, settings_in_words
-from svmcli.model.evaluate import UNSEEN
+from svmcli.model.describe import decision_in_words, model_in_words, score_in_words, settings_in_words
+from svmcli.model.evaluate import UNSEEN, has_truth
+from svmcli.model.inspect import top_weights, weights_legend
+from svmcli.model.metrics import METRICS
 from svmcli.model.model import Summary
-from svmcli.report.drawing import shown
+from svmcli.report.drawing import amount, percent
 from svmcli.report.evidence import Evidence
 
-MOST_CLASSES_IN_MATRIX, MOST_CLASSES_LISTED = 26, 30
-
-
-def choice(summary: Summary) -> list[tuple[str, str]]:
-    size = f"n = {summary.features:,} feature{'s' * (summary.features != 1)}"
-    rows = [
-        ("Trained on", f"m = {summary.examples:,} examples, {size}" if summary.examples else size),
-        ("Model", f"{summary.route} route: {model_in_words(summary)}"),
-        ("Why", summary.reason),
-        ("Settings", settings_in_words(summary)),
-        ("Scaling", f"{summary.scaling}: {METHODS[summary.scaling]}"),
-        ("Support vectors", f"{summary.support_vectors:,}" if summary.support_vectors else ""),
-        ("Score in tuning", "" if summary.cv_score is None else score_in_words(summary)),
-    ]
-    return [row for row in rows if row[1]]
-
-
-def headline(evidence: Evidence) -> str:
-    figures = evidence.figures
-    rows = f"{figures['rows']:,} row{'s' * (figures['rows'] != 1)}"
-    if "outlier_share" in figures:
-        called = f"The model calls {percent(figures['outlier_share'])} of {rows} outliers."
-        outliers = figures.get("per_class", {}).get(figures.get("classes", [""])[0])
-        if not outliers or not outliers["support"]:
-            return called
-        return f"{called} It finds {percent(outliers['recall'])} of the {outliers['support']:,} labelled as such."
-    if "rmse" in figures:
-        return (
-            f"Over {rows}, the model's typical error (RMSE) is {_amount(figures['rmse'])}. "
-            f"Always giving the mean would be off by {_amount(figures['baseline_rmse'])}."
-        )
-    accuracy, baseline = figures["accuracy"], figures["baseline_accuracy"]
-    told = (
-        f"The model is right on {round(accuracy * figures['rows']):,} of {rows} ({percent(accuracy)}). "
-        f"Always giving the commonest class scores {percent(baseline)}"
-    )
-    if accuracy > baseline:
-        return f"{told}."
-    if not evidence.model.summary.class_weights:
-        return f"{told}, so the model is no more accurate."
-    balanced = percent(figures["balanced_accuracy"])
-    return f"{told}, but this model was trained with class weights: judge it by its balanced accuracy, {balanced}."
+MOST_CLASSES_IN_MATRIX, MOST_CLASSES_LISTED, MOST_WEIGHT_PANELS = 26, 30, 24
+TILES = ("cost", "accuracy", "balanced-accuracy", "f1", "auc", "log-loss", "mae", "rmse", "r2")
+THRESHOLDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4)  # then a half, and their mirror images
 
 
 def tiles(evidence: Evidence) -> list[tuple[str, str, str]]:
-    """Each score's name, its value, and the baseline's value: the best that one constant answer can do."""
-    figures, y = evidence.figures, evidence.judged.y
-    if y is None:
+    """Each score's name, its value, and the baseline's."""
+    found = []
+    for metric in map(METRICS.__getitem__, TILES if has_truth(evidence.model) else ()):
+        value, baseline = evidence.figures.get(metric.key), None
+        if value is not None and (baseline := metric.baseline(evidence.every)) is not None:
+            spell = percent if metric.as_percent else amount if metric.is_error else "{:z.3f}".format
+            found.append((metric.title, spell(value), spell(baseline)))
+    # F1 would be that of the ordinary rows, which are not the ones sought.
+    return [tile for tile in found if evidence.model.task.is_supervised or tile[0] != METRICS["f1"].title]
+
+
+def thresholds(evidence: Evidence) -> list[dict[str, Any]]:
+    """What each threshold on the positive class's probability would do, with the model's own among them."""
+    every, model, positive = evidence.every, evidence.model, evidence.model.positive
+    if not model.calibration or positive is None or every.class_scores is None:
         return []
-    if "rmse" in figures:
-        return [
-            ("RMSE", _amount(figures["rmse"]), _amount(figures["baseline_rmse"])),
-            ("Mean absolute error", _amount(figures["mae"]), _amount(np.abs(y - np.median(y)).mean())),
-            ("R²", f"{figures['r2']:.3f}", "0"),
-        ]
-    shares = np.array([of["support"] for of in figures["per_class"].values()]) / figures["rows"]
-    present, positive = shares[shares > 0], evidence.positive
-    found = [
-        ("Accuracy", percent(figures["accuracy"]), percent(figures["baseline_accuracy"])),
-        ("Balanced accuracy", percent(figures["balanced_accuracy"]), percent(1 / len(present))),
-    ]
-    if evidence.task.learns_classes:
-        name, share, among = "Mean F1", present.max(), len(present)
-        if positive is not None:
-            name, share, among = f"F1 of {shown(evidence.called(positive), 16)}", shares[positive], 1
-        found.append((name, f"{figures['f1']:.3f}", f"{2 * share / (1 + share) / among:.3f}"))
-    if figures["auc"] is not None:
-        found.append(("AUC", f"{figures['auc']:.3f}", "0.500"))
-    if figures["log_loss"] is not None:
-        found.append(("Log loss", f"{figures['log_loss']:.3f}", f"{present @ np.log(1 / present):.3f}"))
-    return found
+    chances = model.calibration.probabilities(every.class_scores, every.predicted)[:, positive]
+    share, own = float(np.mean(every.y == positive)), model.summary.threshold
+    if own is None:  # a stock model's, on its boundary
+        own = float(model.calibration.probabilities(np.zeros((1, 2)), np.array([positive]))[0, positive])
+    tried = [t for t in (*THRESHOLDS, 0.5, *(1 - t for t in THRESHOLDS)) if share / 4 <= t <= 1 - (1 - share) / 8]
+    rows, costs = [], np.ones(every.classes) if every.costs is None else every.costs
+    for threshold in sorted({own, *(t for t in tried if f"{t:.3f}" != f"{own:.3f}")}):
+        said = every.predicted if threshold == own else np.where(chances >= threshold, positive, 1 - positive)
+        flagged, wanted = said == positive, every.y == positive
+        found = int(np.sum(flagged & wanted))
+        rows.append(
+            {"threshold": threshold, "in_use": threshold == own, "cost": costs[every.y] @ (said != every.y)}
+            | {"found": found, "missed": wanted.sum() - found, "false_alarms": flagged.sum() - found}
+            | {"flagged": flagged.mean()}
+        )
+    return rows
 
 
 def classes(evidence: Evidence) -> dict[str, Any] | None:
@@ -92,9 +60,8 @@ def classes(evidence: Evidence) -> dict[str, Any] | None:
     if "confusion" not in evidence.figures:
         return None
     counts, per_class = np.array(evidence.figures["confusion"]), list(evidence.figures["per_class"].values())
-    names = [*evidence.names, UNSEEN][: len(counts)]
-    mistakes = counts.sum(axis=1) - counts.diagonal()
-    worst = np.argsort(-mistakes, kind="stable")
+    names = [*evidence.model.class_names, UNSEEN][: len(counts)]
+    worst = np.argsort(counts.diagonal() - counts.sum(axis=1), kind="stable")
     listed, total = np.sort(worst[:MOST_CLASSES_LISTED]), len(names)
     rows = [{"name": names[label], **per_class[label]} for label in listed]
     if total > MOST_CLASSES_IN_MATRIX:
@@ -106,11 +73,33 @@ def classes(evidence: Evidence) -> dict[str, Any] | None:
     return {"names": names, "counts": counts.tolist(), "shares": shares.tolist(), "rows": rows, "total": total}
 
 
-def percent(share: float) -> str:
-    """With the digits that it takes to tell nearly all from all, and nearly none from none."""
-    gap = min(share, 1 - share)
-    return f"{share:.{max(math.ceil(-math.log10(gap)) - 2, 1) if gap > 1e-12 else 1}%}"
+def weights(evidence: Evidence) -> dict[str, Any] | None:
+    """A linear model's largest, in a panel for each answer. One-vs-one would need one for each pair."""
+    model, many = evidence.model, len(evidence.model.class_names) > 2
+    if model.function.decision == "one-vs-one" or not (outputs := top_weights(model, 6 if many else 15)):
+        return None
+    if many:
+        sides = {evidence.called(label): of["for"] for label, of in enumerate(outputs[:MOST_WEIGHT_PANELS])}
+    else:
+        ends = ["a higher value", "a lower value"]
+        if model.positive is not None:
+            ends = [evidence.called(model.positive), evidence.called(1 - model.positive)]
+        sides = dict(zip(ends, (outputs[0]["for"], outputs[0]["against"]), strict=True))
+    panels = {end: [(evidence.feature(w["feature"]), w["weight"]) for w in side] for end, side in sides.items() if side}
+    longest = max((abs(weight) for bars in panels.values() for _, weight in bars), default=0)
+    return {"panels": panels, "longest": longest, "legend": weights_legend(outputs), "cut": len(outputs) > len(sides)}
 
 
-def _amount(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= value < 1e12 else f"{value:.3g}"
+def choice(summary: Summary) -> list[tuple[str, str]]:
+    size = f"n = {summary.features:,} feature{'s' * (summary.features != 1)}"
+    rows = [
+        ("Trained on", f"m = {summary.examples:,} examples, {size}" if summary.examples else size),
+        ("Model", f"{summary.route} route: {model_in_words(summary)}"),
+        ("Why", summary.reason),
+        ("Settings", settings_in_words(summary)),
+        ("Scaling", f"{summary.scaling}: {METHODS[summary.scaling]}"),
+        ("Answers", decision_in_words(summary)),
+        ("Support vectors", f"{summary.support_vectors:,}" if summary.support_vectors else ""),
+        ("Score in training", "" if summary.cv_score is None else score_in_words(summary)),
+    ]
+    return [row for row in rows if row[1]]

@@ -12,16 +12,18 @@ import pytest
 from harness import run
 
 ODD_CLASSES = ["<script>", "$x^", "_</svg><img src=x onerror=alert(1)>"]
-CLASSIFIER = ["Confusion matrix", "Class by class", "ROC curve", "Precision and recall"]
+CLASSIFIER = ["Gains", "ROC curve", "Precision and recall", "Confusion matrix", "Class by class"]
 MARGINS = "Margins against the hinge"
 # Appended to a copy of the page, to tell what the browser made of it.
 PROBE = """<script>
 const all = selector => [...document.querySelectorAll(selector)];
-document.title = JSON.stringify({
+parent.document.title = JSON.stringify({
   active: all("script, img, iframe, object, a").length,
   drawn: all("svg").map(svg => svg.getBoundingClientRect().width),
   svg_text: all("svg text").map(text => text.textContent),
   matrix: all(".matrix th").map(cell => cell.textContent),
+  drivers: all(".driver b").map(name => name.textContent),
+  width: innerWidth,
   overflow: document.documentElement.scrollWidth - innerWidth,
   fetched: performance.getEntriesByType("resource").length,
 });
@@ -48,12 +50,12 @@ def odd_page(tmp_path_factory):
     labels = generator.integers(3, size=120)
     table = pd.DataFrame(generator.normal(size=(120, 2)) + 3 * np.eye(3)[labels, :2], columns=["<b>w", "$\\frac{$"])
     table.assign(label=np.array(ODD_CLASSES)[labels]).to_csv(folder / "<i>.csv", index=False)
-    return make_page(folder, folder / "<i>.csv"), folder
+    return make_page(folder, folder / "<i>.csv", "-C", "1,10", "--sigma", "1,3"), folder
 
 
 def test_the_page_is_whole_repeatable_and_names_no_folder(odd_page):
     page, folder = odd_page
-    expected = ["Decision boundary", "Permutation importance", *CLASSIFIER, "Calibration", MARGINS, "C by sigma"]
+    expected = ["Gains", "Calibration", *CLASSIFIER[1:], "Decision boundary", MARGINS, "C by sigma"]
     assert titles(page) == expected
     assert "Training data?" in page
     assert str(folder) not in page
@@ -62,19 +64,23 @@ def test_the_page_is_whole_repeatable_and_names_no_folder(odd_page):
     assert (folder / "report.html").read_bytes() == page.encode()
 
 
-def test_a_browser_shows_odd_names_as_text(odd_page, program, tmp_path):
+@pytest.mark.parametrize("width", [360, 1200])
+def test_a_browser_fits_the_page_and_shows_odd_names_as_text(odd_page, program, tmp_path, width):
     # The page forbids all scripts. The copy lifts that, so that the probe runs, and so would an injected one.
     opened, lifted = re.subn(r'<meta http-equiv="Content-Security-Policy"[^>]*>', "", odd_page[0])
-    (tmp_path / "page.html").write_text(opened + PROBE, "utf-8")
-    flags = ["--headless", "--no-sandbox", "--disable-background-networking", "--window-size=520,900", "--dump-dom"]
+    # A window cannot be as narrow as a phone, but a frame can.
+    frame = f'<iframe style="width: {width}px; border: 0" srcdoc="{html.escape(opened + PROBE)}"></iframe>'
+    (tmp_path / "page.html").write_text(f'<meta charset="utf-8"><title></title>{frame}', "utf-8")
+    flags = ["--headless", "--no-sandbox", "--disable-background-networking", "--window-size=1300,900", "--dump-dom"]
     command = [program("chromium"), *flags, f"--user-data-dir={tmp_path}/profile", (tmp_path / "page.html").as_uri()]
     document = subprocess.run(command, capture_output=True, text=True, timeout=300).stdout
     seen = json.loads(html.unescape(re.search(r"<title>(.*?)</title>", document)[1]))
 
     assert lifted == 1
     assert seen["active"] == 1  # the probe itself
-    assert (seen["fetched"], seen["overflow"] <= 0) == (0, True)
-    assert len(seen["drawn"]) == 6
+    assert (seen["fetched"], seen["width"], seen["overflow"] <= 0) == (0, width, True)
+    assert set(seen["drivers"]) == {"<b>w", "$\\frac{$"}
+    assert len(seen["drawn"]) == 7
     assert min(seen["drawn"]) > 300
     assert {"<script>", "class $x^", "<b>w", "$\\frac{$"} <= set(seen["svg_text"])
     assert {"<script>", "$x^"} <= set(seen["matrix"])
@@ -88,20 +94,28 @@ def test_figures_are_scikit_learns(svmcli, tmp_path):
     table["label"] = np.where(2 * table.strong + table.weak + generator.normal(size=500) > 1.5, "fraud", "good")
     table[:200].to_csv(tmp_path / "old.csv", index=False)
     table[200:].to_csv(tmp_path / "new.csv", index=False)
-    flags = ["--positive", "fraud", "-C", 1, "--sigma", 3, "--probabilities"]
-    text = words(make_page(tmp_path, "old.csv", *flags, scored_on="new.csv"))
-    answers = svmcli("predict", "the.model", "new.csv", "--scores", "--probabilities")
-    truth, scores = (table.label[200:] == "fraud").to_numpy(), np.array(answers.column("score"), float)
+    svmcli("train", "old.csv", "--positive", "fraud", "-C", 1, "--sigma", 3, "--probabilities", "-o", "the.model")
+    text = words(svmcli("report", "the.model", "new.csv", "--cost", "fraud=7", "-o", "-").stdout)
+    answers = svmcli("predict", "the.model", "new.csv", "--cost", "fraud=7", "--probabilities")
+    chances = np.array(answers.column("probability_fraud"), float)
+    scores = np.array(svmcli("predict", "the.model", "new.csv", "--scores").column("score"), float)  # as fitted
+    truth = (table.label[200:] == "fraud").to_numpy()
     (a, b), (c, d) = metrics.confusion_matrix(table.label[200:], answers.column())
 
     assert f"right on {a + d} of 300 rows" in text
     assert f"fraud {a} {b} good {c} {d}" in text
     assert f"fraud: AUC {metrics.roc_auc_score(truth, scores):.3f}" in text
     assert f"fraud: AP {metrics.average_precision_score(truth, scores):.3f}" in text
-    assert f"Log loss {metrics.log_loss(truth, np.array(answers.column('probability_fraud'), float)):.3f}" in text
-    assert f"wrong side: {(b + c) / 300:.1%}" in text
+    assert f"Log loss {metrics.log_loss(truth, chances):.3g}" in text
+    assert f"these answers cost {7 * b + c}. The cheapest single answer, always “fraud”, costs {c + d}" in text
+    assert f"finds {a} of the {a + b} rows of “fraud”" in text and f"wrong about {c}." in text
+    assert re.search(rf"0.125 \(in use\) {(a + c) / 300:.1%} {a} {b} {c} (★ )?{7 * b + c} ", text)
+    (_, alarms), (missed, found) = metrics.confusion_matrix(truth, chances >= 0.7)
+    assert re.search(rf" 0.7 \S+ {found} {missed} {alarms} (★ )?{7 * missed + alarms} ", text)
+    assert f"top fifth of the rows holds {truth[np.argsort(-scores)[:60]].sum() / truth.sum():.0%}" in text
+    assert f"wrong side: {np.mean((scores > 0) != truth):.1%}" in text
     assert f"on or past it: {np.mean(np.where(truth, scores, -scores) >= 0.995):.1%}" in text
-    assert re.search(r"Permutation importance strong \S+ weak ", text)
+    assert re.search(r"towards “ fraud ” Leans towards “ good ” strong \S+ high \S+ low \S+ weak \S+ high ", text)
     assert "Decision boundary, in projection" in text
     assert "Training data?" not in text
 
@@ -112,6 +126,19 @@ def test_a_text_model_shows_its_top_words(samples, tmp_path):
     assert "click" in towards_spam
     assert "meeting" in towards_ham
     assert "Score by C" in text
+    assert re.search(r"What drives the answer .*: click \S+ present absent", text)
+
+
+def test_a_direction_is_given_only_where_rows_agree(tmp_path):
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame(generator.uniform(-1, 1, size=(500, 3)), columns=["left", "right", "hump"])
+    table["plan"] = generator.choice(["a", "b", "c"], 500)
+    table["y"] = 4 * table.left * table.right - 3 * table.hump**2 + table.plan.map({"a": 0, "b": 1, "c": -1})
+    table.to_csv(tmp_path / "data.csv", index=False)
+    text = words(make_page(tmp_path, "data.csv", "--task", "regress", "-C", 10, "--sigma", 2, "--folds", 3))
+    assert re.search(r"left \S+ no one direction", text) and re.search(r"right \S+ no one direction", text)
+    assert re.search(r"hump \S+ middle \S+ (low|high)", text) and re.search(r"plan \S+ b c ", text)
+    assert "90% intervals hold the truth" in text
 
 
 def test_many_rows_and_classes_stay_under_two_megabytes(tmp_path):
@@ -142,18 +169,18 @@ def slow(*values):
     [
         (
             "penguins.csv --target bill_depth_mm --task regress -C 1 --sigma 3",
-            ["Fitted values, in projection", "Permutation importance", "Truth against prediction", "Errors"],
+            ["Truth against prediction", "Errors", "Fitted values, in projection"],
         ),
-        ("margin.csv --ignore label --task outliers", ["Decision boundary", "Permutation importance", "Scores"]),
-        ("spam.csv --kernel string -C 1 --degree 3", ["Decision boundary, in projection", *CLASSIFIER, MARGINS]),
-        slow("margin.csv --ignore x1 -C 1 --sigma 1", ["Decision boundary", *CLASSIFIER, MARGINS]),
-        slow("margin.csv --target x1 --ignore label --task regress", ["Fitted values", "Errors", "C by sigma"]),
-        slow("margin.csv --target label --task outliers", ["Decision boundary", "ROC curve", "Scores"]),
+        ("margin.csv --ignore label --task outliers", ["Scores", "Decision boundary"]),
+        ("spam.csv --kernel string -C 1 --degree 3", [*CLASSIFIER, "Decision boundary, in projection", MARGINS]),
+        slow("margin.csv --ignore x1 -C 1 --sigma 1", [*CLASSIFIER, "Decision boundary", MARGINS]),
+        slow("margin.csv --target x1 --ignore label --task regress", ["Errors", "Fitted values"]),
+        slow("margin.csv --target label --task outliers", ["Scores", "ROC curve", "Decision boundary"]),
         slow("margin.csv --route linear --loss hinge", ["Decision boundary", "Largest weights", "Score by C"]),
-        slow("penguins.csv --target species --loss logistic", ["Largest weights", "Calibration"]),
-        slow("penguins.csv --target species --route neural -C 1", ["Permutation importance", "Calibration"]),
+        slow("penguins.csv --target species --loss logistic", ["Calibration", "Largest weights"]),
+        slow("penguins.csv --target species --route neural -C 1", ["Calibration", MARGINS]),
         *(
-            slow(f"rings.libsvm --kernel {kernel} {route} -C 1", ["Decision boundary", *CLASSIFIER, MARGINS])
+            slow(f"rings.libsvm --kernel {kernel} {route} -C 1", [*CLASSIFIER, "Decision boundary", MARGINS])
             for kernel in ("gaussian", "polynomial", "sigmoid", "chi-square", "intersection")
             for route in ("--route exact", "--landmarks 30")
         ),
@@ -172,7 +199,7 @@ def test_a_stock_model_scores_as_svm_predict_does(svmcli, samples, program, tmp_
     right, rows = re.search(r"\((\d+)/(\d+)\)", subprocess.check_output(command, cwd=tmp_path, text=True)).groups()
     page = svmcli("report", "stock", samples / "rings_new.libsvm", "-o", "-").stdout
     assert f"right on {right} of {rows} rows" in page
-    assert titles(page)[0] == "Decision boundary"
+    assert "Decision boundary" in titles(page)
 
 
 @pytest.mark.parametrize("arguments", ["report a.model data.csv", "advise data.csv --diagnose --plot curves.png"])

@@ -1,0 +1,90 @@
+"""The sentences that open the report: how good the model is, against what, and what it misses."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from svmcli.model.evaluate import has_truth
+from svmcli.model.metrics import METRICS
+from svmcli.report.drawing import amount, percent, shown
+from svmcli.report.evidence import Evidence
+
+LEVEL = 0.9  # of the intervals that are checked
+
+
+def verdict(evidence: Evidence) -> list[str]:
+    figures, model = evidence.figures, evidence.model
+    if not model.task.has_classes:
+        return _of_amounts(evidence)
+    names = [f"“{evidence.called(label)}”" for label in range(evidence.every.classes)]
+    if model.task.is_supervised:
+        return [*_cost(evidence, names), _accuracy(evidence, names), _missed(evidence, names)]
+    called = f"The model calls {percent(figures['outlier_share'])} of {figures['rows']:,} rows outliers."
+    return [called, _missed(evidence, names)] if has_truth(model) else [called]
+
+
+def _cost(evidence: Evidence, names: list[str]) -> list[str]:
+    y, costs, figures = evidence.every.y, evidence.every.costs, evidence.figures
+    if costs is None:
+        return []
+    prices = [f"a missed {name} costs {cost:g}" for name, cost in zip(names, costs, strict=True) if cost != 1]
+    prices += [f"any {'other ' * bool(prices)}mistake costs 1"] * (len(prices) < len(names))
+    cost, baseline, cheapest = figures["cost"], figures["baseline_cost"], names[np.bincount(y, costs[y]).argmax()]
+    return [
+        f"Where {' and '.join(prices)}, these answers cost {amount(cost)}. The cheapest single answer, always "
+        f"{cheapest}, costs {amount(baseline)}, so the model saves "
+        + (f"{1 - cost / baseline:.0%}." if cost < baseline else "nothing.")
+    ]
+
+
+def _accuracy(evidence: Evidence, names: list[str]) -> str:
+    summary, y = evidence.model.summary, evidence.every.y
+    accuracy, baseline = evidence.figures["accuracy"], evidence.figures["baseline_accuracy"]
+    told = (
+        f"The model is right on {round(accuracy * len(y)):,} of {len(y):,} rows ({percent(accuracy)}). "
+        f"Always answering {names[np.bincount(y).argmax()]} is right on {percent(baseline)}"
+    )
+    if accuracy > baseline:
+        return f"{told}."
+    if summary.costs or summary.class_weights or summary.threshold_reason:
+        return f"{told}, but the model was not set to be right most often: judge it by what it finds."
+    return f"{told}, so the model is no more accurate."
+
+
+def _missed(evidence: Evidence, names: list[str]) -> str:
+    counts, label = evidence.every.confusion(), evidence.sought
+    rows, mistakes = counts.sum(axis=1), counts - np.diag(counts.diagonal())
+    if not mistakes.any():
+        return "It makes no mistake here."
+    if label is None or not rows[label]:
+        missed, (true, said) = mistakes.sum(axis=1), divmod(mistakes.argmax(), len(rows))
+        worst = (missed / np.maximum(rows, 1)).argmax()
+        return (
+            f"It does worst on {names[worst]}, where it misses {missed[worst]:,} of {rows[worst]:,}. Its commonest "
+            f"mistake is to take {names[true]} for {names[said]} ({mistakes.max():,} of {mistakes.sum():,} mistakes)."
+        )
+    found, flagged, name = counts[label, label], counts[:, label].sum(), names[label]
+    told = f"It finds {found:,} of the {rows[label]:,} rows of {name} ({percent(found / rows[label])}) and misses "
+    alarms = f" Of the {flagged:,} that it calls {name}, it is wrong about {flagged - found:,}." * bool(flagged)
+    return f"{told}{rows[label] - found:,}.{alarms}"
+
+
+def _of_amounts(evidence: Evidence) -> list[str]:
+    every, model = evidence.every, evidence.model
+    errors, target = np.abs(every.y - every.predicted), shown(model.encoder.target or "the true value")
+    own, baseline, worst = evidence.figures["mae"], METRICS["mae"].baseline(every) or 0, errors.argmax()
+    gain = f"removes {1 - own / baseline:.0%} of that error" if own < baseline else "does no better"
+    sentences = [
+        f"Over {len(errors):,} rows, the model misses {target} by {amount(own)} on average. Always answering the "
+        f"median, {amount(np.median(every.y))}, misses by {amount(baseline)}, so the model {gain}.",
+        f"Nine answers in ten are within {amount(np.quantile(errors, 0.9))} of the truth. "
+        f"The worst is {amount(every.predicted[worst])}, where the truth is {amount(every.y[worst])}.",
+    ]
+    if model.intervals and len(model.intervals.errors) > 2 / (1 - LEVEL):
+        lower, upper = model.intervals.bounds(evidence.X, evidence.predicted, LEVEL)
+        held = float(np.mean((lower <= evidence.y) & (evidence.y <= upper)))
+        sentences.append(
+            f"Its {LEVEL:.0%} intervals hold the truth in {percent(held)} of rows, and are typically "
+            f"{amount(np.median(upper - lower))} wide.{evidence.sample_note(len(lower))}"
+        )
+    return sentences
