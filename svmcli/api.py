@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import importlib
 import logging
+import operator
 import os
 import threading
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from typing import Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 import msgspec
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from svmcli.core.dataset import Array
-from svmcli.core.errors import SvmcliError
+from svmcli.core.dataset import Array, Matrix
+from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.listener import Listener
 from svmcli.core.threads import interruptible, with_jobs
 from svmcli.features.new_data import read_new
@@ -26,11 +27,15 @@ from svmcli.model import model
 from svmcli.model import predict as predicting
 from svmcli.model.costs import with_decision
 from svmcli.model.file import save_model
+from svmcli.model.reasons.explain import Explainer
 from svmcli.training import advise as advising
 from svmcli.training import fit as training
 from svmcli.training.experiment import SAMPLE_ROWS, prepare
 from svmcli.training.keywords import Deciding, Evaluating, Training, make_request
 from svmcli.training.request import Request
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 __all__ = ["Model", "SvmcliError", "SvmcliWarning", "advise", "load", "train"]
 Result = TypeVar("Result")
@@ -61,25 +66,49 @@ class Model:
     def predict(self, data: Any, **options: Unpack[Deciding]) -> Array:
         """A label, or for regression a value, for each row of a path, DataFrame, array or sparse matrix."""
         if self._inner.summary.classes is None:
-            return self._answer(data, options, lambda answers: answers.predicted)
+            return self._answer(data, options, lambda _, answers: answers.predicted)
         classes = self.classes
         blank = np.nan if classes.dtype.kind in "if" else None
-        return self._answer(data, options, lambda answers: classes[answers.predicted], blank=blank)
+        return self._answer(data, options, lambda _, answers: classes[answers.predicted], blank=blank)
 
     def predict_proba(self, data: Any, **options: Unpack[Deciding]) -> Array:
         """Probabilities, shaped (rows, classes)."""
         predicting.require_probabilities(self._inner)
-        return self._answer(data, options, lambda answers: answers.probabilities, detailed=True)
+        return self._answer(data, options, lambda _, answers: answers.probabilities, detailed=True)
 
     def decision_function(self, data: Any, **options: Unpack[Deciding]) -> Array:
         """What `predict --scores` adds: one score a row, or with more than two classes, (rows, classes)."""
 
-        def shown(answers: predicting.Answers) -> Array:
+        def shown(_: Matrix, answers: predicting.Answers) -> Array:
             assert answers.class_scores is not None
             columns = list(predicting.shown_scores(self._inner, answers.class_scores).values())
             return columns[0] if len(columns) == 1 else np.column_stack(columns)
 
         return self._answer(data, options, shown, detailed=True)
+
+    def explain(self, data: Any, k: int = 3, **options: Unpack[Deciding]) -> DataFrame:
+        """What `predict --explain K` adds: the columns `reason_1` to `reason_K`, with a row for each row."""
+        import pandas as pd
+
+        if operator.index(k) < 1:
+            raise UsageError(f"k is {k}.", "Ask for one reason or more.")
+        inner, request = self._under(data, options, Deciding)
+
+        def work(listener: Listener) -> DataFrame:
+            explainer, read = Explainer(inner), request.read
+            blocks = read_new(data, inner.encoder, inner.labels, read, listener, with_empty_rows=True, with_cells=True)
+            parts = ({n: block.blanked(texts) for n, texts in explainer.reasons(block, k).items()} for block in blocks)
+            return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
+
+        reasons = _run(work, request.options.jobs)
+        return reasons.set_axis(data.index) if isinstance(data, pd.DataFrame) else reasons
+
+    def predict_interval(self, data: Any, level: float = 0.9, **options: Unpack[Deciding]) -> Array:
+        """What `predict --interval` adds: the lower and upper bounds, shaped (rows, 2)."""
+        intervals = predicting.require_intervals(self._inner, level)
+        return self._answer(
+            data, options, lambda X, answers: np.column_stack(intervals.bounds(X, answers.predicted, level))
+        )
 
     def evaluate(self, data: Any, y: Any = None, **options: Unpack[Evaluating]) -> dict[str, Any]:
         """The object of `svmcli evaluate --json`. The labels are `y`, or a column of the data."""
@@ -114,18 +143,21 @@ class Model:
         self,
         data: Any,
         options: Mapping[str, Any],
-        pick: Callable[[predicting.Answers], Any],
+        pick: Callable[[Matrix, predicting.Answers], Any],
         *,
         detailed: bool = False,
         blank: Any = np.nan,
     ) -> Array:
-        """What `pick` takes from each block's answers, with `blank` for a file's empty rows."""
+        """What `pick` takes from each block's rows and answers, with `blank` for a file's empty rows."""
         inner, request = self._under(data, options, Deciding)
 
         def work(listener: Listener) -> Array:
             blocks = read_new(data, inner.encoder, inner.labels, request.read, listener, with_empty_rows=True)
             return np.concatenate(
-                [block.blanked(pick(predicting.answer(inner, block.X, detailed=detailed)), blank) for block in blocks]
+                [
+                    block.blanked(pick(block.X, predicting.answer(inner, block.X, detailed=detailed)), blank)
+                    for block in blocks
+                ]
             )
 
         return _run(work, request.options.jobs, stacklevel=4)

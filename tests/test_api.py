@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import typer
 from harness import run
+from helpers import numbers
 from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -231,3 +232,15 @@ def test_arrays_of_weights_and_groups_do_what_columns_do(samples):
     for wrong in ({"sample_weight": -table["count"]}, {"sample_weight": [1]}, {"groups": [1]}):
         with pytest.raises(SvmcliError, match=next(iter(wrong))):
             train(X, table["ill"], **wrong)
+
+
+def test_a_model_explains_and_bounds_as_the_command_does(samples, tmp_path):
+    data, path = samples / "sales.csv", tmp_path / "m.model"
+    model = train(data, target="sales", C=100, sigma=2, folds=3)
+    model.save(path)
+    done = run("predict", path, data, "--explain", 2, "--interval", 0.8)
+    table = pd.read_csv(data)[::-1]
+
+    assert model.explain(data, 2).to_dict("list") == {name: done.column(name) for name in ("reason_1", "reason_2")}
+    assert model.explain(table, 1).index.equals(table.index)
+    assert model.predict_interval(data, 0.8) == pytest.approx(numbers(done, ("lower", "upper")))

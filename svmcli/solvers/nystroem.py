@@ -18,7 +18,6 @@ from svmcli.core.errors import SvmcliError
 from svmcli.core.options import TrainOptions
 from svmcli.core.sampling import stratified_order
 from svmcli.core.threads import parallel_map
-from svmcli.core.workers import Parts
 from svmcli.model.kernels import Gaussian, Kernel
 from svmcli.model.tasks import Task
 from svmcli.solvers import near_rows, newton
@@ -93,7 +92,7 @@ def _fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
     if not keep and near_rows.worthwhile(model, weights, sample.take(order[-2000:])):
         weights, objective, converged = near_rows.minimise(model, parts, setting.C, penalty, weights, examples.count)
     elif examples.count > 100 * count:
-        subset = sample.take(order[: examples.count // 10])
+        subset = examples.take(order[: examples.count // 10])
         weights = _head_start(model, subset, examples.count, setting.C, penalty, weights)
     if objective is None:
         weights, objective, converged = newton.minimise(model, parts, setting.C, penalty, weights, examples.count)
@@ -105,11 +104,11 @@ def _fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
     )
 
 
-def _head_start(model: newton.Landmarks, subset: Dataset, rows: int, C: float, penalty: Array, start: Array) -> Array:
+def _head_start(model: newton.Landmarks, subset: Examples, rows: int, C: float, penalty: Array, start: Array) -> Array:
     """Most steps are spent finding the rows near the margin, which a sample of all the `rows` does as well."""
-    keep = _worth_keeping(model, len(subset))
-    parts = Parts(newton.Part(subset.take(run), keep) for run in spans(len(subset), PART_ROWS // 4))
-    return newton.minimise(model.rough(), parts, C * rows / len(subset), penalty, start, len(subset))[0]
+    keep = _worth_keeping(model, subset.count)
+    parts = subset.place(partial(newton.Part, keep=keep), PART_ROWS // 4)
+    return newton.minimise(model.rough(), parts, C * rows / subset.count, penalty, start, subset.count)[0]
 
 
 def _worth_keeping(model: newton.Landmarks, rows: int) -> bool:

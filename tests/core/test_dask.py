@@ -383,7 +383,8 @@ def assert_same_model_of_the_file(dask, path, **options):
 def test_workers_read_their_own_parts_of_a_file(dask, sent, long_file, options):
     assert_same_model_of_the_file(dask, long_file, **options)
 
-    assert sent and all(isinstance(value, Deferred) for value, _ in sent)
+    rows_sent = sum(len(value.data) for value, _ in sent if not isinstance(value, Deferred))
+    assert sent and rows_sent <= 12_000 / 10  # the sample that gives the descent its start
 
 
 def test_a_worker_killed_while_it_holds_parts_of_a_file_loses_nothing(dask, long_file, write):
