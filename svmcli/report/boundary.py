@@ -25,7 +25,7 @@ VIEWS = {
     "line": "The model has one feature, so this picture is exact.",
     "pair": (
         "This is a projection of {n:,} features, for the two classes that the model mixes up most. Left to right is "
-        "the lead of one's score over the other's, so their boundary is drawn straight. Height only spreads the rows."
+        "its own score between those two, so their boundary is drawn straight. Height only spreads the rows out."
     ),
     "score": (
         "This is a projection of {n:,} features. Left to right is the model's own score, so the boundary is drawn "
@@ -130,8 +130,7 @@ def _support(axes: Axes, evidence: Evidence, plane: Plane, size: float, keys: Ke
         places, name = plane.support, "support vectors"
         sentence = " Rings are the support vectors: training rows that the model rests on, which this file may lack."
     elif evidence.has_margin:
-        scores = np.pad(evidence.as_fitted(evidence.scores[plane.rows]), [(0, 0), (0, 1)], constant_values=np.inf)
-        places, name = plane.points[scores[np.arange(len(scores)), evidence.y[plane.rows]] <= 1.005], "inside margin"
+        places, name = plane.points[plane.margins <= 1.005], "on or inside margin"
         sentence = " Rings mark rows that do not clear their margin; in training, those are the support vectors."
     else:
         return ""

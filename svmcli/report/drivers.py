@@ -67,7 +67,7 @@ def _leans(evidence: Evidence, columns: Columns, number: int) -> list[tuple[str,
     if not np.mean(means**2) > LEAST_AGREEMENT * np.mean(moves**2) / max(scores.shape[1] - 1, 1):
         return []
     if not model.task.has_classes:
-        return [(words[means.argmax()], "higher"), (words[means.argmin()], "lower")]
+        return [(words[means.argmax()], "a higher value"), (words[means.argmin()], "a lower value")]
     first = int(means.max(axis=0).argmax()) if evidence.sought is None else evidence.sought
     second = int(np.where(np.arange(means.shape[1]) == first, np.inf, means[means[:, first].argmax()]).argmin())
     return [(words[means[:, label].argmax()], evidence.called(label, 24)) for label in (first, second)]

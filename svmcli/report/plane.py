@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
-from svmcli.core.dataset import Array, Matrix, dense, is_sparse
+from svmcli.core.dataset import Array, Matrix, dense, is_sparse, spans
 from svmcli.model import metrics
 from svmcli.model.reasons.probe import rows_within
 from svmcli.model.reasons.usual import unscaled
-from svmcli.report.evidence import Evidence, score
+from svmcli.report.evidence import MOST_SCORES_AT_ONCE, Evidence, score
 
 MOST_POINTS, FINEST_GRID, COARSEST_GRID = 2000, 240, 24
 NEIGHBOURS, MOST_CLASSES_PROJECTED = 25, 4
@@ -29,6 +30,7 @@ class Plane:
     grid: Array  # (side, side, 2)
     predicted: Array  # for the grid, row by row
     scores: Array
+    margins: Array  # each row's score for its own class, as fitted
     support: Array | None = None  # where the model's support vectors lie
 
 
@@ -59,28 +61,46 @@ def _exact(evidence: Evidence, rows: Array) -> Plane:
     elif centres is not None and not (model.summary.landmarks or model.scaler.unit_rows):
         support = generator.permutation(unscaled(model.scaler, dense(centres))[:, :2])
     side = min(max(math.isqrt(rows_within(1, model, evidence.X)), COARSEST_GRID), FINEST_GRID)
-    grid = _grid(points if support is None else np.vstack([points, support]), side, 0)
+    grid = _grid(points if support is None else np.vstack([points, support]), side)
     # A stock model has one more column, for the indices that it never saw.
     cells = np.pad(grid.reshape(-1, 2)[:, :n], [(0, 0), (0, model.encoder.width - n)])
-    return Plane("plane" if n == 2 else "line", (first, second), rows, points, grid, *score(model, cells), support)
+    margins = _margins(evidence, rows, evidence.scores[rows])
+    return Plane(
+        "plane" if n == 2 else "line", (first, second), rows, points, grid, *score(model, cells), margins, support
+    )
 
 
 def _duel(evidence: Evidence, kind: str, name: str, rows: Array, loser: int, winner: int) -> Plane:
     """Across is the winner's lead, and up is the rows' main direction apart from it."""
+    function, count = evidence.model.function, evidence.scores.shape[1]
     leads = (evidence.scores[rows, winner] - evidence.scores[rows, loser]) / 2
+    if function.decision == "one-vs-one":
+        pair, scaled = (
+            list(combinations(range(count), 2)).index((loser, winner)),
+            evidence.model.scaler.apply(evidence.X[rows]),
+        )
+        leads = np.concatenate(
+            [
+                function.scores(scaled[run])[:, pair]
+                for run in spans(len(rows), MOST_SCORES_AT_ONCE // len(function.bias))
+            ]
+        )
+
+    def as_scores(across: Array) -> Array:
+        scores = np.full((len(across), count), -np.abs(across).max() - 2)
+        scores[:, winner], scores[:, loser] = across, -across
+        return scores
+
     components, known = _components(_numbers(evidence, rows), 3), np.column_stack([leads, np.ones(len(rows))])
     rest = components - known @ np.linalg.lstsq(known, components)[0]
     # With rows on one line and no kernel, nothing is left but rounding, which must not be blown up into a pattern.
     heights = _components(rest if rest.std() > 1e-9 * components.std() else components, 1)[:, 0]
     # Ranks fill the picture, where a few far rows would squeeze the rest into a line.
     points = np.column_stack([leads, np.unique(np.round(heights / (heights.std() or 1), 6), return_inverse=True)[1]])
-    margins = np.array([[-1.1 - evidence.model.shift, 0], [1.1 - evidence.model.shift, 0]]) * evidence.has_margin
-    margins[:, 0] *= 1 if winner else -1
-    grid = _grid(np.vstack([points, *[margins] * 5]), COARSEST_GRID, 0.002)
-    across = grid[..., 0].ravel()
-    scores = np.full((len(across), evidence.scores.shape[1]), -np.abs(across).max() - 2)
-    scores[:, winner], scores[:, loser] = across, -across
-    return Plane(kind, (name, ACROSS), rows, points, grid, np.where(across >= 0, winner, loser), scores)
+    reach = (np.array([-1.1, 1.1]) - evidence.model.shift * (1 if winner else -1)) * evidence.has_margin
+    grid = _grid(np.vstack([_extent(points), np.outer(reach, [1, 0])]), COARSEST_GRID)
+    scores, margins = as_scores(grid[..., 0].ravel()), _margins(evidence, rows, as_scores(leads))
+    return Plane(kind, (name, ACROSS), rows, points, grid, scores.argmax(axis=1), scores, margins)
 
 
 def _nearby(evidence: Evidence, rows: Array) -> Plane:
@@ -89,13 +109,22 @@ def _nearby(evidence: Evidence, rows: Array) -> Plane:
 
     has_classes = evidence.model.task.has_classes
     points = _components(evidence.scores[rows] if has_classes else _numbers(evidence, rows), 2)
-    grid = _grid(points, 100, 0.002)
+    grid = _grid(_extent(points), 100)
     span, ranks = grid[-1, -1] - grid[0, 0], range(1, min(NEIGHBOURS, len(points)) + 1)
     distances, nearest = spatial.KDTree(points / span).query(grid.reshape(-1, 2) / span, ranks)
     weights = (1.001 - distances / (distances[:, -1:] + 1e-12)) ** 2
     scores = np.column_stack([np.average(own[nearest], 1, weights) for own in evidence.scores[rows].T])
     names = ("first principal component" + " of the class scores" * has_classes, "second principal component")
-    return Plane("nearby", names, rows, points, grid, scores.argmax(axis=1) if has_classes else scores[:, 0], scores)
+    predicted = scores.argmax(axis=1) if has_classes else scores[:, 0]
+    return Plane(
+        "nearby", names, rows, points, grid, predicted, scores, _margins(evidence, rows, evidence.scores[rows])
+    )
+
+
+def _margins(evidence: Evidence, rows: Array, scores: Array) -> Array:
+    """Infinite where there is none: for a class that training never saw, or a loss with no margin."""
+    own = np.arange(scores.shape[1]) == evidence.y[rows, None]
+    return np.asarray(evidence.as_fitted(scores).min(axis=1, where=own & evidence.has_margin, initial=np.inf))
 
 
 def _numbers(evidence: Evidence, rows: Array) -> Matrix:
@@ -117,7 +146,12 @@ def _components(X: Matrix, count: int) -> Array:
     return np.pad(places, [(0, 0), (0, count)])[:, :count]
 
 
-def _grid(points: Array, side: int, left_out: float) -> Array:
-    low, high = np.quantile(points, [left_out, 1 - left_out], axis=0, method="nearest")
+def _extent(points: Array) -> Array:
+    """Two corners, between which all but the furthest few points lie."""
+    return np.asarray(np.quantile(points, [0.002, 0.998], axis=0, method="nearest"))
+
+
+def _grid(points: Array, side: int) -> Array:
+    low, high = points.min(axis=0), points.max(axis=0)
     border = np.where(high > low, 0.05 * (high - low), np.maximum(0.05 * np.abs(low), 0.5))
     return np.stack(np.meshgrid(*np.linspace(low - border, high + border, side).T), axis=-1)

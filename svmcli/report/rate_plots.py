@@ -72,7 +72,8 @@ def curve_pictures(evidence: Evidence) -> list[Picture]:
             keys.append((axes.scatter(own[across], own[up], color=ORANGE, zorder=4), "the model's threshold"))
         legend(axes, keys, loc="best" if up == "precision" else "lower right", frameon=True, edgecolor="none")
         if sought is None:
-            caption += f" Each class is set against the rest; of {len(among):,}, the weakest {len(weakest)} are drawn."
+            caption += " Each class is set against the rest."
+            caption += f" Of {len(among):,}, the weakest {MOST_CURVES} are drawn." * (len(among) > MOST_CURVES)
         elif not area:
             fifth = np.interp(0.2, curves[0][across], curves[0][up])
             caption += f" The top fifth of the rows holds {fifth:.0%} of {evidence.called(sought)}."

@@ -78,7 +78,7 @@ def _of_amounts(evidence: Evidence) -> list[str]:
         f"Over {len(errors):,} rows, the model misses {target} by {amount(own)} on average. Always answering the "
         f"median, {amount(np.median(every.y))}, misses by {amount(baseline)}, so the model {gain}.",
         f"Nine answers in ten are within {amount(np.quantile(errors, 0.9))} of the truth. "
-        f"The worst is {amount(every.predicted[worst])}, where the truth is {amount(every.y[worst])}.",
+        f"The worst answer is {amount(every.predicted[worst])}, where the truth is {amount(every.y[worst])}.",
     ]
     if model.intervals and len(model.intervals.errors) > 2 / (1 - LEVEL):
         lower, upper = model.intervals.bounds(evidence.X, evidence.predicted, LEVEL)

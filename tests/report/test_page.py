@@ -22,7 +22,7 @@ parent.document.title = JSON.stringify({
   drawn: all("svg").map(svg => svg.getBoundingClientRect().width),
   svg_text: all("svg text").map(text => text.textContent),
   matrix: all(".matrix th").map(cell => cell.textContent),
-  drivers: all(".driver b").map(name => name.textContent),
+  drivers: all(".driver > b").map(name => name.textContent),
   width: innerWidth,
   overflow: document.documentElement.scrollWidth - innerWidth,
   fetched: performance.getEntriesByType("resource").length,
@@ -115,14 +115,14 @@ def test_figures_are_scikit_learns(svmcli, tmp_path):
     assert f"top fifth of the rows holds {truth[np.argsort(-scores)[:60]].sum() / truth.sum():.0%}" in text
     assert f"wrong side: {np.mean((scores > 0) != truth):.1%}" in text
     assert f"on or past it: {np.mean(np.where(truth, scores, -scores) >= 0.995):.1%}" in text
-    assert re.search(r"towards “ fraud ” Leans towards “ good ” strong \S+ high \S+ low \S+ weak \S+ high ", text)
+    assert re.search(r"Towards fraud Towards good strong \S+ high \S+ low \S+ weak \S+ high ", text)
     assert "Decision boundary, in projection" in text
     assert "Training data?" not in text
 
 
 def test_a_text_model_shows_its_top_words(samples, tmp_path):
     text = words(make_page(tmp_path, samples / "spam.csv", "--kernel", "linear"))
-    towards_spam, towards_ham = re.search(r"Towards spam(.*)Towards ham(.*)A weight is", text).groups()
+    towards_spam, towards_ham = re.search(r"Largest weights Towards spam(.*)Towards ham(.*)A weight is", text).groups()
     assert "click" in towards_spam
     assert "meeting" in towards_ham
     assert "Score by C" in text
