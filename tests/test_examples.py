@@ -5,8 +5,11 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from harness import COMMAND, ROOT, run, shell
+from scipy.io import savemat
+from sklearn.datasets import load_svmlight_file
 
 from svmcli.cli.main import COMMANDS
 
@@ -95,3 +98,31 @@ def test_make_names_the_compiler_to_install(tmp_path, program):
     done = shell(f"make -f {ROOT}/Makefile tools CXX=no-such-compiler", tmp_path, code=2)
 
     assert "apt install g++" in done.stderr
+
+
+def test_the_courses_recipe_runs_on_its_own_files(real_data, tmp_path):
+    course = real_data / "course"
+
+    def table(name, suffix=""):
+        values = np.loadtxt(course / name, delimiter=",", skiprows=1)
+        return {f"X{suffix}": values[:, :2], f"y{suffix}": values[:, 2:]}
+
+    def spam(name, suffix=""):
+        X, y = load_svmlight_file(course / name, n_features=1899)
+        return {f"X{suffix}": X.toarray().astype(np.uint8), f"y{suffix}": (y[:, None] > 0).astype(np.uint8)}
+
+    for name, variables in {
+        "ex6data1": table("ex6data1.csv"),
+        "ex6data2": table("ex6data2.csv"),
+        "ex6data3": table("ex6data3.csv") | table("ex6data3.val.csv", "val"),
+        "spamTrain": spam("spam.train"),
+        "spamTest": spam("spam.test", "test"),
+    }.items():
+        savemat(tmp_path / f"{name}.mat", variables)
+    shutil.copy(course / "vocab.txt", tmp_path)
+    (script,) = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/recipes.md").read_text(), re.S | re.M)
+
+    printed = shell(script, tmp_path).stdout
+
+    assert "C = 1, sigma = 0.1, gamma = 50 (best of 64" in printed
+    assert re.search(r"Accuracy +98\.[789]", printed) and "guarante" in printed

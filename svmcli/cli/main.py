@@ -1,5 +1,6 @@
 """The entry point, and the one place where errors and signals become exit codes."""
 
+import gc
 import importlib
 import os
 import signal
@@ -79,6 +80,7 @@ def main() -> "NoReturn":
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
     os.environ.update(ONE_THREAD_EACH)
     _fill_closed_streams()
+    gc.set_threshold(100_000)  # at the usual 700, collecting during the imports takes a tenth of a small command
     # Tearing down numpy and pandas takes longer than a small prediction does.
     os._exit(run_command(sys.argv[1:]))
 

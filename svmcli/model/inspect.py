@@ -36,8 +36,11 @@ def describe_model(model: Model, top: int, names: Mapping[str, str] | None = Non
 def read_names(path: PathLike, model: Model, listener: Listener) -> dict[str, str]:
     """By index. A line holds an index and its name, as in the course's vocab.txt, or the name of the next index."""
     source, index_map = input_name(path), model.encoder.index_map
-    if not index_map:
-        raise SvmcliError("--names is for a model of LIBSVM-format data, and this one has columns.", "Leave it out.")
+    # A .mat file's columns, x1, x2 and so on, are numbered as indices are.
+    prefix, first = ("", index_map.first_index) if index_map else ("x", 1)
+    columns = [name for name, _ in model.encoder.groups()[: len(model.encoder.indices)]]
+    if not all(re.fullmatch(rf"{prefix}\d+", column) for column in columns):
+        raise SvmcliError("--names is for numbered features, and this model's columns have names.", "Leave it out.")
     with open_input(path) as stream:
         text = open_text(source, stream, stream.read(HEAD_BYTES), None, listener)
         lines = text.take(MOST_NAMES_BYTES).decode().splitlines()
@@ -46,7 +49,7 @@ def read_names(path: PathLike, model: Model, listener: Listener) -> dict[str, st
         raise SvmcliError(f"{source} is above the limit of {MOST_NAMES_BYTES // 2**20} MB for a file of names.")
     pairs = [re.fullmatch(r"\s*(\d{1,10})\s*[\s,;:]\s*(\S.*)", line) for line in lines if line.strip()]
     if all(pairs):
-        names = {str(int(pair[1])): pair[2].strip() for pair in pairs if pair}
+        names = {f"{prefix}{int(pair[1])}": pair[2].strip() for pair in pairs if pair}
     elif 2 * sum(map(bool, pairs)) > len(pairs):
         line = [number for number, text in enumerate(lines, 1) if text.strip()][pairs.index(None)]
         raise SvmcliError(
@@ -54,8 +57,8 @@ def read_names(path: PathLike, model: Model, listener: Listener) -> dict[str, st
             hint="Correct the line, or remove it.",
         )
     else:
-        names = {str(index): line.strip() for index, line in enumerate(lines, index_map.first_index) if line.strip()}
-    if unnamed := [index for index in map(str, index_map.indices.tolist()) if index not in names]:
+        names = {f"{prefix}{index}": line.strip() for index, line in enumerate(lines, first) if line.strip()}
+    if unnamed := [column for column in columns if column not in names]:
         count = counted(len(unnamed), "index", "indices")
         listener.warn(f"{source} has no name for {count} of the model, such as {unnamed[0]}.")
     return names

@@ -379,8 +379,11 @@ def assert_same_model_of_the_file(dask, path, **options):
     assert there.decision_function(path) == pytest.approx(here.decision_function(path), abs=1e-3)
 
 
-@pytest.mark.parametrize("options", [{}, {"task": "regress", "target": "x2"}])
-def test_workers_read_their_own_parts_of_a_file(dask, sent, long_file, options):
+@pytest.mark.parametrize(("as_parquet", "options"), [(False, {}), (True, {"task": "regress", "target": "x2"})])
+def test_workers_read_their_own_parts_of_a_file(dask, sent, long_file, tmp_path, as_parquet, options):
+    if as_parquet:
+        pd.read_csv(long_file).to_parquet(long_file := tmp_path / "long.parquet", row_group_size=2500)
+
     assert_same_model_of_the_file(dask, long_file, **options)
 
     rows_sent = sum(len(value.data) for value, _ in sent if not isinstance(value, Deferred))
