@@ -10,6 +10,7 @@ import numpy as np
 from svmcli.core.dataset import Array, dense
 from svmcli.features.columns import Boolean, Category, Date
 from svmcli.io.dates import DAY, date_text
+from svmcli.model.calibration import Calibration
 from svmcli.model.reasons.importance import shares
 from svmcli.model.reasons.probe import Columns, rows_within
 from svmcli.report.drawing import amount, shown
@@ -61,7 +62,8 @@ def _leans(evidence: Evidence, columns: Columns, number: int) -> list[tuple[str,
     rows, donors = np.tile(np.arange(count), len(values)), np.repeat(list(values), count)
     predicted, scores = score(model, columns.swapped(X[rows], X[donors], np.full(len(rows), number)))
     if scores.shape[1] > 2:  # the score of a class that has no chance tells nothing
-        scores = 1.0 * (predicted[:, None] == np.arange(scores.shape[1]))
+        rough = Calibration(2.0, np.zeros(scores.shape[1]), follows_label=False)  # odds of 55 to 1 at the margin
+        scores = (model.calibration or rough).probabilities(scores, predicted)
     moves = scores.reshape(len(values), count, -1) - scores.reshape(len(values), count, -1).mean(axis=0)
     means, words = moves.mean(axis=1), list(values.values())
     if not np.mean(means**2) > LEAST_AGREEMENT * np.mean(moves**2) / max(scores.shape[1] - 1, 1):

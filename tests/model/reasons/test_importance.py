@@ -1,5 +1,6 @@
 """`inspect` ranks the user's columns: on data whose drivers are known, and for every kind of model."""
 
+import json
 import subprocess
 
 import numpy as np
@@ -78,12 +79,16 @@ def test_a_stock_model_is_ranked_from_what_it_holds(svmcli, tmp_path, program, t
     assert firsts.count("4") > firsts.count("2") > 300 - firsts.count("4") - firsts.count("2")
 
 
-def test_every_released_model_is_ranked():
-    for path in FROZEN.glob("model-1-*.model"):
+def test_every_released_model_is_ranked_and_explained():
+    for kind, released in json.loads((FROZEN / "model-1-expected.json").read_text()).items():
+        path = FROZEN / f"model-1-{kind}.model"
         described = run("inspect", path, "--json", here=True).json
         ranked = {entry["column"]: entry["importance"] for entry in described["importance"]}
         assert set(ranked) == {name for name, _ in load_model(path).encoder.groups()}, path.name
         assert sum(ranked.values()) == pytest.approx(1), path.name
+        firsts = run("predict", path, FROZEN / released["data"], "--explain", 1, here=True).column("reason_1")
+        given = [reason for reason in firsts if reason]  # a text with no known word has none
+        assert len(given) > len(firsts) / 2 and all(reason.startswith(tuple(ranked)) for reason in given), path.name
 
 
 def test_a_linear_model_keeps_each_columns_values_but_no_row(svmcli, tmp_path):
