@@ -39,7 +39,7 @@ def read_flags(
     date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="Day or month first.")] = None,
     skip_lines: Annotated[int, typer.Option(metavar="N", min=0, help="Lines to skip at the top.")] = 0,
     sheet: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The sheet of an .xlsx file. [default: the first]")
+        str | None, typer.Option(metavar="NAME", help="The sheet of an .xlsx file. [default: the first table]")
     ] = None,
     variables: Annotated[
         str | None, typer.Option(metavar="X,Y", help="The examples and labels in a .mat file. [default: X,y]")

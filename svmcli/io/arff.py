@@ -40,7 +40,8 @@ def recognises(file: Input) -> bool:
 
 def read(file: Input) -> ArffTable | RowSource:
     table = ArffTable(file)
-    if file.expected.first_index is not None or (table.is_wide_and_sparse and not file.expected.widths):
+    was_sparse = file.expected.first_index is not None
+    if table.is_wide and (was_sparse or (table.is_sparse and not file.options.target and not file.expected.widths)):
         return RowSource(file.name, "line", table.sparse_rows())
     return table
 
@@ -66,9 +67,8 @@ class ArffTable:
         nominal = frozenset(i for i, attribute in enumerate(self._attributes) if attribute["nominal"])
         self.header = Header(file.name, names, True, "line", categories=nominal)
         self._first = list(islice(self._lines, 1))
-        self._are_numbers = all(attribute["numeric"] for attribute in self._attributes[:-1])
-        is_sparse = self._content.startswith("{") and self._are_numbers and not file.options.target
-        self.is_wide_and_sparse = is_sparse and len(names) > MOST_SPARSE_COLUMNS
+        self.is_sparse = self._content.startswith("{")
+        self.is_wide = len(names) > MOST_SPARSE_COLUMNS and all(found["numeric"] for found in self._attributes[:-1])
 
     def tables(self, as_text: Collection[int]) -> Iterator[Table]:
         for rows, lines in self._blocks("DENSE_GEN", max(_BLOCK_CELLS // len(self._attributes), 1)):
@@ -77,10 +77,8 @@ class ArffTable:
 
     def sparse_rows(self) -> Iterator[Rows]:
         """The last attribute is the label, and the others are indices from 1."""
-        if not self._are_numbers:
-            raise SvmcliError(f"{self._name} has attributes that are not numeric, as the model's all were.")
         last = len(self._attributes) - 1
-        for rows, lines in self._blocks("LOD_GEN" if self._content.startswith("{") else "DENSE_GEN", 1000):
+        for rows, lines in self._blocks("LOD_GEN" if self.is_sparse else "DENSE_GEN", 1000):
             rows = [row if isinstance(row, dict) else dict(enumerate(row)) for row in rows]
             labels = self._cells(last, [row.pop(last, self._omitted_label) for row in rows], True, lines)
             starts = np.cumsum([0, *map(len, rows)])

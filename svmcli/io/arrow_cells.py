@@ -42,13 +42,14 @@ def _numbers(array: Any) -> Any:
 
 def _texts(values: Any) -> list[str]:
     kind = values.type
-    if pa.types.is_boolean(kind):
+    # Older releases of pyarrow cannot spell a time in a zone such as +01:00.
+    if pa.types.is_boolean(kind) or (pa.types.is_timestamp(kind) and kind.tz):
         return ["" if value is None else str(value) for value in values.to_pylist()]
     if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):
         return [(value or b"").decode(errors="backslashreplace") for value in values.to_pylist()]
     texts = values.cast(pa.large_string())
     if pa.types.is_timestamp(kind) or pa.types.is_time(kind):
-        texts = pc.replace_substring_regex(texts, r"\.0+($|[-+Z])", r"\1")
+        texts = pc.replace_substring_regex(texts, r"\.0+$", "")
         if pc.all(pc.ends_with(texts, " 00:00:00")).as_py():
             texts = pc.replace_substring(texts, " 00:00:00", "")
     return [text or "" for text in texts.to_pylist()]

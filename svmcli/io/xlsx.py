@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
@@ -20,6 +20,9 @@ from svmcli.io.source import Input
 from svmcli.io.table import Cells, Table
 from svmcli.io.text import HEAD_BYTES
 from svmcli.io.unpacking import reporting_damage
+
+if TYPE_CHECKING:
+    from svmcli.io.xlsx_survey import Survey
 
 TITLE = "an Excel workbook (.xlsx)"
 # Characters that are never in text stand in for line breaks, so that a line's number is its row's.
@@ -93,7 +96,7 @@ class _Sheet:
 
         with reporting_damage(file.name, TITLE):
             survey = Survey(file.name, whole(file))
-            self.title = _choose(file, survey.sheets, list(filter(survey.has_cells, survey.visible)))
+            self.title = _choose(file, survey)
             self.name = f"{file.name}, sheet {quoted(self.title)}"
             unworked = survey.check(self.name, self.title)
             self._cells = CalamineWorkbook.from_filelike(whole(file)).get_sheet_by_name(self.title)
@@ -123,8 +126,10 @@ class _Sheet:
                 yield row
 
 
-def _choose(file: Input, sheets: list[str], filled: list[str]) -> str:
+def _choose(file: Input, survey: Survey) -> str:
+    sheets = survey.sheets
     if (given := file.options.sheet) is None:
+        filled = sorted(filter(survey.has_cells, survey.visible), key=survey.has_table, reverse=True)
         if not filled:
             raise SvmcliError(
                 f"{file.name} is empty: no sheet that shows has a value.", hint="--sheet names a hidden one."

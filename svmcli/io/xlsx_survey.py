@@ -9,12 +9,14 @@ import re
 import zipfile
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import BinaryIO
 from xml.etree.ElementTree import Element, iterparse
 
 from svmcli.io.unpacking import check_unpacked
 
 _CELL_BYTES = 32  # in calamine, even of an empty one
+_LEAST_TABLE_ROWS = 3  # a header and two rows
 _SAVE_AS_CSV = "Save the table as CSV."
 
 
@@ -35,6 +37,11 @@ class Survey:
 
     def has_cells(self, sheet: str) -> bool:
         return any(len(cell) for row in self._elements(self._paths[sheet], "row") for cell in row)
+
+    def has_table(self, sheet: str) -> bool:
+        """A cover or a page of notes has not."""
+        wide = (True for row in self._elements(self._paths[sheet], "row") if sum(len(cell) > 0 for cell in row) > 1)
+        return len(list(islice(wide, _LEAST_TABLE_ROWS))) == _LEAST_TABLE_ROWS
 
     def check(self, name: str, sheet: str) -> list[str]:
         """Refuse a sheet that is too large. Return the cells that have a formula and no value."""

@@ -74,15 +74,20 @@ def _equal_rows(data: Dataset, share: float) -> Array | None:
     factors = np.random.default_rng(0).random(data.X.shape[1]) + 1
     sums = data.X @ factors if is_sparse(data.X) else np.einsum("ij,j->i", data.X, factors)
     _, kinds, sizes = np.unique(sums + 1j * data.y, return_inverse=True, return_counts=True)
-    are_few = len(kinds) <= MOST_COPIES * len(sizes) and sizes.max() <= min(share, 1 - share) * len(kinds) / 2
-    return kinds if are_few else None
+    # One kind must not fill much of a file.
+    largest = max(min(share, 1 - share) * len(kinds) / 2, MOST_COPIES)
+    return kinds if len(kinds) <= MOST_COPIES * len(sizes) and sizes.max() <= largest else None
 
 
 def _report(rows: EveryRow, folds: Folds, is_test: Array, how: SplitOptions, listener: Listener) -> None:
     data, tested = rows.data, int(is_test.sum())
-    label = f"stratified by {quoted(rows.label)} (--target)" if rows.label else "at random, having found no label"
-    way = f"as {folds.reason} (--shuffle)" if folds.reason else folds.flag if folds.flag != "--shuffle" else label
-    listener.note(f"Split {data.name} {'by ' * way.startswith('--')}{way}, for a score {folds.meaning}.")
+    if folds.reason:
+        way = f"since {folds.reason} (--shuffle draws at random)"
+    elif data.groups is not None or data.times is not None:
+        way = f"by {folds.flag}"
+    else:
+        way = f"stratified by {quoted(rows.label)} (--target)" if rows.label else "at random, as no column is a label"
+    listener.note(f"Split {data.name} for a score {folds.meaning}, {way}.")
     train, test = ("standard output" if name == "-" else name for name in (how.train, how.test))
     listener.note(f"Wrote {counted(len(is_test) - tested, 'row')} to {train} and {tested:,} to {test}.")
     if folds.rival and not folds.reason:

@@ -22,7 +22,7 @@ def test_each_type_is_read_as_its_value(svmcli, tmp_path):
         "long": (pa.array([2**62 + 1, None]), "4611686018427387905"),
         "money": (pa.array([Decimal("1.50"), None]), "1.50"),
         "day": (pa.array([date(2024, 2, 1), None]), "2024-02-01"),
-        "zoned": (pa.array([datetime(2024, 2, 1, 9), None], pa.timestamp("ns", "+01:00")), "2024-02-01 10:00:00+0100"),
+        "zoned": (pa.array([datetime(2024, 2, 1, 9), None], pa.timestamp("ns", "+01:00")), "2024-02-01 10:00:00+01:00"),
         "wait": (pa.array([timedelta(minutes=2), None]), "120"),
         "bytes": (pa.array([b"abc", None]), "abc"),
         "code": (pa.array(["007", None]).dictionary_encode(), "007"),

@@ -64,16 +64,16 @@ def test_an_error_names_the_sheet_and_its_own_row(svmcli, tmp_path):
     assert "t.xlsx, sheet 'Data', row 24: column 'x'" in svmcli("train", "t.xlsx", code=1).stderr
 
 
-def test_the_first_sheet_that_shows_values_is_read_and_the_others_are_named(read, svmcli, tmp_path):
-    book = workbook(Blank=[], Secret=[["s"], [1]], Data=TABLE, Later=TABLE[:3])
+def test_the_first_sheet_that_shows_a_table_is_read_and_the_others_are_named(read, svmcli, tmp_path):
+    book = workbook(Blank=[], Secret=TABLE, Cover=[["Sales"], ["Made", "today"]], Data=TABLE, Later=TABLE[:3])
     book["Secret"].sheet_state = "hidden"
 
     text, done = read(book)
 
-    assert text == AS_CSV and "'Data', and not 'Later' (--sheet)" in warnings(done)[0]
+    assert text == AS_CSV and "'Data', and not 'Later', 'Cover' (--sheet)" in warnings(done)[0]
     text, done = read(book, "--sheet", "later")
     assert text.splitlines() == AS_CSV.splitlines()[:3] and not warnings(done)
-    assert "'Blank', 'Secret', 'Data', 'Later'" in svmcli("train", "t.xlsx", "--sheet", "Dat", code=1).stderr
+    assert "'Blank', 'Secret', 'Cover', 'Data', 'Later'" in svmcli("train", "t.xlsx", "--sheet", "Dat", code=1).stderr
     assert "sheet 'Blank' is empty" in svmcli("train", "t.xlsx", "--sheet", "Blank", code=1).stderr
     model = api.train(pd.DataFrame({"x": [1, 9] * 10}), ["lo", "hi"] * 10, C=1)
     assert len(model.predict(tmp_path / "t.xlsx", sheet="Later")) == 2

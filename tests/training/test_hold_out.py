@@ -72,7 +72,7 @@ def test_libsvm_rows_keep_their_comments_and_need_no_last_line_end(svmcli, tmp_p
     assert sorted(done.stdout.splitlines() + test) == sorted(rows) and len(test) == 10
 
 
-@pytest.mark.parametrize("distinct", [12, 100])
+@pytest.mark.parametrize("distinct", [6, 12, 100])
 def test_copies_stay_together(split, distinct):
     train, test, _ = split(pd.concat([table(distinct)] * 3).sample(frac=1, random_state=0))
 
