@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import contextvars
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
+from itertools import islice
 from typing import Any, TypeVar
 
 from svmcli.core.machine import available_cores, most_threads
@@ -36,21 +37,32 @@ def with_jobs(jobs: int | None, work: Callable[[], Result]) -> Result:
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map in threads, in order. A map inside a map gets only the threads that the outer one leaves idle."""
     tasks = list(items)
-    results: list[Any] = [None] * len(tasks)
+    return _share(function, iter(tasks), len(tasks))
+
+
+def parallel_stream(function: Callable[[Item], Result], items: Iterator[Item], at_once: int) -> Iterator[Result]:
+    """As `parallel_map`, holding `at_once` results. A thread draws an item only when it is free to work on it."""
+    while results := _share(function, items, at_once):
+        yield from results
+
+
+def _share(function: Callable[[Item], Result], items: Iterator[Item], most: int) -> list[Result]:
+    results: dict[int, Result] = {}
     failures: dict[int, BaseException] = {}
-    pending = iter(range(len(tasks)))
-    width = max(min(job_count(), len(tasks)), 1)
+    numbers, lock = iter(range(most)), threading.Lock()
+    width = max(min(job_count(), most), 1)
     inner_jobs = job_count() // width
 
     def drain() -> None:
-        for index in pending:
+        while not failures:
             try:
+                with lock:
+                    if (number := next(numbers, most)) == most or not (drawn := list(islice(items, 1))):
+                        return
                 stop_if_cancelled()
-                results[index] = function(tasks[index])
+                results[number] = function(drawn.pop())
             except BaseException as failure:
-                failures[index] = failure
-            if failures:
-                return
+                failures[number] = failure
 
     helpers = [_start(lambda: with_jobs(inner_jobs, drain)) for _ in range(width - 1)]
     with_jobs(inner_jobs, drain)
@@ -58,7 +70,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
         helper.join()
     if failures:
         raise failures[min(failures)]
-    return results
+    return [results[number] for number in sorted(results)]
 
 
 def stop_if_cancelled() -> None:

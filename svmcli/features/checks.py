@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from svmcli.core.dataset import Array
 from svmcli.features.parse import CellParser
 from svmcli.io.numerals import number_text
 
+Spell = Callable[[float], str]
 _SAMPLE = 5_000
 _EXTREME = 200  # times the usual range
 # How far from the other values a sentinel lies, in their ranges: one of the usual ones, and any round value.
@@ -20,29 +23,47 @@ _USUAL_SENTINELS = re.compile(r"-9{2,}(\.9+)?|-?9{3,}\.9+|-?9+[7-9]|-32768|32767
 _ROUND = re.compile(r"-?(\d)(\1*|\d?0*)(e\+\d+)?")
 
 
-def spread_sample(values: Array) -> Array:
-    """Evenly spaced values, without the missing ones, sorted."""
-    present = values[~np.isnan(values)] if np.isnan(values.min()) else values
-    return np.sort(present[:: -(-len(present) // _SAMPLE) or 1].astype(np.float64))
+@dataclass(frozen=True)
+class Spread:
+    """A column's numbers, with what every check asks of them."""
+
+    values: Array  # NaN where missing
+    sample: Array  # evenly spaced ones of the rest, sorted
+    low: float
+    high: float
+    has_gaps: bool
+
+    @staticmethod
+    def of(values: Array) -> Spread:
+        has_gaps = math.isnan(values.min())
+        present = values[~np.isnan(values)] if has_gaps else values
+        sample = np.sort(present[:: -(-len(present) // _SAMPLE) or 1])
+        low, high = (present.min(), present.max()) if len(present) else (math.nan, math.nan)
+        # Adding zero makes -0.0 and 0.0 the same in a model file.
+        return Spread(values, sample, float(low) + 0.0, float(high) + 0.0, has_gaps)
+
+    @property
+    def median(self) -> float:
+        middle = len(self.sample) // 2
+        return float(self.sample[middle] + self.sample[~middle]) / 2 + 0.0
+
+    @cached_property
+    def distinct(self) -> Array:
+        """Of the sample."""
+        return np.compress(np.diff(self.sample, prepend=-np.inf) > 0, self.sample)
 
 
-def check_extremes(
-    subject: str, values: Array, sample: Array, parser: CellParser, spell: Callable[[float], str] = number_text
-) -> None:
+def check_extremes(subject: str, spread: Spread, parser: CellParser, spell: Spell = number_text) -> None:
     """One value far from the rest, such as -9999 for "unknown", leaves the rest alike after scaling."""
-    edge = max(len(sample) // 100, 1)
+    values, sample, edge = spread.values, spread.sample, max(len(spread.sample) // 100, 1)
     if len(sample) < 4 or sample[edge] == sample[-1 - edge]:
         return
-    low, high = float(sample[edge]), float(sample[-1 - edge])
-    least, most = np.fmin.reduce(values), np.fmax.reduce(values)
-    if low - _EXTREME * (high - low) <= least and most <= high + _EXTREME * (high - low):
-        return
-    distinct = np.unique(sample)
+    low, high, distinct = float(sample[edge]), float(sample[-1 - edge]), spread.distinct
     if len(distinct) >= 4 and np.count_nonzero(sample == sample[len(sample) // 2]) > 0.8 * len(sample):
         # In a column that is nearly always one value, as a pixel in a corner is, the others show the usual range.
         low, high = min(low, float(distinct[1])), max(high, float(distinct[-2]))
     reach = _EXTREME * (high - low)
-    if most > high + reach or least < low - reach:
+    if spread.high > high + reach or spread.low < low - reach:
         row = int(np.argmax((values > high + reach) | (values < low - reach)))
         value = spell(float(values[row]))
         parser.findings.remark(
@@ -53,72 +74,68 @@ def check_extremes(
         )
 
 
-def find_sentinels(
-    values: Array, sample: Array, spell: Callable[[float], str] = number_text, usual: Collection[str] = ()
-) -> list[float]:
+def _find_sentinels(spread: Spread, spell: Spell = number_text, usual: Collection[str] = ()) -> list[float]:
     """Values such as -999 that lie apart from all the others, and so stand for no value."""
-    distinct = np.unique(np.append(sample, [np.fmin.reduce(values), np.fmax.reduce(values)]))
+    values, ends = spread.values, spread.distinct[:6].tolist() + spread.distinct[-6:].tolist()
+    distinct = sorted({spread.low, *ends, spread.high})
     reaches = {}
-    for value in {*distinct[:3].tolist(), *distinct[-3:].tolist()}:
-        if spell(value) in usual or _USUAL_SENTINELS.fullmatch(spell(value)):
+    for value in {*distinct[:3], *distinct[-3:]}:
+        if (text := spell(value)) in usual or _USUAL_SENTINELS.fullmatch(text):
             reaches[value] = _USUAL_SENTINEL
-        elif len(distinct) > 10 and value in (distinct[0], distinct[-1]) and _ROUND.fullmatch(spell(value)):
+        elif len(distinct) > 10 and value in (spread.low, spread.high) and _ROUND.fullmatch(text):
             reaches[value] = _ROUND_SENTINEL
 
-    def apart(others: Array) -> list[float]:
-        low, high = np.fmin.reduce(others), np.fmax.reduce(others)
+    def apart(low: float, high: float) -> list[float]:
         return [
             value
             for value, reach in sorted(reaches.items())
             if max(low - value, value - high) > reach * (high - low) or (reach == _USUAL_SENTINEL and value < 0 <= low)
         ]
 
-    rest = distinct[~np.isin(distinct, list(reaches))]
-    if len(rest) < 3 or not apart(rest):  # the sample clears nearly every column
+    rest = [value for value in distinct if value not in reaches]
+    if len(rest) < 3 or not apart(rest[0], rest[-1]):  # the sample clears nearly every column
         return []
-    found = apart(values[~np.isin(values, list(reaches))])
+    others = values[~np.isin(values, list(reaches))]
+    found = apart(np.nanmin(others), np.nanmax(others))
     return [value for value in found if reaches[value] == _USUAL_SENTINEL or np.count_nonzero(values == value) > 1]
 
 
 def without_sentinels(
     subject: str,
-    values: Array,
-    sample: Array,
+    spread: Spread,
     parser: CellParser,
     option: str,
-    spell: Callable[[float], str] = number_text,
+    spell: Spell = number_text,
     usual: Collection[str] = (),
-) -> tuple[Array, tuple[float, ...]]:
+) -> tuple[Spread, tuple[float, ...]]:
     """The values with NaN for each sentinel, and the sentinels. `option` would keep them as values."""
-    sentinels = find_sentinels(values, sample, spell, usual)
-    for value in sentinels:
-        parser.findings.remark(
-            "sentinel",
-            f"{subject} {value}",
-            f"{parser.where(int(np.argmax(values == value)))}: {subject} holds {spell(value)}, far from its other "
-            f"values, so such cells were read as missing. --missing={spell(value)} confirms it; {option} undoes it.",
-        )
-    return np.where(np.isin(values, sentinels), np.nan, values) if sentinels else values, tuple(sentinels)
+    if sentinels := _find_sentinels(spread, spell, usual):
+        ending = f", so such cells were read as missing. --missing={{}} confirms it; {option} undoes it"
+        _report_sentinels(subject, spread, sentinels, parser, ending, spell)
+        spread = Spread.of(np.where(np.isin(spread.values, sentinels), np.nan, spread.values))
+    return spread, tuple(sentinels)
 
 
-def check_sentinels(subject: str, values: Array, parser: CellParser, cure: str = "correct it") -> bool:
+def check_sentinels(subject: str, spread: Spread, parser: CellParser, cure: str = "correct it") -> bool:
     """For values that cannot be read as missing unasked."""
-    sentinels = find_sentinels(values, spread_sample(values))
-    for value in sentinels:
-        parser.findings.remark(
-            "sentinel",
-            f"{subject} {value}",
-            f"{parser.where(int(np.argmax(values == value)))}: {subject} holds {number_text(value)}, far from its "
-            f"other values. If it stands for no value, {cure.format(number_text(value))}.",
-        )
+    sentinels = _find_sentinels(spread)
+    _report_sentinels(subject, spread, sentinels, parser, f". If it stands for no value, {cure}", number_text)
     return bool(sentinels)
 
 
-def check_total(subject: str, values: Array, parser: CellParser) -> None:
+def _report_sentinels(
+    subject: str, spread: Spread, sentinels: list[float], parser: CellParser, ending: str, spell: Spell
+) -> None:
+    for value in sentinels:
+        place, text = parser.where(int(np.argmax(spread.values == value))), spell(value)
+        sentence = f"{place}: {subject} holds {text}, far from its other values{ending.format(text)}."
+        parser.findings.remark("sentinel", f"{subject} {value}", sentence)
+
+
+def check_total(subject: str, spread: Spread, parser: CellParser) -> None:
     """A row of totals that is not marked as one shows in its numbers."""
-    last, above = float(values[-1]), values[:-1]
-    is_largest = len(above) >= 4 and all(last > np.fmax.reduce(part) for part in (above[:50], above))
-    if is_largest and np.count_nonzero(above > 0) >= 4 and math.isclose(np.nansum(above), last, rel_tol=1e-6):
+    last, above = float(spread.values[-1]), spread.values[:-1]
+    if last == spread.high and np.count_nonzero(above > 0) >= 4 and math.isclose(np.nansum(above), last, rel_tol=1e-6):
         parser.findings.remark(
             "total",
             "",
@@ -128,8 +145,8 @@ def check_total(subject: str, values: Array, parser: CellParser) -> None:
 
 def check_leak(subject: str, values: Array, y: Array, classes: int, parser: CellParser) -> None:
     """Warn of a feature that is the label under another name."""
-    # Nearly every feature is cleared by its first rows.
-    if len(y) >= 4 and all(_copies(values[:rows], y[:rows], classes) for rows in (100, len(y))):
+    # Nearly every feature is cleared by a few rows.
+    if len(y) >= 4 and all(_copies(values[::step], y[::step], classes) for step in (len(y) // 100 + 1, 1)):
         sentence = (
             f"{subject} copies the label, so it leaks the answer and scores will be too good. "
             "Unless it is known before the label is, leave it out (--ignore)."

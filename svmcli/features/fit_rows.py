@@ -11,7 +11,7 @@ from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
 from svmcli.core.read_options import ReadOptions
 from svmcli.features.cache import BlockCache
-from svmcli.features.checks import check_extremes, check_leak, check_sentinels, spread_sample
+from svmcli.features.checks import Spread, check_extremes, check_leak, check_sentinels
 from svmcli.features.encoder import Encoder
 from svmcli.features.findings import Findings
 from svmcli.features.indices import IndexMap, check_magnitudes
@@ -77,9 +77,10 @@ def fit_rows(source: RowSource, options: ReadOptions, findings: Findings, target
     if not index_map.is_sparse:
         index_map = IndexMap(index_map.indices, False, ranges=_ranges(cache, index_map))
         if len(cache.rows) == 1:
+            parser = parser.at(cache[0].lines)
             for index, values in zip(index_map.indices, index_map.matrix(cache[0]).T, strict=True):
-                if not check_sentinels(f"index {index}", values, parser := parser.at(cache[0].lines)):
-                    check_extremes(f"index {index}", values, spread_sample(values), parser)
+                if not check_sentinels(f"index {index}", spread := Spread.of(values), parser):
+                    check_extremes(f"index {index}", spread, parser)
                 check_leak(f"Index {index}", values, y, len(labels.names), parser)
     encoder = Encoder(index_map=index_map, missing=tuple(sorted(set(options.missing))))
     return {

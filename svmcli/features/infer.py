@@ -8,11 +8,10 @@ import numpy as np
 
 from svmcli.core.dataset import Array
 from svmcli.core.wording import listed, quoted
-from svmcli.features.checks import spread_sample
+from svmcli.features.checks import Spread
 from svmcli.features.columns import AnyColumn, Boolean, Category, Date, FreeText, LeftOut, Number, RawColumn
 from svmcli.features.columns.base import CONSTANT, EMPTY, IDENTIFIER
 from svmcli.features.columns.categories import FEW_CATEGORIES, MOST_CATEGORIES
-from svmcli.features.columns.numbers import read_numbers, usual_unit
 from svmcli.features.columns.text import words_per_cell
 from svmcli.features.spelling import BOOLEANS
 from svmcli.io.dates import looks_like_date
@@ -72,13 +71,15 @@ def may_name_subjects(raw: RawColumn) -> bool:
         return True
     if not any(pattern.search(_spaced(raw.name)) for pattern in (_ID_NAME, _SUBJECT_NAME)):
         return False
-    return raw.cells.texts is not None or not (spread_sample(raw.cells.values) % 1).any()
+    return raw.cells.texts is not None or not (Spread.of(raw.cells.values).sample % 1).any()
 
 
 def holds_dates(raw: RawColumn) -> bool:
     """True also of dates with a few bad cells, which are then reported. 20240131 needs a name that says so."""
     if re.search(r"(?i)date|day|datum", raw.name):
-        days = raw.examples if raw.cells.texts else list(map(number_text, spread_sample(raw.cells.values).tolist()))
+        days = (
+            raw.examples if raw.cells.texts else list(map(number_text, Spread.of(raw.cells.values).distinct.tolist()))
+        )
         if all(re.fullmatch(r"\s*(19|2[01])\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])\s*", text) for text in days):
             return bool(days)
     if not any(map(looks_like_date, raw.examples[:: len(raw.examples) // 10 + 1])):
@@ -98,7 +99,7 @@ def holds_numbers(raw: RawColumn) -> bool:
     if raw.examples and not any(is_number(text) or _with_unit(text) for text in raw.examples):
         return False
     parsed = cells.parsed(parse_numbers, parser.decimal)
-    is_bad = parser.not_numbers(cells) | ((parsed.units != "") & (parsed.units != usual_unit(raw)))
+    is_bad = parser.not_numbers(cells) | ((parsed.units != "") & (parsed.units != raw.unit))
     if not is_bad.any():
         return True
     is_good = ~is_bad & ~np.isnan(parsed.values)
@@ -116,19 +117,19 @@ def holds_numbers(raw: RawColumn) -> bool:
 
 
 def _infer_numeric_type(raw: RawColumn, rows: int) -> type[AnyColumn] | LeftOut:
-    values = read_numbers(raw)
-    if not len(sample := spread_sample(values)):
+    spread = raw.numbers
+    if not len(sample := spread.sample):
         return raw.left_out(EMPTY)
-    if sample[0] == sample[-1] and np.fmin.reduce(values) == np.fmax.reduce(values):
+    if spread.low == spread.high:
         # A column of 1s and blanks says something, though its numbers do not vary.
-        return Category if np.isnan(values).any() else raw.left_out(CONSTANT)
-    distinct = np.count_nonzero(np.diff(sample)) + 1
+        return Category if spread.has_gaps else raw.left_out(CONSTANT)
+    distinct = len(spread.distinct)
     if len(sample) < 3 or distinct < 0.9 * len(sample) or (sample % 1).any():
         return Number
     name = _spaced(raw.name)
     if name == ROW_NAMES or _ID_NAME.search(name):
         return raw.left_out(IDENTIFIER)
-    if distinct == len(sample) and _counts_rows(name, values, sample, rows):
+    if distinct == len(sample) and _counts_rows(name, spread.values, sample, rows):
         return raw.left_out(COUNTER)
     if rows >= 20 and _COUNTER_NAME.search(name):
         sentence = f"Column {quoted(raw.name)} hardly ever repeats a number. If it only names the rows, pass --ignore."

@@ -14,7 +14,7 @@ from svmcli.core.errors import SvmcliError
 from svmcli.core.limits import MAX_CLASSES
 from svmcli.core.wording import counted, listed, quoted
 from svmcli.features.amounts import are_amounts
-from svmcli.features.checks import check_sentinels, check_total
+from svmcli.features.checks import Spread, check_sentinels, check_total
 from svmcli.features.columns.base import require
 from svmcli.features.parse import CellParser
 from svmcli.features.spelling import KnownValues, Levels, is_finite_number, unquoted, value_key
@@ -96,7 +96,7 @@ def fit_labels(
         values = label_values(name, cells, parser)
         _check_some_labelled(~np.isnan(values), parser)
         if targets is Targets.AMOUNTS:
-            _check_amounts(values, parser)
+            _check_amounts(Spread.of(values), parser)
         return Labels(), values, ~np.isnan(values)
     subject = f"{parser.source}: the {column}"
     labels, y = _fit_classes(subject, cells, parser, are_classes, are_codes=kind == "categorical")
@@ -153,12 +153,12 @@ def _infer_amounts(column: str, cells: Cells, parser: CellParser) -> bool:
     return True
 
 
-def _check_amounts(values: Array, parser: CellParser) -> None:
-    if np.nanmin(values) == np.nanmax(values):
-        message = f"{parser.source}: the label is {np.nanmin(values):g} in every row, so there is nothing to learn."
+def _check_amounts(spread: Spread, parser: CellParser) -> None:
+    if spread.low == spread.high:
+        message = f"{parser.source}: the label is {spread.low:g} in every row, so there is nothing to learn."
         raise SvmcliError(message, hint="Name the label column with --target.")
-    check_sentinels("the label", values, parser, "pass --missing={}")
-    check_total("the label", values, parser)
+    check_sentinels("the label", spread, parser, "pass --missing={}")
+    check_total("the label", spread, parser)
 
 
 def _fit_classes(

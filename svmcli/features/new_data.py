@@ -24,7 +24,7 @@ from svmcli.io.memory import MemoryTable, column_of
 from svmcli.io.numerals import is_missing
 from svmcli.io.read import open_source
 from svmcli.io.source import TableSource, no_rows
-from svmcli.io.table import Cells, Table
+from svmcli.io.table import Cells
 
 _KEPT_LABEL = ("label", "1")  # names for the one thing that LIBSVM-format data can keep
 
@@ -160,7 +160,7 @@ def _table_blocks(
         weights = None if weight is None else read_weights(header.names[weight], table.columns[weight], here)
         kept = {header.names[at]: table.columns[at].as_list() for at in kept_at}
         label_cells = given.take(table.lines - 1) if given else None if target is None else table.columns[target]
-        is_empty = None if all(column.knows_gaps for column in encoder.used) else _all_missing(table)
+        is_empty = None if all(column.knows_gaps for column in encoder.used) else table.empty_rows(is_missing)
         for span in spans(len(table), encoder.block_rows):
             yield Block(
                 encoder.assemble(encoded.take(span)),
@@ -171,15 +171,6 @@ def _table_blocks(
                 is_empty=None if is_empty is None else is_empty[span],
                 cells=[table.columns[at].take(span) for at in positions] if with_cells else (),
             )
-
-
-def _all_missing(table: Table) -> Array | None:
-    is_empty = np.ones(len(table), bool)
-    for cells in table.columns:
-        is_empty &= np.isnan(cells.values) if cells.texts is None else cells.where(is_missing)
-        if not is_empty.any():
-            return None
-    return is_empty
 
 
 def _with_empty_rows(pieces: Iterator[Block | Array], size: int, parser: CellParser) -> Iterator[Block]:

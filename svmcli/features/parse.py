@@ -82,7 +82,7 @@ class CellParser:
         parsed = cells.parsed(parse_numbers, self.decimal)
         return self._not_blank(cells, np.isnan(parsed.values) | (parsed.has_other_mark & bool(self.options.decimal)))
 
-    def numbers(self, name: str, cells: Cells, unit: str, held: str, hint: str = "") -> Array:
+    def numbers(self, name: str, cells: Cells, unit: str, held: str = "") -> Array:
         """A column's numbers, with NaN for missing ones. `held` tells the user why numbers are expected."""
         values, has_unit = cells.values, np.False_
         if cells.texts is not None:
@@ -92,9 +92,11 @@ class CellParser:
             is_other = np.array([found not in allowed for found in parsed.units.tolist()], bool)
             if (is_bad := self.not_numbers(cells) | self._not_blank(cells, is_other)).any():
                 place, cell = self.first(is_bad[values], cells)
+                other = " If it is not numeric, name it with --categorical." * (self.is_training and not held)
+                held = held or ("holds numbers" if self.is_training else "held numbers in training")
                 raise SvmcliError(
                     f"{place}: column {quoted(name)} {held}, but here it holds {cell}.",
-                    hint=f"Correct the cell, or pass --missing {cell} to treat it as empty. {hint}".strip(),
+                    hint=f"Correct the cell, or pass --missing {cell} to treat it as empty.{other}",
                 )
             self.tally(
                 "decimal",

@@ -16,9 +16,8 @@ from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import counted, listed, quoted
 from svmcli.features.cache import BlockCache
-from svmcli.features.checks import check_extremes, check_sentinels, spread_sample
+from svmcli.features.checks import check_extremes, check_sentinels
 from svmcli.features.columns import Number, RawColumn
-from svmcli.features.columns.numbers import read_numbers, usual_unit
 from svmcli.features.findings import Findings
 from svmcli.features.fit_rows import read_rows, row_parser
 from svmcli.features.fit_table import read_tables
@@ -224,12 +223,13 @@ def _column_range(
     whole = Table.join([Table([table.columns[position].as_numbers(parser.decimal)], table.lines) for table in tables])
     raw = RawColumn(name, position, whole.columns[0], parser.at(whole.lines))
     kind = Number if is_named else infer_column_type(replace(raw, parser=raw.parser.silent()), len(whole))
-    if kind is not Number or np.isnan(values := read_numbers(raw)).all():
+    if kind is not Number or not len(raw.numbers.sample):
         return None
-    if not check_sentinels(subject := f"column {quoted(name)}", values, raw.parser, "pass --missing={}"):
-        check_extremes(subject, values, spread_sample(values), raw.parser)
+    if not check_sentinels(subject := f"column {quoted(name)}", raw.numbers, raw.parser, "pass --missing={}"):
+        check_extremes(subject, raw.numbers, raw.parser)
+    values = raw.numbers.values
     low, high = how.ends(Statistics.of([values[~np.isnan(values), None]]), is_sparse=False)
-    return ColumnRange(position, float(low[0]), float(high[0]), usual_unit(raw)) if low[0] < high[0] else None
+    return ColumnRange(position, float(low[0]), float(high[0]), raw.unit) if low[0] < high[0] else None
 
 
 def _scaled_tables(

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import codecs
-import operator
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import islice
-from typing import Any
 
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
-from svmcli.core.threads import parallel_map
+from svmcli.core.threads import parallel_stream
 from svmcli.core.wording import counted
-from svmcli.io.csv_parser import Block, CsvParser
+from svmcli.io.csv_parser import CsvParser
 from svmcli.io.footer import may_end_in_totals, without_totals
 from svmcli.io.sniff import Dialect, read_dialect
 from svmcli.io.source import Input, TablePart
@@ -24,7 +20,7 @@ from svmcli.io.table import Header, Table
 from svmcli.io.text import Text
 
 TITLE = "CSV"
-_BLOCKS_AT_ONCE = 6
+_BLOCKS_AT_ONCE = 8
 
 
 def recognises(file: Input) -> bool:
@@ -45,20 +41,15 @@ class CsvFile:
         parser = CsvParser(file.name, self.dialect, self.dialect.numbers - frozenset(as_text))
         blocks = parser.blocks(file.text, file.listener)
         waiting: list[Table] = []  # from one that ends in what may be totals, until more rows come
-        wave = _next_wave(blocks)
-        while wave:
-            # One thread reads on while the others parse.
-            work: list[Callable[[], Any]] = [partial(_next_wave, blocks), *(partial(parser.parse, b) for b in wave)]
-            wave, *parsed = parallel_map(operator.call, work)
-            for table, counts in parsed:
-                skipped += counts
-                if len(table):
-                    yield from waiting
-                    waiting = []
-                if waiting or may_end_in_totals(table):
-                    waiting.append(table)
-                else:
-                    yield table
+        for table, counts in parallel_stream(parser.parse, blocks, _BLOCKS_AT_ONCE):
+            skipped += counts
+            if len(table):
+                yield from waiting
+                waiting = []
+            if waiting or may_end_in_totals(table):
+                waiting.append(table)
+            else:
+                yield table
         if waiting:
             is_new_data = bool(file.expected.widths)
             yield without_totals(waiting[0], self.header, self.dialect.is_text_first, is_new_data, file.listener)
@@ -114,7 +105,3 @@ class CsvPart:
 class _Warnings(list[str], Listener):
     def warn(self, text: str) -> None:
         self.append(text)
-
-
-def _next_wave(blocks: Iterator[Block]) -> list[Block]:
-    return list(islice(blocks, _BLOCKS_AT_ONCE))

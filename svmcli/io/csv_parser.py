@@ -120,7 +120,7 @@ class CsvParser:
         skipped = Counter[str]()
         columns, empty_lines = self._columns(block.data, self.numbers), block.lines[:0]
         has_comment = any(mark in block.data and b"\n" + mark in b"\n" + block.data for mark in (b"#", b"`"))
-        if columns is None or len(columns[0]) != len(block.lines) or has_comment or _has_empty_row(columns):
+        if not columns or len(columns[0]) != len(block.lines) or has_comment or _has_empty_row(columns, block):
             block, empty_lines = self._without_odd_rows(block, skipped)
             if not len(block.lines):
                 return Table([Cells.of([])] * len(self.dialect.names), block.lines, empty_lines), skipped
@@ -245,13 +245,8 @@ def _unquoted(places: Array, data: Array) -> Array:
     return outside
 
 
-def _has_empty_row(columns: list[Cells]) -> bool:
-    is_empty = np.ones(len(columns[0]), bool)
-    for cells in columns:
-        is_empty &= np.isnan(cells.values) if cells.texts is None else cells.where(lambda text: not text.strip())
-        if not is_empty.any():
-            return False
-    return True
+def _has_empty_row(columns: list[Cells], block: Block) -> bool:
+    return Table(columns, block.lines).empty_rows(lambda text: not text.strip()) is not None
 
 
 def _is_name(keys: frozenset[str], text: str) -> bool:

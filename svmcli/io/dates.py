@@ -63,7 +63,7 @@ class Dates:
 def looks_like_date(text: str) -> bool:
     """By its form alone. Bare digits do not."""
     text = " ".join(text.split())
-    if not text or len(text) > _LONGEST or text.isdigit() or not re.search(r"\d", text):
+    if not len("1:00") <= len(text) <= _LONGEST or text.isdigit() or not re.search(r"\d", text):
         return False
     found = re.match(_MOMENT, text)
     assert found

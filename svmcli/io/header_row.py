@@ -65,11 +65,11 @@ def is_units_row(cells: Sequence[str], below: Rows) -> bool:
     units = []
     for cell, column in _columns(cells, below):
         if mostly_numbers(column):
+            if re.search(r"^\W*\d", cell) or is_number(cell):
+                return False
             units.append(cell)
         elif cell not in ("", "-") and not re.fullmatch(r"[(\[].*[)\]]", cell):
             return False
-    if any(re.search(r"^\W*\d", unit) or is_number(unit) for unit in units):
-        return False
     named = [unit for unit in units if unit == "-" or not is_missing(unit)]
     if all(map(is_missing, named)):  # that could be a row of data
         return False

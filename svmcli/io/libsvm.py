@@ -13,7 +13,7 @@ import numpy as np
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
 from svmcli.core.limits import MAX_INDEX
-from svmcli.core.threads import parallel_map
+from svmcli.core.threads import parallel_stream
 from svmcli.core.wording import quoted
 from svmcli.io.numerals import number_text, plain_number
 from svmcli.io.source import Input
@@ -23,8 +23,8 @@ from svmcli.io.text import Text, with_line_feeds
 TITLE = "LIBSVM format"
 BLOCK_BYTES = 1 << 20
 _BLOCKS_AT_ONCE = 8
-# pyarrow parses numbers several times as fast as numpy, which repays its import from this many blocks on.
-_BLOCKS_FOR_ARROW = 3
+# pyarrow parses numbers several times as fast as numpy, which repays its import from about this size on.
+_ARROW_FROM_BYTES = 1 << 21
 _LINE = re.compile(r"\s*+(?:[^\s:]++)?(?:\s*+(?<!\S)(?:[a-z]{3,4}|[-+]?\d++): ?[^\s:,;]++)++\s*+")
 _COMMENT = re.compile(r"#.*")
 _QUERY = re.compile(r"qid:(?<=[ \t]qid:)\S+")
@@ -99,15 +99,13 @@ def _has_pairs(head: str) -> bool:
 
 
 def _read_rows(text: Text) -> Iterator[Rows]:
-    use_arrow = False
-    while True:
-        jobs: list[tuple[int, bytes]] = []
-        while len(jobs) < _BLOCKS_AT_ONCE and (job := (text.line, text.take(BLOCK_BYTES)))[1]:
-            jobs.append(job)
-        if not jobs:
-            return
-        use_arrow = use_arrow or len(jobs) >= _BLOCKS_FOR_ARROW
-        yield from parallel_map(partial(parse_block, text.name, use_arrow), jobs)
+    use_arrow = len(text.peek(2 * _ARROW_FROM_BYTES)) > _ARROW_FROM_BYTES
+
+    def jobs() -> Iterator[tuple[int, bytes]]:
+        while (job := (text.line, text.take(BLOCK_BYTES)))[1]:
+            yield job
+
+    yield from parallel_stream(partial(parse_block, text.name, use_arrow), jobs(), _BLOCKS_AT_ONCE)
 
 
 def parse_block(name: str, use_arrow: bool, job: tuple[int, bytes]) -> Rows:

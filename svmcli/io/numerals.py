@@ -39,6 +39,7 @@ _DIGITS = {
     for mark, other in OTHER_MARK.items()
 }
 _LONGEST = 400
+FEW_TEXTS = 5_000  # so many are read one by one in less time than pyarrow.compute takes to import
 # For pyarrow: the digits, marks and exponent of a text that is known to be a number.
 _BARE_NUMBER = r"(?s)^(?:\D*kr\.)?\D*?([.,]?\d(?:[\d.,]|[ '’]\d)*(?:[eE][+-]?\d+)?).*$"
 
@@ -76,37 +77,47 @@ def plain_numbers(texts: Sequence[str], decimal: str) -> Array:
 
 
 def parse_numbers(texts: Sequence[str], decimal: str) -> Numbers:
-    """Read a whole column. Texts that differ only in their digits share a form, which is judged once.
+    """Read a whole column.
 
     >>> parse_numbers(["$1,200.50", "(3 kg)", "7", "soon"], ".").values.tolist()
     [1200.5, -3.0, 7.0, nan]
     """
     values = plain_numbers(texts, decimal)
     parsed = Numbers(values, np.full(len(texts), "", object), np.zeros(len(texts), bool))
-    rest = np.array([i for i in np.flatnonzero(np.isnan(values)).tolist() if not is_missing(texts[i])], np.intp)
-    if not len(rest):
-        return parsed
+    rest = [i for i in np.flatnonzero(np.isnan(values)).tolist() if not is_missing(texts[i])]
+    typed = (_one_by_one if len(rest) <= FEW_TEXTS else _by_form)([texts[i] for i in rest], decimal)
+    parsed.values[rest], parsed.units[rest] = typed.values, typed.units
+    parsed.has_other_mark[rest] = typed.has_other_mark
+    return parsed
+
+
+def _one_by_one(texts: Sequence[str], decimal: str) -> Numbers:
+    own = [typed_number(text, decimal) for text in texts]
+    found = [number or typed_number(text, OTHER_MARK[decimal]) for text, number in zip(texts, own, strict=True)]
+    values = np.array([number[0] if number else np.nan for number in found])
+    units = np.array([number[1] if number else "" for number in found], object)
+    return Numbers(values, units, np.array([number is None for number in own], bool) & ~np.isnan(values))
+
+
+def _by_form(texts: Sequence[str], decimal: str) -> Numbers:
+    """Texts that differ only in their digits share a form, which is judged once."""
     import pyarrow.compute as pc
 
     from svmcli.io import arrow
 
-    cells = arrow.from_texts([texts[i] for i in rest.tolist()])
+    cells = arrow.from_texts(texts)
     # A leading zero stays, since 0,123 has no thousands.
     codes, forms = arrow.to_codes(pc.replace_substring_regex(cells, r"\B\d|[2-9]", "1").dictionary_encode())
-    own = [typed_number(form, decimal) for form in forms]
-    found = [number or typed_number(form, OTHER_MARK[decimal]) for form, number in zip(forms, own, strict=True)]
-    of_form = np.array([number[0] if number else np.nan for number in found])[codes]
-    has_other_mark = np.array([number is None for number in own])[codes] & ~np.isnan(of_form)
-    has_digits = np.array([bool(re.search("[01]", form)) for form in forms])[codes] & ~np.isnan(of_form)
+    judged = _one_by_one(forms, decimal)
+    values, has_other_mark = judged.values[codes], judged.has_other_mark[codes]
+    has_digits = np.array([bool(re.search("[01]", form)) for form in forms])[codes] & ~np.isnan(values)
     digits = pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), _BARE_NUMBER, r"\1")
     for mark, is_chosen in ((decimal, ~has_other_mark), (OTHER_MARK[decimal], has_other_mark)):
         if len(rows := np.flatnonzero(is_chosen & has_digits)):
             bare = pc.replace_substring_regex(arrow.take(digits, rows), rf"[^\d{mark}eE+-]", "")
             sizes = arrow.to_numbers(pc.replace_substring(bare, ",", ".").cast(arrow.NUMBER))
-            of_form[rows] = np.copysign(sizes, of_form[rows])
-    parsed.values[rest], parsed.has_other_mark[rest] = of_form, has_other_mark
-    parsed.units[rest] = np.array([number[1] if number else "" for number in found], object)[codes]
-    return parsed
+            values[rows] = np.copysign(sizes, values[rows])
+    return Numbers(values, judged.units[codes], has_other_mark)
 
 
 @lru_cache(maxsize=1 << 12)

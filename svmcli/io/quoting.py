@@ -42,7 +42,10 @@ def has_plain_quotes(block: bytes, delimiter: str) -> bool:
 
 
 def split_rows(text: str, delimiter: str, width: int | None = None) -> Iterator[Row]:
-    """A quote that opens no well-formed cell is a plain character, as in 5" wide."""
+    """A quote that opens no well-formed cell is a plain character, as in 5" wide.
+
+    So are two quotes that would join whole rows of `width` cells into one row of another width.
+    """
     position = line = 0
     while found := _LINE.match(text, position):
         row = _split_row(text, position, line, delimiter, width) if '"' in found[1] else None
@@ -93,7 +96,7 @@ def _split_row(text: str, start: int, line: int, delimiter: str, width: int | No
     if len(lines) == 1:
         return Row(line, end, cells, lines[0][1], open_quote)
     alone = [split(*found.span())[0] for found in lines]
-    are_whole = {len(cells) for cells in alone} == {width or len(alone[0])} != {1}
-    if len(cells) != (width or len(alone[0])) and (are_whole or lines[0][1].startswith("#")):
+    are_whole = {len(cells) for cells in alone} == {width} != {1}
+    if len(cells) != width and (are_whole or lines[0][1].startswith("#")):
         return Row(line, lines[0].end(), alone[0], lines[0][1])
     return Row(line, end, cells, lines[0][1], is_doubtful=are_whole)

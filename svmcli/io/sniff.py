@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, zip_longest
 
 from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.limits import MAX_COLUMNS, MAX_LINE
@@ -101,7 +101,7 @@ def read_dialect(file: Input) -> tuple[Header, Dialect]:
         guesses.append("with decimal commas (--decimal)")
     if guesses:
         listener.note(f"{text.name}: read {'as CSV, ' * (file.unit == 'line')}{', '.join(guesses)}.")
-    examples = [[row.cells[i] for row in body if i < len(row.cells)] for i in range(width)]
+    examples = [cells[1:] for cells in zip_longest(names, *(row.cells[:width] for row in body), fillvalue="")]
     numbers = frozenset(i for i, cells in enumerate(examples) if _are_plain_numbers(cells, decimal))
     typed, is_text_first = first.cells[:width] if header else [], not mostly_numbers(examples[0])
     dialect = Dialect(delimiter, decimal, names, typed, max(spread, width), numbers, is_text_first)
@@ -109,11 +109,19 @@ def read_dialect(file: Input) -> tuple[Header, Dialect]:
 
 
 def _rows(head: str, delimiter: str) -> Iterator[Row]:
+    """A row of several lines is told from two stray quotes by the width of most rows."""
+    first_rows = islice(_split(head, delimiter, None), 2 * _MOST_TITLES) if '"' in head else ()
+    widths = Counter(len(row.cells) for row in first_rows if _is_content(row))
+    return _split(head, delimiter, max(widths, key=widths.__getitem__, default=None))
+
+
+def _split(head: str, delimiter: str, width: int | None) -> Iterator[Row]:
     """Skips the lines of a long blank run at once."""
     line = 0
     for part in re.split(r"(?<=\n)(\n{100,})", head) if "\n" * 100 in head else [head]:
         if part.strip("\n"):
-            yield from (replace(row, line=line + row.line) if line else row for row in split_rows(part, delimiter))
+            for row in split_rows(part, delimiter, width):
+                yield replace(row, line=line + row.line) if line else row
         line += part.count("\n")
 
 

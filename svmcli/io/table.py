@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import compress
 from typing import Any, TypeVar
 
@@ -131,6 +131,15 @@ class Table:
     def take(self, rows: Array | slice) -> Table:
         return Table([cells.take(rows) for cells in self.columns], self.lines[rows], self.empty_lines)
 
+    def empty_rows(self, is_empty: Callable[[str], bool]) -> Array | None:
+        """Which rows have only such cells, if any has."""
+        found = np.ones(len(self), bool)
+        for cells in self.columns:
+            found &= np.isnan(cells.values) if cells.texts is None else cells.where(is_empty)
+            if not found.any():
+                return None
+        return found
+
     @staticmethod
     def join(tables: Sequence[Table]) -> Table:
         if len(tables) == 1:
@@ -148,6 +157,7 @@ def visible(text: str) -> str:
     return unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
 
 
+@lru_cache(maxsize=1 << 12)
 def name_key(name: str) -> str:
     """Column names match whatever their letter case, spaces and underscores."""
     return re.sub(r"[\s_\-.]+", "", visible(name).casefold()) or name

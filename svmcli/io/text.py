@@ -14,6 +14,7 @@ from svmcli.core.listener import Listener
 from svmcli.core.wording import quoted
 
 HEAD_BYTES = 1 << 20
+_PIECE_BYTES = 1 << 16  # decoded at once: the copies stay in the cache, and take no fresh pages
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030"]
 _ENCODING_HINT = "If it is text, name its encoding, as in --encoding cp1251, or save it as UTF-8."
 _LINE_END = re.compile(rb"\r\n?|\n")
@@ -41,22 +42,21 @@ class Text:
     def __init__(self, name: str, stream: BinaryIO, head: bytes, encoding: str) -> None:
         self.name, self.encoding, self.line, self.offset = name, encoding, 1, 0
         self._stream, self._decoder = stream, codecs.getincrementaldecoder(encoding)()
-        self._buffer, self._ended = b"", False
+        self._buffer, self._ended = bytearray(), False
         self._decode(head)
         self._buffer = self._buffer.removeprefix(codecs.BOM_UTF8)
         self.offset = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
 
     def peek(self, size: int) -> bytes:
         """About `size` bytes of whole lines: at least one line, or nothing at the end."""
-        while not self._ended and len(self._buffer) <= size:
-            self._decode(self._stream.read(max(size - len(self._buffer), 1 << 16)))
+        self._fill(size)
         end = self._buffer.rfind(b"\n", 0, size) + 1 or self._buffer.rfind(b"\r", 0, size) + 1
         end = end or self._end_of_first_line()
-        return self._buffer[: end + (self._buffer[end - 1 : end + 1] == b"\r\n")]
+        return bytes(memoryview(self._buffer)[: end + (self._buffer[end - 1 : end + 1] == b"\r\n")])
 
     def advance(self, lines: bytes) -> None:
         """Move past `lines`, which came from `peek`."""
-        self._buffer = self._buffer[len(lines) :]
+        del self._buffer[: len(lines)]
         self.line += count_lines(lines)
         self.offset += len(lines)
 
@@ -76,7 +76,7 @@ class Text:
     def _end_of_first_line(self) -> int:
         # A character takes at most 4 bytes.
         while not self._ended and not _LINE_END.search(self._buffer[:-1]) and len(self._buffer) <= 4 * MAX_LINE:
-            self._decode(self._stream.read(max(len(self._buffer), 1 << 16)))
+            self._fill(2 * len(self._buffer))
         end = found.end() if (found := _LINE_END.search(self._buffer)) else len(self._buffer)
         if end > MAX_LINE and len(self._buffer[:end].decode()) > MAX_LINE:
             raise SvmcliError(
@@ -85,13 +85,17 @@ class Text:
             )
         return end
 
+    def _fill(self, size: int) -> None:
+        while not self._ended and len(self._buffer) <= size:
+            self._decode(self._stream.read(_PIECE_BYTES))
+
     def _decode(self, data: bytes) -> None:
         self._ended = not data
         try:
             self._buffer += self._decoder.decode(data, final=self._ended).encode()
         except UnicodeError as error:
             before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-            line = self.line + count_lines(self._buffer + before)
+            line = self.line + count_lines(bytes(self._buffer) + before)
             message = f"{self.name}, line {line}: these bytes are not {self.encoding} text."
             raise SvmcliError(message, hint=_ENCODING_HINT) from None
         if self._ended and self._buffer and not self._buffer.endswith(b"\n"):

@@ -18,7 +18,7 @@ from svmcli.core.read_options import ReadOptions
 from svmcli.features import cache
 from svmcli.features.new_data import read_new
 from svmcli.features.training_data import read_training
-from svmcli.io import csv_parser, libsvm
+from svmcli.io import csv_parser, libsvm, numerals
 from svmcli.io.csv_output import csv_lines
 from svmcli.io.numerals import is_missing, parse_numbers, typed_number
 from svmcli.io.read import open_source
@@ -81,6 +81,19 @@ def test_what_the_csv_module_writes_is_read_back(path, rows, delimiter, newline,
         assert read_cells(path, options, range(3))[0] == rows
 
 
+@pytest.mark.parametrize("header", [[], [("x", "note", "label")]])
+@pytest.mark.parametrize("note", ["a\nb", "a;b\nc;d", "a,b\nc", "a\n\nb"])
+@pytest.mark.parametrize("every", [1, 9])
+def test_a_line_break_in_a_middle_cell_of_the_first_row_needs_no_options(path, header, note, every):
+    rows = [(f"{row},5", "c" if row % every else note, "pq"[row % 2]) for row in range(8)]
+    with open(path, "w", newline="") as stream:
+        csv.writer(stream, delimiter=";").writerows(header + rows)
+
+    found, _ = read_cells(path, ReadOptions(), range(3))
+
+    assert [tuple(row) for row in found] == rows
+
+
 @seeded
 @given(st.lists(st.tuples(st.text('a=+-1,"\n\r '), st.text('a=+-1,"\n\r ')), min_size=1))
 def test_the_csv_module_reads_back_what_is_written(rows):
@@ -128,12 +141,14 @@ def test_bare_cells_come_back_as_typed_with_their_lines(path, rows, newline, siz
 @given(
     st.lists(st.lists(st.sampled_from([*"0159.,-()$%e '", "000", "kr.", "kg", "−", "\u00a0", "５"]), max_size=6)),
     st.sampled_from(".,"),
+    st.sampled_from([0, 0, numerals.FEW_TEXTS]),
 )
-def test_a_column_of_numbers_is_read_as_each_cell_is(parts, decimal):
+def test_a_column_of_numbers_is_read_as_each_cell_is(parts, decimal, few):
     texts = ["$1,200.50", "(3 kg)", *map("".join, parts)]
     expected = [typed_number(text, decimal) or typed_number(text, ",."[decimal == ","]) for text in texts]
 
-    parsed = parse_numbers(texts, decimal)
+    with mock.patch.object(numerals, "FEW_TEXTS", few):
+        parsed = parse_numbers(texts, decimal)
 
     for text, number, value, unit in zip(texts, expected, parsed.values, parsed.units, strict=True):
         if number:

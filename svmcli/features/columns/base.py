@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,8 +14,10 @@ import numpy as np
 from svmcli.core.dataset import Array, Matrix
 from svmcli.core.errors import SvmcliError
 from svmcli.core.wording import counted, quoted
+from svmcli.features.checks import Spread
 from svmcli.features.parse import CellParser
 from svmcli.features.spelling import Levels
+from svmcli.io.numerals import parse_numbers
 from svmcli.io.table import Cells
 
 if TYPE_CHECKING:
@@ -73,6 +76,24 @@ class RawColumn:
         """Evenly spaced ones of the distinct texts that are not blank."""
         texts = self.cells.texts or ()
         return [text for text in texts[:: len(texts) // _EXAMPLES + 1] if not self.parser.is_blank(text)]
+
+    @cached_property
+    def unit(self) -> str:
+        """The one typed beside most of the numbers. A currency or per cent sign need not be beside most."""
+        if self.cells.texts is None:
+            return ""
+        units, rows = self.cells.parsed(parse_numbers, self.parser.decimal).units, Counter[str]()
+        has_unit = units != ""
+        for found, count in zip(units[has_unit].tolist(), self.cells.counts[has_unit].tolist(), strict=True):
+            rows[found] += count
+        unit = max(sorted(rows), key=rows.__getitem__, default="")
+        is_usual = 2 * rows[unit] > len(self.cells) and has_unit.sum() > 2
+        return unit if is_usual or not any(map(str.isalpha, unit)) else ""
+
+    @cached_property
+    def numbers(self) -> Spread:
+        """What is odd about the cells is counted later, when they are transformed."""
+        return Spread.of(self.parser.silent().numbers(self.name, self.cells, self.unit))
 
 
 class _Named(msgspec.Struct, frozen=True, dict=True, tag_field="kind"):

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmcli.core.dataset import Array
 from svmcli.core.wording import quoted
-from svmcli.features.checks import check_extremes, spread_sample, without_sentinels
+from svmcli.features.checks import Spread, check_extremes, without_sentinels
 from svmcli.features.columns.base import CONSTANT, EMPTY, Column, LeftOut, RawColumn, require, side_by_side
 from svmcli.features.parse import CellParser
 from svmcli.io.dates import CENTURY, CLOCK, DATE_ORDERS, DAY, DAY_OF_MONTH, MONTH, date_text, offset_text, parse_dates
@@ -56,27 +56,24 @@ class Date(Column, frozen=True, tag="date"):
         distinct, which = np.unique(dates.offsets[has_offset], return_inverse=True)
         commonest = distinct[np.argsort(-np.bincount(which, rows[has_offset]), kind="stable")]
         offsets = tuple(commonest.tolist()) if 2 * rows[has_offset].sum() > rows.sum() else ()
-        seconds = _in_utc(local, dates.offsets, offsets)[codes]
+        spread = Spread.of(_in_utc(local, dates.offsets, offsets)[codes])
         sentinels: tuple[float, ...] = ()
-        if not len(sample := spread_sample(seconds)):
+        if not len(spread.sample):
             return raw.left_out(EMPTY)
         if not raw.is_named:
-            seconds, sentinels = without_sentinels(subject, seconds, sample, parser, "--date", date_text, _PLACEHOLDERS)
-            sample = spread_sample(seconds)
-        low, high = float(np.nanmin(seconds)), float(np.nanmax(seconds))
-        has_gaps = bool(np.isnan(seconds).any())
+            spread, sentinels = without_sentinels(subject, spread, parser, "--date", date_text, _PLACEHOLDERS)
+        fill, low, high, has_gaps = spread.median, spread.low, spread.high, spread.has_gaps
         if low == high and not has_gaps:
             return raw.left_out(CONSTANT)
-        check_extremes(subject, seconds, sample, parser, date_text)
+        check_extremes(subject, spread, parser, date_text)
         # A cycle needs values at several points of it, and enough of a span to be told from the trend.
         cycles = tuple(
             cycle
             for cycle, period in PERIODS.items()
-            if high - low >= period * (0.5 if period == DAY else 1) and np.ptp(sample % period) > period / 20
+            if high - low >= period * (0.5 if period == DAY else 1) and np.ptp(spread.sample % period) > period / 20
         )
         parts = sum(part for part in _ASSUMED if rows[dates.parts & part > 0].sum() >= _USUAL * rows.sum())
         zones = tuple(sorted(set(dates.zones.tolist()) - {""}))
-        fill = float(np.median(sample))
         return cls(raw.name, raw.position, fill, low, high, order, cycles, has_gaps, sentinels, parts, offsets, zones)
 
     def seconds(self, cells: Cells, parser: CellParser) -> Array:

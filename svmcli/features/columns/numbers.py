@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -11,10 +10,10 @@ import numpy as np
 from svmcli.core.dataset import Array
 from svmcli.core.limits import MAX_MAGNITUDE
 from svmcli.core.wording import quoted
-from svmcli.features.checks import check_extremes, check_total, spread_sample, without_sentinels
+from svmcli.features.checks import check_extremes, check_total, without_sentinels
 from svmcli.features.columns.base import EMPTY, Column, LeftOut, RawColumn, require, side_by_side
 from svmcli.features.parse import CellParser
-from svmcli.io.numerals import number_text, parse_numbers
+from svmcli.io.numerals import number_text
 from svmcli.io.table import Cells
 
 if TYPE_CHECKING:
@@ -38,23 +37,19 @@ class Number(Column, frozen=True, tag="number"):
 
     @classmethod
     def fit(cls, raw: RawColumn) -> Number | LeftOut:
-        values, subject = read_numbers(raw), f"column {quoted(raw.name)}"
+        spread, subject = raw.numbers, f"column {quoted(raw.name)}"
         sentinels: tuple[float, ...] = ()
-        if not len(sample := spread_sample(values)):
+        if not len(spread.sample):
             return raw.left_out(EMPTY)
         if not raw.is_named:
-            _check_codes(raw, sample)
-            values, sentinels = without_sentinels(subject, values, sample, raw.parser, "--numeric")
-            sample = spread_sample(values) if sentinels else sample
-        low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-        check_extremes(subject, values, sample, raw.parser)
-        check_total(subject, values, raw.parser)
-        # Adding zero makes -0.0 and 0.0 the same in the model file.
-        fill, has_gaps = float(np.median(sample)) + 0.0, bool(np.isnan(values.min()))
-        return cls(raw.name, raw.position, fill, low + 0.0, high + 0.0, usual_unit(raw), has_gaps, sentinels)
+            _check_codes(raw, spread.sample)
+            spread, sentinels = without_sentinels(subject, spread, raw.parser, "--numeric")
+        check_extremes(subject, spread, raw.parser)
+        check_total(subject, spread, raw.parser)
+        return cls(raw.name, raw.position, spread.median, spread.low, spread.high, raw.unit, spread.has_gaps, sentinels)
 
     def transform(self, cells: Cells, parser: CellParser) -> Array:
-        values = _parse(self.name, cells, self.unit, parser)
+        values = parser.numbers(self.name, cells, self.unit)
         if self.sentinels:
             values = np.where(np.isin(values, self.sentinels), np.nan, values)
         parser.check_range(f"column {quoted(self.name)}", values, self.low, self.high)
@@ -84,30 +79,6 @@ class Number(Column, frozen=True, tag="number"):
     @property
     def knows_gaps(self) -> bool:
         return self.gaps
-
-
-def usual_unit(raw: RawColumn) -> str:
-    """The unit typed beside most of the numbers. A currency or per cent sign need not be beside most."""
-    if raw.cells.texts is None:
-        return ""
-    units, rows = raw.cells.parsed(parse_numbers, raw.parser.decimal).units, Counter[str]()
-    has_unit = units != ""
-    for found, count in zip(units[has_unit].tolist(), raw.cells.counts[has_unit].tolist(), strict=True):
-        rows[found] += count
-    unit = max(sorted(rows), key=rows.__getitem__, default="")
-    is_usual = 2 * rows[unit] > len(raw.cells) and has_unit.sum() > 2
-    return unit if is_usual or not any(map(str.isalpha, unit)) else ""
-
-
-def read_numbers(raw: RawColumn) -> Array:
-    """With NaN for missing cells. What is odd about them is counted when they are transformed."""
-    return _parse(raw.name, raw.cells, usual_unit(raw), raw.parser.silent())
-
-
-def _parse(name: str, cells: Cells, unit: str, parser: CellParser) -> Array:
-    if not parser.is_training:
-        return parser.numbers(name, cells, unit, "held numbers in training")
-    return parser.numbers(name, cells, unit, "holds numbers", "If it is not numeric, name it with --categorical.")
 
 
 def _check_codes(raw: RawColumn, sample: Array) -> None:

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import chain, pairwise
 from typing import ClassVar
 
@@ -32,7 +32,12 @@ PART_WEIGHT = 0.7  # below 1, so that among a model's top weights a word comes b
 _UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u2600-\u27bf\U0001f300-\U0003ffff"
 # Accents and Indic vowel signs belong to their word, though \w leaves them out.
 _LETTER = rf"(?:[^\W{_UNSPACED}]++|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
-_WORD = re.compile(rf"[{_UNSPACED}]|{_LETTER}++(?:'{_LETTER}++)?")
+
+
+@cache
+def _word_pattern() -> re.Pattern[str]:
+    """Its ranges are slow to compile, and most tables have no text."""
+    return re.compile(rf"[{_UNSPACED}]|{_LETTER}++(?:'{_LETTER}++)?")
 
 
 def _folded(text: str) -> str:
@@ -40,7 +45,7 @@ def _folded(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(_folded(text))
+    return _word_pattern().findall(_folded(text))
 
 
 def words_per_cell(raw: RawColumn) -> float:
@@ -157,7 +162,7 @@ class FreeText(Column, frozen=True, tag="text"):
         for pair in () if self.by_letters else pairwise(found):
             for word in pair:
                 terms[word].append(" ".join(pair))
-        typed = {_folded(word): word for word in reversed(_WORD.findall(text))}
+        typed = {_folded(word): word for word in reversed(_word_pattern().findall(text))}
         for word, own in terms.items():
             if features := [self._numbers[term] for term in own if term in self._numbers]:
                 yield quoted(typed.get(word, word)), features
