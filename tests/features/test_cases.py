@@ -112,7 +112,7 @@ def workbook():
         ("a,y / 1,p / 3,4,q / 5,p", [], ["line 3", "3 cells"]),
         ("a,y / 1,5,p / 8,7,q / 3,1,p", [], ["line 2", "3 cells"]),
         ("a,a,y / 1,2,p / 3,4,q", [], ["'a'", "repeated"]),
-        ("x,y / 1,0.2 / 2,0.7 / 3,1.5 / 4,1.9", [], ["regression", "--task regress"]),
+        ("x,y / 1,0.2 / 2,0.7 / 3,1.5 / 4,1.9", ["--task", "classify"], ["regression", "--task regress"]),
         ("x,y / 1,a / 2,a", [], ["one class"]),
         ("x,y", [], ["header and no rows"]),
         (b"", [], ["empty"]),
@@ -314,7 +314,7 @@ def test_formulas_are_escaped_and_other_cells_are_not(train, predict):
     ],
 )
 def test_input_past_a_limit_is_refused(advise, make, expected):
-    assert expected in advise(make().encode(), code=1).stderr
+    assert expected in advise(make().encode(), "--task", "classify", code=1).stderr
 
 
 def test_advise_and_inspect_show_how_each_column_was_read_and_each_guess_is_printed_once(svmcli, train):
