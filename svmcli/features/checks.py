@@ -17,8 +17,6 @@ from svmcli.io.numerals import number_text
 Spell = Callable[[float], str]
 _SAMPLE = 5_000
 _EXTREME = 200  # times the usual range
-# How far from the other values a sentinel lies, in their ranges: one of the usual ones, and any round value.
-_USUAL_SENTINEL, _ROUND_SENTINEL = 3, 20
 _USUAL_SENTINELS = re.compile(r"-9{2,}(\.9+)?|-?9{3,}\.9+|-?9+[7-9]|-32768|32767|65535|-?214748364[78]")
 _ROUND = re.compile(r"-?(\d)(\1*|\d?0*)(e\+\d+)?")
 
@@ -76,28 +74,32 @@ def check_extremes(subject: str, spread: Spread, parser: CellParser, spell: Spel
 
 def _find_sentinels(spread: Spread, spell: Spell = number_text, usual: Collection[str] = ()) -> list[float]:
     """Values such as -999 that lie apart from all the others, and so stand for no value."""
-    values, ends = spread.values, spread.distinct[:6].tolist() + spread.distinct[-6:].tolist()
-    distinct = sorted({spread.low, *ends, spread.high})
-    reaches = {}
-    for value in {*distinct[:3], *distinct[-3:]}:
-        if (text := spell(value)) in usual or _USUAL_SENTINELS.fullmatch(text):
-            reaches[value] = _USUAL_SENTINEL
-        elif len(distinct) > 10 and value in (spread.low, spread.high) and _ROUND.fullmatch(text):
-            reaches[value] = _ROUND_SENTINEL
-
-    def apart(low: float, high: float) -> list[float]:
-        return [
-            value
-            for value, reach in sorted(reaches.items())
-            if max(low - value, value - high) > reach * (high - low) or (reach == _USUAL_SENTINEL and value < 0 <= low)
-        ]
-
-    rest = [value for value in distinct if value not in reaches]
-    if len(rest) < 3 or not apart(rest[0], rest[-1]):  # the sample clears nearly every column
+    ends = sorted({spread.low, *spread.distinct[:6].tolist(), *spread.distinct[-6:].tolist(), spread.high})
+    known = {
+        value for value in ends[:3] + ends[-3:] if spell(value) in usual or _USUAL_SENTINELS.fullmatch(spell(value))
+    }
+    others = {value for value in (spread.low, spread.high) if len(ends) > 10 and _ROUND.fullmatch(spell(value))}
+    if not (rest := [value for value in ends if value not in known | others]):
         return []
-    others = values[~np.isin(values, list(reaches))]
-    found = apart(np.nanmin(others), np.nanmax(others))
-    return [value for value in found if reaches[value] == _USUAL_SENTINEL or np.count_nonzero(values == value) > 1]
+
+    def is_apart(value: float, low: float, high: float, is_repeated: bool) -> bool:
+        gap, span = max(low - value, value - high), high - low
+        if value not in known:
+            return is_repeated and (gap > 20 * span or (value in (-1, -9) and low >= 1 and gap > span / 5))
+        if value < 0 and (low >= 0 or (value <= -999 and is_repeated and gap > span / 4)):
+            return True
+        # One or two other values say little of the range: 99 is far from 0 and 1, but is a price beside 19 and 29.
+        return gap > (3 if len(rest) > 2 else 20) * span > 0
+
+    if not any(is_apart(value, rest[0], rest[-1], True) for value in known | others):
+        return []  # the sample clears nearly every column
+    values = spread.values
+    kept = Spread.of(values[~np.isin(values, list(known | others))])
+    return [
+        value
+        for value in sorted(known | others)
+        if is_apart(value, kept.low, kept.high, bool(np.count_nonzero(values == value) > 1))
+    ]
 
 
 def without_sentinels(

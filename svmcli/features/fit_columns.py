@@ -8,6 +8,7 @@ from svmcli.core.errors import SvmcliError
 from svmcli.core.wording import counted, listed
 from svmcli.features.columns import AnyColumn, Category, Characters, Column, Date, FreeText, LeftOut, Number, RawColumn
 from svmcli.features.columns.base import CONSTANT, IDENTIFIER
+from svmcli.features.columns.text import UNRELATED
 from svmcli.features.infer import COUNTER, holds_numbers, infer_column_type, infer_lone_type, infer_text_type, is_prose
 from svmcli.features.roles import Roles
 from svmcli.io.numerals import is_number
@@ -66,6 +67,9 @@ def _fit_features(
     used = [column for column in columns.values() if isinstance(column, Column)]
     for position in prose:
         columns[position] = FreeText.fit(replace(features[position], is_alone=not used))
+    for position, column in columns.items():
+        if used and isinstance(column, LeftOut) and column.reason in (IDENTIFIER, UNRELATED):
+            columns[position] = Category.of_gaps(features[position]) or column
     if prose or len(used) > 1:
         return columns
     # The only feature is never left out, and if it is prose it is read as text.

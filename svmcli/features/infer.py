@@ -6,7 +6,6 @@ import re
 
 import numpy as np
 
-from svmcli.core.dataset import Array
 from svmcli.core.wording import listed, quoted
 from svmcli.features.checks import Spread
 from svmcli.features.columns import AnyColumn, Boolean, Category, Date, FreeText, LeftOut, Number, RawColumn
@@ -21,6 +20,8 @@ from svmcli.io.table import unnamed
 
 COUNTER = "it numbers the rows; --numeric brings it in"
 _ID_NAME = re.compile(r"(?i)(?:^|[\W_])(?:id|uid|uuid|guid)$|^id[\W_]|^(?:unnamed: 0|#|rowid|index)$")
+_KEY_NAME = re.compile(r"(?i)[\W_]id$|^id[\W_]")  # of a row in another table, as in shop_id
+_INDEX_NAME = re.compile(rf"(?i){ROW_NAMES}|index|id|unnamed: 0(?:\.\d)?|level_0|\.\.\.1")
 _COUNTER_NAME = re.compile(r"(?i)(?:^|[\W_])(?:no|nr|num|number|row|index|idx|key|serial|case|obs|record)\.?$")
 _SUBJECT_NAME = re.compile(
     r"(?i)(?:subject|patient|participant|person|user|customer|client|account|household|speaker|device|session)#?(?:id)?$"
@@ -123,13 +124,20 @@ def _infer_numeric_type(raw: RawColumn, rows: int) -> type[AnyColumn] | LeftOut:
     if spread.low == spread.high:
         # A column of 1s and blanks says something, though its numbers do not vary.
         return Category if spread.has_gaps else raw.left_out(CONSTANT)
-    distinct = len(spread.distinct)
-    if len(sample) < 3 or distinct < 0.9 * len(sample) or (sample % 1).any():
+    name, share = _spaced(raw.name), len(spread.distinct) / len(sample)
+    if len(sample) < 3 or (sample % 1).any():
         return Number
-    name = _spaced(raw.name)
+    if share < 0.9:
+        # The row numbers of tables that were joined start again.
+        if _INDEX_NAME.fullmatch(name) and np.mean(np.diff(spread.values) == 1) > 0.9:
+            return raw.left_out(COUNTER)
+        if len(spread.distinct) <= 2 or not _KEY_NAME.search(name):
+            return Number
+        raw.parser.findings.note(f"Column {quoted(raw.name)} was read as categories, because of its name (--numeric).")
+        return Category
     if name == ROW_NAMES or _ID_NAME.search(name):
         return raw.left_out(IDENTIFIER)
-    if distinct == len(sample) and _counts_rows(name, spread.values, sample, rows):
+    if _counts_rows(name, spread, rows):
         return raw.left_out(COUNTER)
     if rows >= 20 and _COUNTER_NAME.search(name):
         sentence = f"Column {quoted(raw.name)} hardly ever repeats a number. If it only names the rows, pass --ignore."
@@ -137,14 +145,16 @@ def _infer_numeric_type(raw: RawColumn, rows: int) -> type[AnyColumn] | LeftOut:
     return Number
 
 
-def _counts_rows(name: str, values: Array, sample: Array, rows: int) -> bool:
+def _counts_rows(name: str, spread: Spread, rows: int) -> bool:
     """Different whole numbers that fill most of their span: a counter, even after a shuffle or a split."""
-    steps = np.diff(values)
+    steps = np.diff(spread.values)
     if (steps == 1).all() and (_COUNTER_NAME.search(name) or (name == unnamed(0) and rows >= 10)):
         return True
-    if np.isnan(steps).any() or (sample[0] >= 1700 and sample[-1] <= 2100):  # years are a measurement
+    if spread.low >= 1700 and spread.high <= 2100:  # years are a measurement
         return False
-    span = sample[-1] - sample[0] + 1
+    if spread.has_gaps or len(spread.distinct) < len(spread.sample):  # a few rows were added or copied by hand
+        return bool(rows >= 20 and np.mean(np.abs(steps) == 1) > 0.9)
+    span = spread.high - spread.low + 1
     if (steps > 0).all() or (steps < 0).all():
         is_grid = abs(steps[0]) > 1 and (steps == steps[0]).all()  # such as doses of 0, 2, 4 and so on
         return bool(rows >= 20 and span <= 5 * rows and not is_grid)

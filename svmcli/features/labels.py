@@ -196,7 +196,9 @@ def _fit_classes(
             f"The labels {listed(alike)} were read as different classes. If they are one, correct them; "
             "--ignore-case merges those that differ only in letter case."
         )
-    for word in (quoted(name) for name in names if name.lower() in _MISSING_LOOKING):
+    words = [name for name in names if not is_finite_number(name, decimal)]
+    doubtful = _MISSING_LOOKING | ({"none"} if len(words) == 1 < len(names) - 1 else set())
+    for word in (quoted(name) for name in words if name.lower() in doubtful):
         findings.warn(f"The label {word} was read as a class. If it means no label, pass --missing {word}.")
     return labels, y
 

@@ -130,7 +130,7 @@ class Levels:
     def merged_codes(self) -> list[str]:
         """The first spellings that are one number but may be different codes, as 01 and 1 or 1.1 and 1.10 are."""
         for key, spellings in zip(self.keys, self.spellings, strict=True):
-            codes = {text.strip() for text in spellings if re.fullmatch(r"\s*(\d+|\d+\.\d*[1-9]\d*)\s*", text)}
+            codes = {text.strip() for text in spellings if re.fullmatch(r"\s*\d+(\.\d*[1-9]\d*|[eE]\d+)?\s*", text)}
             if key and len(codes) > 1:
                 return sorted(codes)
         return []

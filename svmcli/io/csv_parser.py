@@ -155,12 +155,17 @@ class CsvParser:
         named, width = len(self.dialect.names), self.dialect.width
         data, starts = np.frombuffer(block.data, np.uint8), block.starts
         marks = _unquoted(np.flatnonzero(data == ord(self.delimiter)), data)
-        is_kept = (data[starts] != ord("\n")) & (data[starts] != ord("\r"))
-        # Only in a table of one column is an empty line a row.
-        is_empty = ~is_kept & (named == 1)
-        is_odd = np.diff(np.searchsorted(marks, block.ends), prepend=0) != width - 1
-        is_content = ~np.isin(np.arange(256), list(f'{self.delimiter} \t\r\n"'.encode()))
-        is_odd |= np.isin(data[starts], list(b"#`")) | ~np.logical_or.reduceat(is_content[data], starts)
+        cell_counts = 1 + np.diff(np.searchsorted(marks, block.ends), prepend=0)
+
+        def has_other_bytes(these: str) -> Array:
+            found: Array = np.logical_or.reduceat(~np.isin(np.arange(256), list(these.encode()))[data], starts)
+            return found
+
+        # Spreadsheets save empty rows by the million. Only in a table of one column is an empty line a row.
+        is_kept = has_other_bytes(f"{self.delimiter} \t\r\n")
+        is_empty = ~is_kept & (cell_counts >= min(named, 2))
+        is_odd = (cell_counts != width) | np.isin(data[starts], list(b"#`"))
+        is_odd |= ~has_other_bytes(f'{self.delimiter} \t\r\n"')
         kept = np.flatnonzero(is_kept)
         rows = [block.data[start:end] for start, end in np.column_stack([starts[kept], block.ends[kept]]).tolist()]
         for place in np.flatnonzero(is_odd[kept]).tolist():
@@ -210,7 +215,7 @@ class CsvParser:
             if not is_header.any():
                 return table
         for row in np.flatnonzero(is_header).tolist():
-            found = [cells.text_at(row).strip() for cells in columns]
+            found = [_unmarked(cells.text_at(row)) for cells in columns]
             found_keys = list(map(name_key, found))
             is_header[row] = sorted(found_keys) == sorted(keys)
             if is_header[row] and found_keys != keys:
@@ -249,5 +254,10 @@ def _has_empty_row(columns: list[Cells], block: Block) -> bool:
     return Table(columns, block.lines).empty_rows(lambda text: not text.strip()) is not None
 
 
+def _unmarked(name: str) -> str:
+    """The byte order mark of a second file hides the quote that opens its first name."""
+    return name.strip().strip('\ufeff"')
+
+
 def _is_name(keys: frozenset[str], text: str) -> bool:
-    return len(text) < 200 and name_key(text.strip()) in keys
+    return len(text) < 200 and name_key(_unmarked(text)) in keys

@@ -31,6 +31,7 @@ _DAYS = (
     rf"(?=.*\d{{4}}$|\d+/|\d\d.\d\d.)(?P<first>\d\d?)([-/.])(?P<second>\d\d?)\2{_YEAR}",
     r"(?P<Y>\d{4})(?P<m>\d\d)(?P<d>\d\d)",
     r"(?P<Y>(?:19|20)\d\d)(?:[-/](?=\d\d$)|年)(?P<m>\d\d?)月?",
+    r"(?P<m>0[1-9]|1[0-2])[-/](?P<Y>(?:19|20)\d\d)",
     rf"{_WEEKDAY}{_ORDINAL}[-/ ]?{_MONTH}[-/, ]*{_YEAR}",
     rf"{_WEEKDAY}{_MONTH}[-/ ]{_ORDINAL}[-/, ]+{_YEAR}",
     rf"{_MONTH}(?:[-/, ]+(?P<Y>\d{{4}})|-(?P<y>\d\d))",

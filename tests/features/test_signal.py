@@ -48,6 +48,23 @@ def test_a_gap_is_a_signal(accuracy, random, values):
     assert accuracy(c=cells, x=random.normal(size=200), label=label) == 1
 
 
+@pytest.mark.parametrize("spelling", ["T{}X", "{}"])
+def test_of_an_identifier_only_a_telling_gap_is_used(accuracy, random, spelling):
+    label, x = random.integers(0, 2, 200), random.normal(size=200)
+    tickets = np.where(label, "", [spelling.format(1000 + 7 * row) for row in range(200)])
+
+    assert accuracy(ticket_id=tickets, x=x, label=label) == 1
+    assert learn(ticket_id=random.permutation(tickets), x=x, label=label).encoder.feature_names() == ["x"]
+
+
+def test_numbers_that_name_shops_are_categories_and_an_index_of_sunshine_is_not(accuracy, random):
+    shop, sunshine = random.integers(0, 20, 800), random.integers(0, 9, 800)
+    label = random.integers(0, 2, 20)[shop]
+
+    assert accuracy(shopID=shop, index=sunshine, label=label) == 1
+    assert learn(shopID=shop, index=sunshine, label=label).encoder.width == 21
+
+
 def test_text_beside_a_number_is_used_if_it_tells_of_the_label(accuracy, random):
     label, price = random.integers(0, 2, 240), random.normal(size=240)
     opinions = np.where(label, random.choice(["fine", "lovely"], 240), random.choice(["dirty", "rude"], 240))
@@ -90,6 +107,58 @@ def test_a_counter_is_left_out_whatever_its_name(random, name, step):
     data = learn(**{name: counter}, x=random.normal(size=90), label=np.arange(90) // 45)
 
     assert data.encoder.feature_names() == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("name", "counter", "is_left_out"),
+    [
+        ("X", np.where(np.arange(90) == 7, np.nan, np.arange(90)), True),
+        ("X", np.minimum(np.arange(90), 87), True),
+        ("Unnamed: 0", np.r_[0:60, 0:30], True),
+        ("hour", np.arange(90) % 24, False),
+    ],
+)
+def test_a_counter_may_have_a_gap_or_a_copy_or_start_again(random, name, counter, is_left_out):
+    data = learn(**{name: counter}, size=random.normal(size=90), label=np.arange(90) // 60)
+
+    assert (data.encoder.feature_names() == ["size"]) == is_left_out
+
+
+@pytest.mark.parametrize(
+    ("values", "odd", "sentinels"),
+    [
+        ([0, 1], -999, (-999,)),
+        ([0, 1], 99, (99,)),
+        ([3], -999, (-999,)),
+        (range(-300, 300, 10), -999, (-999,)),
+        (range(18, 78), -1, (-1,)),
+        ([19, 29], 99, ()),
+        ([0], 99, ()),
+        (range(60), -1, ()),
+        (range(-990, 990, 33), -999, ()),
+    ],
+)
+def test_a_sentinel_is_told_from_a_value_in_any_column(values, odd, sentinels):
+    data = learn(x=np.append(np.resize(list(values), 120), [odd] * 6), label=np.arange(126) % 2)
+
+    assert data.encoder.used[0].sentinels == sentinels
+
+
+@pytest.mark.parametrize(
+    ("labels", "doubt"), [(["0", "1", "None"], "--missing 'None'"), (["100", "1E2", "5"], "'1E2'")]
+)
+def test_a_doubtful_label_among_numbers_gets_a_warning(svmcli, write, labels, doubt):
+    write("data.csv", " / ".join(["x,label", *(f"{row}.5,{labels[row % 3]}" for row in range(60))]))
+
+    [warning] = warnings(svmcli("advise", "data.csv"))
+
+    assert doubt in warning
+
+
+def test_months_with_their_years_are_dates():
+    data = learn(month=["11/2023", "12/2023", "01/2024", "02/2024"], label=list("aabb"))
+
+    assert np.diff(data.load().X[:, 0]).tolist() == [30, 31, 31]
 
 
 @pytest.mark.parametrize(("sentinel", "count"), [(-999, 1), (-999, 5), (-99, 120), (9999, 3), (-8888, 4)])

@@ -94,6 +94,12 @@ def test_a_line_break_in_a_middle_cell_of_the_first_row_needs_no_options(path, h
     assert [tuple(row) for row in found] == rows
 
 
+def test_joined_files_may_each_have_a_byte_order_mark_and_a_quoted_header(path):
+    path.write_bytes('"x","y"\n1,a\n2,b\n'.encode("utf-8-sig") + '"x","y"\n3,a\n'.encode("utf-8-sig"))
+
+    assert read_cells(path, ReadOptions(), range(2)) == ([("1", "a"), ("2", "b"), ("3", "a")], [2, 3, 5])
+
+
 @seeded
 @given(st.lists(st.tuples(st.text('a=+-1,"\n\r '), st.text('a=+-1,"\n\r ')), min_size=1))
 def test_the_csv_module_reads_back_what_is_written(rows):

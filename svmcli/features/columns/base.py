@@ -127,7 +127,7 @@ class Column(_Named, frozen=True):
         """Add an input for this column, and return its features, shaped (rows, width)."""
         raise SvmcliError(
             f"ONNX cannot read the {self.kind} column {quoted(self.name)} as svmcli does.",
-            hint="Train without it (--ignore), or train on the numbers that `svmcli convert --model` makes of it.",
+            hint=f"Train with --ignore {quoted(self.name)}, or on the numbers that `svmcli convert --model` makes.",
         )
 
     def feature_names(self) -> list[str]:

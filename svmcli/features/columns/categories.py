@@ -111,6 +111,17 @@ class Category(Column, frozen=True, tag="category"):
             )
         return column
 
+    @classmethod
+    def of_gaps(cls, raw: RawColumn) -> Category | None:
+        """For a column whose values are of no use: whether a cell is empty, if that tells of the label."""
+        codes, texts = raw.cells.coded()
+        is_empty = np.array([not text.strip() for text in raw.parser.filled(texts)])
+        rows = np.flatnonzero(is_empty[codes])
+        if not tells_of_label(rows, np.zeros(len(rows), np.intp), raw.y):
+            return None
+        raw.parser.findings.note(f"Of column {quoted(raw.name)}, only whether a cell is empty was used (--ignore).")
+        return cls(raw.name, raw.position, ("",), int(np.count_nonzero(~is_empty)))
+
     def transform(self, cells: Cells, parser: CellParser) -> OneHot:
         codes, texts = cells.coded()
         numbers = self._numbers(texts, parser)
@@ -119,7 +130,7 @@ class Category(Column, frozen=True, tag="category"):
         if is_empty.any() and (parser.is_training or is_unknown[is_empty].any()):
             treated = f"counted as {treated_as}" if is_unknown[is_empty].any() else "read as one more category"
             self._tally_missing(is_empty[codes], parser, treated)
-        if not parser.is_training and (is_unknown & ~is_empty).any():
+        if not parser.is_training and any(self.values) and (is_unknown & ~is_empty).any():
             # Where training had rare values, more of them are no surprise.
             _tally_unseen(self.name, (is_unknown & ~is_empty)[codes], cells, parser, treated_as, not self.pooled)
         return OneHot(numbers.astype(np.min_scalar_type(len(self.values))).take(codes), self.width)
