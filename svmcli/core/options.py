@@ -11,8 +11,8 @@ from typing import Literal, get_args
 from svmcli.core import machine
 from svmcli.core.errors import UsageError
 
-Loss = Literal["hinge", "squared-hinge", "logistic"]
-Scaling = Literal["auto", "standard", "minmax", "maxabs", "mixed", "range", "log", "tfidf", "none"]
+Loss = Literal["hinge", "squared-hinge", "logistic", "squared"]
+Scaling = Literal["auto", "learned", "standard", "minmax", "maxabs", "mixed", "range", "log", "tfidf", "none"]
 Multiclass = Literal["one-vs-one", "one-vs-all"]
 Penalty = Literal["l2", "l1"]
 

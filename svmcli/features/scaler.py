@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,9 @@ from svmcli.features.statistics import Statistics
 # A column has a heavy tail when its largest value lies this many standard deviations above its mean.
 HEAVY_TAIL = 5.0
 
+LEARNED = "learned"
 METHODS = {
+    LEARNED: "each column's shape and width, learned from the labels",
     "standard": "every feature standardised",
     "mixed": "numbers standardised; 0/1 and TF-IDF features left alone",
     "log": "numbers standardised, after a logarithm where tails are heavy",
@@ -26,11 +28,34 @@ METHODS = {
 
 
 @dataclass(frozen=True, eq=False)
+class Ramps:
+    """Features that follow one of the encoder's between two bounds: `(clip(x, low, high) - origin) * slope`."""
+
+    sources: Array
+    origin: Array
+    low: Array
+    high: Array
+    slope: Array
+
+    def names(self, features: list[str]) -> list[str]:
+        spans = zip(self.sources, self.low, self.high, strict=True)
+        return [f"{features[source]} from {low:.4g} to {high:.4g}" for source, low, high in spans]
+
+    def of(self, X: Matrix) -> Array:
+        ramps = dense(X[:, self.sources]) if is_sparse(X) else X.take(self.sources, axis=1).astype(float, copy=False)
+        np.minimum(np.maximum(ramps, self.low, out=ramps), self.high, out=ramps)
+        ramps -= self.origin
+        ramps *= self.slope
+        return ramps
+
+
+@dataclass(frozen=True, eq=False)
 class Scaler:
     """`(x - offset) * factor`, for each feature.
 
     Where `knee` is positive, x is first replaced by asinh(x / knee): a logarithm that is defined at 0 and below.
     With `unit_rows`, each row is then divided by its length.
+    With `bend`, the result z is squashed to z / sqrt(1 + (bend * z)^2). Any `ramps` are further features, put last.
     """
 
     method: str
@@ -38,10 +63,36 @@ class Scaler:
     factor: Array
     knee: Array
     unit_rows: bool = False
+    bend: Array | None = None
+    ramps: Ramps | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.factor) + (len(self.ramps.sources) if self.ramps else 0)
+
+    def weighted(self, weights: Array) -> Scaler:
+        """The scaler whose features are these ones times the weights."""
+        own, added = np.split(weights, [len(self.factor)])
+        return replace(
+            self,
+            factor=self.factor * own,
+            bend=None if self.bend is None else self.bend / own,
+            ramps=self.ramps and replace(self.ramps, slope=self.ramps.slope * added),
+        )
 
     def apply(self, X: Matrix) -> Matrix:
         if self.method == "none":
             return X
+        scaled = self._straight(X) if self.bend is None else _squash(self._straight(X), self.bend)
+        if not self.ramps:
+            return scaled
+        if not is_sparse(scaled):
+            return np.hstack([scaled, self.ramps.of(X)])
+        from scipy import sparse
+
+        return sparse.hstack([scaled, sparse.csr_array(self.ramps.of(X))], format="csr")
+
+    def _straight(self, X: Matrix) -> Matrix:
         if is_sparse(X) and 2 * np.count_nonzero(self.offset) > len(self.offset):
             X = dense(X)
         with np.errstate(over="ignore"):
@@ -138,6 +189,13 @@ def _compress(X: Matrix, knee: Array) -> Matrix:
         return X
     values, knees = (X.data, knee[X.indices]) if is_sparse(X) else (X, knee)
     values = np.where(knees > 0, np.arcsinh(values / np.where(knees > 0, knees, 1)), values)
+    return _with_values(X, values) if is_sparse(X) else values
+
+
+def _squash(X: Matrix, bend: Array) -> Matrix:
+    values, bends = (X.data, bend[X.indices]) if is_sparse(X) else (X, bend)
+    values = values.clip(-1e100, 1e100)
+    values /= np.sqrt(1 + np.square(values * bends))
     return _with_values(X, values) if is_sparse(X) else values
 
 

@@ -38,6 +38,14 @@ def check_model(model: Model) -> None:
     _require(scaler.method in METHODS, "scaling method")
     for array in (scaler.offset, scaler.factor, scaler.knee):
         _check_array(array, (0 if model.encoder.sequence else width,), "scaling", largest=np.inf)
+    if scaler.bend is not None:
+        _check_array(scaler.bend, (width,), "scaling", largest=np.inf)
+    if ramps := scaler.ramps:
+        _check_array(ramps.sources, (len(ramps.sources),), "scaling", np.int64)
+        _require(((ramps.sources >= 0) & (ramps.sources < width)).all(), "scaling")
+        for array in (ramps.origin, ramps.low, ramps.high, ramps.slope):
+            _check_array(array, ramps.sources.shape, "scaling", largest=np.inf)
+        width = scaler.width
     reads_text = function.kernel.reads_text
     _require(model.encoder.sequence == reads_text, "kernel")
     _require(not reads_text or (scaler.method == "none" and hasattr(function.centres, "indptr")), "string kernel")
@@ -50,6 +58,11 @@ def check_model(model: Model) -> None:
     _check_array(function.bias, (outputs,), "bias")
     _check_array(function.tie_order, (classes,), "order of classes", np.int64)
     _require(np.array_equal(np.sort(function.tie_order), np.arange(classes)), "order of classes")
+    _require(function.decision == "value" or not (function.logarithmic or function.least is not None), "decision rule")
+    if function.trend is not None:
+        _check_array(function.trend, (width, outputs), "trend")
+        _require(function.centres is not None, "trend")
+        width = width if function.centres is None else min(width, function.centres.shape[1])
     features = width if function.centres is None and function.hidden is None else len(function.weights)
     if function.centres is not None:
         _require(function.centres.shape == (features, width) and function.hidden is None, "support vectors")

@@ -20,6 +20,7 @@ TILE_ROWS, TILE_CENTRES = 256, 512
 MOST_FLOAT32_DOUBT = 0.05
 # Rounding errors add like a random walk; this factor leaves room for the unlucky ones.
 SAFETY = 10
+ROUGH_SIMILARITY = 0.02  # its error at worst: only a row that lies on a centre has so much
 DECISIONS = ("value", "sign", "one-vs-all", "one-vs-one")
 
 
@@ -42,12 +43,16 @@ class DecisionFunction:
     groups: Array | None = None
     hidden: Array | None = None  # (n + 1, units), with the units' biases in the last row
     floored: bool = False  # model format 1 kept the kernel's floor even where it decided the answer
+    # Weights of a linear part beside the kernel. X then has further features, after those that the centres have.
+    trend: Array | None = None
+    logarithmic: bool = False  # the sum is the logarithm of the value
+    least: float | None = None  # no value is lower
 
     def scores(self, X: Matrix) -> Array:
         """Decision values, shaped (rows, outputs)."""
         with np.errstate(over="ignore", invalid="ignore"):
             scores = self._scores(X, self._measure)
-            if self.centres is not None and not self.floored:
+            if self.centres is not None and not self.floored and self.trend is None and not self.logarithmic:
                 # Far from every centre, and with no bias to speak of, the kernel's floor would decide the sign.
                 faint = np.flatnonzero((np.abs(scores) < self._floor_doubt).any(axis=1))
                 if len(faint):
@@ -63,6 +68,11 @@ class DecisionFunction:
         """The scores, in float32 if that is likely to move none of them by more than `error`."""
         measure, doubt = self._quick_measure
         return self._scores(X, measure) if 0 < doubt <= SAFETY * error else self.scores(X)
+
+    def rough_scores(self, X: Matrix) -> Array:
+        """The scores in float32, as a fit to a float32 matrix sees them."""
+        measure = None if self.centres is None else self.kernel.float32_measure(self.centres, ROUGH_SIMILARITY)
+        return self._scores(X, measure) if measure else self.scores(X)
 
     def answers(self, X: Matrix) -> Array:
         """`decide(scores(X))`, in float32 wherever its rounding cannot change the answer."""
@@ -135,6 +145,14 @@ class DecisionFunction:
         return [slice(start, stop) for start, stop in pairwise([0, *np.cumsum(sizes).tolist()])]
 
     def _scores(self, X: Matrix, measure: Products | None, exactly: bool = False) -> Array:
+        if self.trend is None or self.centres is None:
+            scores = self._sums(X, measure, exactly)
+        else:
+            scores = self._sums(X[:, : self.centres.shape[1]], measure, exactly) + X @ self.trend
+        scores = np.exp(scores) if self.logarithmic else scores
+        return scores if self.least is None else np.maximum(scores, self.least)
+
+    def _sums(self, X: Matrix, measure: Products | None, exactly: bool) -> Array:
         if measure is None:
             if self.hidden is not None:
                 X = np.maximum(X @ self.hidden[:-1] + self.hidden[-1], 0)

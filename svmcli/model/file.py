@@ -109,7 +109,7 @@ def _take_apart(model: Model) -> dict[str, Any]:
             return value.item()
         if isinstance(value, np.ndarray):
             return to_npy(value)
-        return {"data": value.data, "indices": value.indices, "indptr": value.indptr}
+        return {"data": value.data, "indices": value.indices, "indptr": value.indptr, "width": value.shape[1]}
 
     parts = {field.name: getattr(model, field.name) for field in fields(model)}
     description: dict[str, Any] = msgspec.to_builtins(parts, builtin_types=[bytes], enc_hook=stored)
@@ -143,7 +143,7 @@ def _put_together(description: dict[str, Any], members: dict[str, bytes]) -> Mod
     kernel, centres = stored.pop("kernel"), stored.pop("centres")
     parts: dict[str, Any] = {"encoder": convert(description["encoder"], Encoder)}
     if isinstance(centres, dict):
-        centres = _sparse(parts["encoder"].width, **convert(centres, dict[str, Array]))
+        centres = _sparse(centres.pop("width", parts["encoder"].width), **convert(centres, dict[str, Array]))
     else:
         centres = convert(centres, Array | None)
     function = convert(stored, DecisionFunction)

@@ -70,6 +70,7 @@ def top_weights(model: Model, count: int, names: Mapping[str, str] | None = None
     if function.centres is not None or function.hidden is not None:
         return None
     classes, called = summary.classes or [], [(names or {}).get(name, name) for name in model.encoder.feature_names()]
+    called += model.scaler.ramps.names(called) if model.scaler.ramps else []
     sign = -1 if len(classes) == 2 and summary.positive == classes[0] else 1
     outputs = {
         "value": [model.encoder.target or "the target"],

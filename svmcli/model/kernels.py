@@ -125,7 +125,7 @@ class Linear(Kernel):
 
 
 @dataclass(frozen=True)
-class _Decaying(Kernel):
+class Decaying(Kernel):
     """exp(-gamma * distance), where the measure is a squared distance and gamma follows from a width, sigma."""
 
     is_bounded = True
@@ -139,6 +139,11 @@ class _Decaying(Kernel):
         # Rounding can leave the distance between equal points just below zero.
         measured.clip(SMALLEST_EXPONENT, 0.0, out=measured)
         return np.exp(measured, out=measured)
+
+    def finish_with_slopes(self, measured: Array) -> tuple[Array, Array]:
+        """The similarities, and how fast each falls as the squared distance grows."""
+        similarities = self.finish(measured)
+        return similarities, self.gamma * similarities
 
     def axis(self, parameter: str, sample: Matrix) -> Axis:
         measure = self.measure(sample)
@@ -158,7 +163,7 @@ class _Decaying(Kernel):
 
 
 @dataclass(frozen=True)
-class Gaussian(_Decaying):
+class Gaussian(Decaying):
     """exp(-|x - l|^2 / (2 sigma^2)), where gamma = 1 / (2 sigma^2)"""
 
     name, title = "gaussian", "Gaussian"
@@ -177,7 +182,7 @@ class Gaussian(_Decaying):
 
 
 @dataclass(frozen=True)
-class Laplace(_Decaying):
+class Laplace(Decaying):
     """exp(-|x - l| / sigma), where gamma = 1 / sigma"""
 
     name, title = "laplace", "Laplace"
@@ -185,6 +190,13 @@ class Laplace(_Decaying):
 
     def finish(self, measured: Array) -> Array:
         return super().finish(np.sqrt(np.maximum(measured, 0, out=measured), out=measured))
+
+    def finish_with_slopes(self, measured: Array) -> tuple[Array, Array]:
+        distances = np.sqrt(np.abs(measured, out=measured), out=measured)
+        similarities = super().finish(distances.copy())
+        distances += 0.005 / self.gamma  # the slope has no bound at 0
+        distances *= 2 / self.gamma
+        return similarities, np.divide(similarities, distances, out=distances)
 
     @property
     def sigma(self) -> float | None:
@@ -205,7 +217,7 @@ class Laplace(_Decaying):
 
 
 @dataclass(frozen=True)
-class ChiSquare(_Decaying):
+class ChiSquare(Decaying):
     """exp(-gamma * sum((x - l)^2 / (x + l)))"""
 
     name = title = "chi-square"

@@ -46,7 +46,7 @@ CLASSIFY = Task(
     Targets.CLASSES,
     default_metric="accuracy",
     constant_answer="the majority class",
-    losses={"hinge": "hinge", "squared-hinge": "squared-hinge", "logistic": "logistic"},
+    losses={"hinge": "hinge", "squared-hinge": "squared-hinge", "logistic": "logistic", "squared": "squared"},
     libsvm_types=("c_svc", "nu_svc"),
     refuses=("epsilon",),
 )
@@ -55,7 +55,7 @@ REGRESS = Task(
     Targets.AMOUNTS,
     default_metric="r2",
     constant_answer="the mean",
-    losses={"hinge": "epsilon-insensitive", "squared-hinge": "squared-epsilon-insensitive"},
+    losses={"hinge": "epsilon-insensitive", "squared-hinge": "squared-epsilon-insensitive", "squared": "squared"},
     libsvm_types=("epsilon_svr", "nu_svr"),
     refuses=(*_OF_CLASSES, "positive"),
 )

@@ -58,7 +58,9 @@ def _exact(evidence: Evidence, rows: Array) -> Plane:
     first, second, *_ = [*map(evidence.feature, model.encoder.feature_names()[:n]), ""]
     if n == 1:
         points = np.column_stack([points, generator.random(len(points))])
-    elif centres is not None and not (model.summary.landmarks or model.scaler.unit_rows):
+    elif centres is not None and not (
+        model.summary.landmarks or model.scaler.unit_rows or model.scaler.bend is not None
+    ):
         support = generator.permutation(unscaled(model.scaler, dense(centres))[:, :2])
     side = min(max(math.isqrt(rows_within(1, model, evidence.X)), COARSEST_GRID), FINEST_GRID)
     grid = _grid(points if support is None else np.vstack([points, support]), side)

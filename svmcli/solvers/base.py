@@ -10,6 +10,7 @@ from svmcli.core.dataset import Array, Matrix
 from svmcli.core.options import TrainOptions
 from svmcli.model.kernels import Kernel
 from svmcli.model.tasks import Task
+from svmcli.solvers import least_squares
 from svmcli.solvers.problem import Examples, Fit, Problem, Setting
 
 
@@ -49,6 +50,7 @@ class Solver(ABC):
     round_sizes: ClassVar[tuple[int, ...]]
     most_rows_for_folds: ClassVar[int]
     landmark_counts: ClassVar[tuple[int, ...]] = ()  # those that a search tries
+    ridge_landmarks: ClassVar[int] = 0
 
     def __init__(self, examples: Examples, problem: Problem) -> None:
         self.examples, self.problem = examples, problem
@@ -65,6 +67,8 @@ class Solver(ABC):
     def fit_and_score(self, setting: Setting, rows: Array, held_out: Array) -> tuple[Fit, Array]:
         """For a search, which needs only a few digits of the held-out rows' scores."""
         fit = self.fit(setting, rows)
+        if self.problem.loss == least_squares.LOSS:
+            return fit, fit.function.rough_scores(self.examples.sample.X[held_out])
         return fit, fit.function.scores_within(self.examples.sample.X[held_out], 1e-3)
 
     @classmethod

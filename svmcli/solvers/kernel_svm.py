@@ -12,6 +12,7 @@ from svmcli.core.options import TrainOptions
 from svmcli.core.sharing import Recent, SharedWork
 from svmcli.model.kernels import Gaussian, Kernel
 from svmcli.model.tasks import Task
+from svmcli.solvers import kernel_ridge, least_squares
 from svmcli.solvers.base import Cost, Size, Solver
 from svmcli.solvers.chunking import solve_exactly
 from svmcli.solvers.dual import check_kernel_size, is_squared, ridge, solve_gram, solve_nodes
@@ -30,7 +31,7 @@ SLOW_ROWS = 100_000
 class KernelSVM(Solver):
     route = "exact"
     default_kernel = Gaussian
-    losses = ("hinge", "squared-hinge")
+    losses = ("hinge", "squared-hinge", least_squares.LOSS)
     refuses = ("landmarks", "penalty")
     round_sizes, most_rows_for_folds = (800, 2400, 7200, 21_600), 30_000
 
@@ -39,7 +40,7 @@ class KernelSVM(Solver):
         data = examples.sample
         has_working_sets = not problem.nu and not is_squared(problem)
         most_rows = _most_gram_rows(len(problem.class_weights) if has_working_sets else 0, data.X.shape[1])
-        if fitted and fitted <= most_rows and problem.decision != "one-vs-all":
+        if fitted and fitted <= most_rows and problem.decision != "one-vs-all" and problem.loss != least_squares.LOSS:
             # The measure, and two Gram matrices: one may still be in use while the next is filled.
             share = (4 * fitted * len(data) + 2 * Gram.bytes_for(fitted)) // problem.sharers
             if share < 0.8 * problem.memory:
@@ -47,11 +48,12 @@ class KernelSVM(Solver):
         return cls(examples, problem)
 
     def fit(self, setting: Setting, rows: Array | None = None) -> Fit:
-        return _fit(self.examples.take(rows), setting, self.problem)
+        fit = kernel_ridge.fit if self.problem.loss == least_squares.LOSS else _fit
+        return fit(self.examples.take(rows), setting, self.problem)
 
     @classmethod
     def library(cls, task: Task, loss: str) -> str:
-        return "libsvm"
+        return "numpy" if loss == least_squares.LOSS else "libsvm"
 
     @classmethod
     def takes(cls, kernel: type[Kernel]) -> bool:

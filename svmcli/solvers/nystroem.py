@@ -20,7 +20,7 @@ from svmcli.core.sampling import stratified_order
 from svmcli.core.threads import parallel_map
 from svmcli.model.kernels import Gaussian, Kernel
 from svmcli.model.tasks import Task
-from svmcli.solvers import near_rows, newton
+from svmcli.solvers import landmark_ridge, least_squares, near_rows, newton
 from svmcli.solvers.base import Cost, Size, Solver
 from svmcli.solvers.linear import LinearSVM
 from svmcli.solvers.problem import Examples, Fit, Problem, Setting
@@ -36,18 +36,19 @@ JITTER = 1e-8
 class Nystroem(Solver):
     route = "landmarks"
     default_kernel = Gaussian
-    losses = ("squared-hinge", "logistic")
+    losses = ("squared-hinge", "logistic", least_squares.LOSS)
     refuses = ("penalty",)
     streams, row_copies = True, 1.5
     round_sizes, most_rows_for_folds = (3000, 12_000, 40_000), 50_000
     landmark_counts = (100, 300, 1000, 2000)
+    ridge_landmarks = 1000
 
     def fit(self, setting: Setting, rows: Array | None = None) -> Fit:
         return _fit(self.examples.take(rows), setting, self.problem)
 
     @classmethod
     def library(cls, task: Task, loss: str) -> str:
-        return "liblinear"
+        return "numpy" if loss == least_squares.LOSS else "liblinear"
 
     @classmethod
     def takes(cls, kernel: type[Kernel]) -> bool:
@@ -65,6 +66,9 @@ def _fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
     kernel, sample = setting.kernel, examples.sample
     strata = sample.y if problem.task.learns_classes else np.zeros(len(sample), np.intp)
     order = stratified_order(strata, problem.seed, head_start=True)
+    if problem.loss == least_squares.LOSS:
+        wanted = setting.landmarks or DEFAULT_COUNT
+        return landmark_ridge.fit(examples, setting, problem, _distinct(sample.X, order[: 12 * wanted])[:wanted])
     landmarks = place_landmarks(sample.X, order, kernel, setting.landmarks or DEFAULT_COUNT)
     count = landmarks.shape[0]
     penalty, whitening = _whitening(kernel.matrix(landmarks, landmarks))
@@ -120,19 +124,22 @@ def _worth_keeping(model: newton.Landmarks, rows: int) -> bool:
 
 def place_landmarks(X: Matrix, order: Array, kernel: Kernel, count: int) -> Matrix:
     """Distinct rows at random. Under a Euclidean distance, k-means steps then spread them over the data."""
-    pool = X[order[: 12 * count]]
-    fingerprints = pool @ np.random.default_rng(0).random(pool.shape[1])
-    distinct = np.sort(np.unique(fingerprints, return_index=True)[1])
-    landmarks = pool[distinct[:count]]
+    distinct = _distinct(X, order[: 12 * count])
+    landmarks = X[distinct[:count]]
     if not kernel.is_euclidean or len(distinct) < 2 * count or (is_sparse(X) and X.shape[1] > 1000):
         return landmarks
-    landmarks, points = dense(landmarks), dense(pool[distinct])
+    landmarks, points = dense(landmarks), dense(X[distinct])
     for _ in range(3):
         nearest = _nearest(points, landmarks, kernel)
         by_landmark = np.argsort(nearest, kind="stable")
         used, starts, members = np.unique(nearest[by_landmark], return_index=True, return_counts=True)
         landmarks[used] = np.add.reduceat(points[by_landmark], starts) / members[:, None]
     return landmarks
+
+
+def _distinct(X: Matrix, rows: Array) -> Array:
+    fingerprints = X[rows] @ np.random.default_rng(0).random(X.shape[1])
+    return np.asarray(rows[np.sort(np.unique(fingerprints, return_index=True)[1])])
 
 
 def _nearest(points: Array, landmarks: Array, kernel: Kernel) -> Array:

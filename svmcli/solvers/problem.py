@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,15 @@ class Setting:
     kernel: Kernel
     C: float
     landmarks: int | None = None
+    relative: bool = False  # C is a multiple of the one that is learned with the scaling
+
+
+@dataclass(frozen=True, eq=False)
+class Trend:
+    """A linear part beside the kernel."""
+
+    scales: Array  # for each feature, the size that its weight is expected to have
+    kernel_width: int  # the kernel sees only this many leading features
 
 
 @dataclass(frozen=True)
@@ -54,7 +63,7 @@ class Problem:
     """What stays the same through a whole search."""
 
     task: Task
-    loss: str  # hinge, squared-hinge or logistic; for regression, their epsilon-insensitive twins
+    loss: str  # hinge, squared-hinge, logistic or squared; for regression, the hinges' epsilon-insensitive twins
     penalty: str
     multiclass: str
     class_weights: tuple[float, ...]
@@ -68,6 +77,8 @@ class Problem:
     tolerance_unit: float = 1.0  # of LIBSVM's tolerance in the final fit
     rough: bool = False  # a trial in a search needs fewer digits than the final fit
     sharers: int = 1  # how many such fits run at once
+    logarithmic: bool = False  # least squares is fitted to the target's logarithm
+    least: float | None = None  # and gives no value below this
 
     @property
     def decision(self) -> str:
@@ -113,13 +124,16 @@ class Examples:
     workers: Workers = field(default_factory=Workers)
     # The same rows as `blocks`, where the workers can read them: by the number of each part's first row.
     readers: Mapping[int, Callable[[], Dataset]] = field(default_factory=dict)
+    trend: Trend | None = None
 
     @staticmethod
     def of(data: Dataset) -> Examples:
         return Examples(data, len(data))
 
     def take(self, rows: Array | None) -> Examples:
-        return self if rows is None else Examples(self.sample.take(rows), len(rows), None, self.workers)
+        return (
+            self if rows is None else Examples(self.sample.take(rows), len(rows), None, self.workers, trend=self.trend)
+        )
 
     def place(self, piece: Callable[..., Any], rows: int) -> Parts:
         """Share out `piece(data, start=its first row)`, for runs of `rows` or for the file's own parts."""
@@ -127,6 +141,19 @@ class Examples:
             return self.workers.place_small([Deferred(partial(_read_piece, piece, *at)) for at in self.readers.items()])
         blocks = self.blocks or (lambda: [self.sample])
         return self.workers.place(lambda: (piece(run, start=i * rows) for i, run in enumerate(rechunk(blocks(), rows))))
+
+    def total(self, function: Callable[[Any, Dataset], Array], argument: Any, rows: int) -> Array:
+        """The sum of `function(argument, data)` over one pass, which keeps no rows."""
+        if self.readers:
+            return np.asarray(self.place(_as_it_is, rows).total(function, argument))
+        runs, total = rechunk(self.blocks() if self.blocks else [self.sample], rows), np.zeros(())
+        while wave := list(islice(runs, self.workers.width())):
+            total = sum(self.workers.map(function, argument, wave), total)
+        return total
+
+
+def _as_it_is(data: Dataset, start: int) -> Dataset:
+    return data
 
 
 def _read_piece(piece: Callable[..., Any], start: int, read: Callable[[], Dataset]) -> Any:

@@ -58,6 +58,12 @@ def estimate(cv: CrossValidation, chosen: CVResult, tried: Sequence[CVResult], s
     score = chosen.score + _moments(changes)[0]
     # A share of the error removed is the square of a correlation, whose standard errors are twice its own.
     errors = 2 * max(float(_skill(chosen, np.ones((1, len(units))))[0]), 0) / math.sqrt(_moments(skills)[1] + 1e-24)
+    if chosen.predictions.classes == 2:  # a rare class may be ranked well, and yet remove little squared error
+        ranks = np.concatenate(
+            [METRICS["auc"].resampled(chosen.predictions, counts) for counts in resamples(units, seed)]
+        )
+        mean, variance = _moments(ranks)
+        errors = max(errors, (mean - 0.5) / math.sqrt(variance + 1e-24))
     if rivals or chosen.threshold is not None:
         # Where a lead may be luck, expect the baseline, less its own luck in which class is the commonest.
         expected = chosen.baseline + (_moments(constant_changes)[0] if metric.of_labels else 0)

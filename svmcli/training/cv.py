@@ -16,6 +16,7 @@ from svmcli.core.workers import Workers
 from svmcli.solvers.base import Solver
 from svmcli.solvers.problem import Examples, Fit, Setting
 from svmcli.training.experiment import Experiment
+from svmcli.training.learned import ROUGH, Learned, Learner
 from svmcli.training.rounds import Round
 from svmcli.training.scoring import CVResult
 from svmcli.training.splits import DEFAULT_FOLDS, Split, periods_of
@@ -30,6 +31,7 @@ class HeldOut:
     converged: bool
     seconds: float
     effort: float
+    lesson: Learned | None = None  # the scaling that this fold learned
 
     def take(self, rows: slice) -> HeldOut:
         return replace(self, predicted=self.predicted[rows], class_scores=self.class_scores[rows])
@@ -50,7 +52,8 @@ class CrossValidation:
         self.data = experiment.pool.take(round_.rows)
         self.failures: dict[Setting, SvmcliError] = {}
         self.held_out: dict[tuple[Setting, int], HeldOut] = {}
-        self._fitter = _Fitter(experiment, self.data, round_, workers.width())
+        self._fitter = _Fitter(experiment, experiment.in_order(self.data, round_.rows), round_, workers.width())
+        self._logarithmic = experiment.problem.logarithmic
 
     @property
     def folds(self) -> range:
@@ -81,6 +84,8 @@ class CrossValidation:
     def pooled(self, rows: Sequence[Array], fits: Sequence[HeldOut]) -> CVResult:
         held = Dataset(np.empty((len(self.data), 0)), self.data.y, self.data.weights).take(np.concatenate(rows))
         predicted = np.concatenate([fit.predicted for fit in fits])
+        factor = float(held.row_weights @ held.y / (held.row_weights @ predicted)) if self._logarithmic else 1.0
+        predicted = predicted * factor if self._logarithmic else predicted
         if self.data.times is not None and held.y.dtype.kind == "f":
             # Later rows are judged against their own mean, so the trend over a far longer time is no spread to explain.
             periods = periods_of(self.data.times[np.concatenate(rows)], DEFAULT_FOLDS // 2)
@@ -89,13 +94,21 @@ class CrossValidation:
         class_scores = np.concatenate([fit.class_scores for fit in fits])
         result = self.scoring.of(held, predicted, class_scores)
         seconds = float(np.mean([fit.seconds for fit in fits]))
-        return replace(result, converged=all(fit.converged for fit in fits), seconds=seconds)
+        return replace(result, converged=all(fit.converged for fit in fits), seconds=seconds, mean_factor=factor)
 
     def cross_validate(self, setting: Setting) -> CVResult:
         self.fit([setting], self.folds)
         if result := self.result(setting, self.folds):
             return result
         raise self.failures[setting]
+
+    def lessons(self, setting: Setting) -> list[Learned]:
+        """The scalings that the folds learned, if they did."""
+        return [
+            fit.lesson
+            for (own, _), fit in sorted(self.held_out.items(), key=lambda item: item[0][1])
+            if own == setting and fit.lesson
+        ]
 
     def forget(self) -> None:
         """Let go of the matrices that were kept for later fits."""
@@ -106,7 +119,9 @@ class _Fitter:
     """A round's rows, unscaled, with all that a worker needs to fit them."""
 
     def __init__(self, experiment: Experiment, data: Dataset, round_: Round, width: int) -> None:
-        self.data, self.round, self.scalers, self.route = data, round_, experiment.scalers, experiment.plan.route
+        self.data, self.round, self.scalers, self.route = data, round_, experiment.fixed_scalers, experiment.plan.route
+        self.learner = None if self.scalers else experiment.learner
+        self._lessons: dict[int, Learned] = {}
         self.problem = replace(experiment.problem, rough=True, memory=experiment.problem.memory // width, sharers=width)
         self.solvers = Recent(1)
 
@@ -115,22 +130,36 @@ class _Fitter:
         started, split = time.time(), self.round.splits[trial.fold]
         if trial.deadline and started > trial.deadline:
             return None
-        solver = self.solvers.get(trial.setting.scaling, lambda: self._prepare(trial.setting.scaling))
+        setting = trial.setting
+        if self.learner:
+            solver, setting = self._prepare_learned(self.learner, setting, trial.fold)
+        else:
+            solver = self.solvers.get(setting.scaling, lambda: self._prepare(setting.scaling))
         try:
             present = np.unique(self.data.y[split.train]) if self.problem.task.learns_classes else np.zeros(0)
             if len(present) < len(self.problem.class_weights):
-                fit, predicted, class_scores = self._fit_among(present, solver, trial.setting, split)
+                fit, predicted, class_scores = self._fit_among(present, solver, setting, split)
             else:
-                fit, scores = solver.fit_and_score(trial.setting, *split)
+                fit, scores = solver.fit_and_score(setting, *split)
                 predicted, class_scores = fit.function.decide(scores), fit.function.class_scores(scores)
         except SvmcliError as error:
             return error
         converged, effort = (fit.converged, fit.effort) if fit else (True, 0.0)
-        return HeldOut(predicted, class_scores.astype(np.float32), converged, time.time() - started, effort)
+        seconds, lesson = time.time() - started, self._lessons.get(trial.fold)
+        return HeldOut(predicted, class_scores.astype(np.float32), converged, seconds, effort, lesson)
 
     def _prepare(self, scaling: str) -> Solver:
         scaled = self.data.with_features(self.scalers[scaling].apply(self.data.X))
         return self.route.prepare(Examples.of(scaled), self.problem, self.round.fitted)
+
+    def _prepare_learned(self, learner: Learner, setting: Setting, fold: int) -> tuple[Solver, Setting]:
+        """Each fold learns its own scaling, so that no held-out label shapes it."""
+        if fold not in self._lessons:
+            self._lessons[fold] = learner.learn(self.data.take(self.round.splits[fold].train), ROUGH)
+        lesson = self._lessons[fold]
+        scaled = self.data.with_features(lesson.scaler.apply(self.data.X))
+        solver = self.route.prepare(Examples(scaled, len(scaled), trend=lesson.trend), self.problem)
+        return solver, replace(setting, C=setting.C * lesson.C) if setting.relative else setting
 
     def _fit_among(
         self, present: Array, solver: Solver, setting: Setting, split: Split

@@ -17,17 +17,21 @@ from svmcli.core.sampling import strata_of, stratified_order
 from svmcli.core.wording import listed
 from svmcli.core.workers import Workers
 from svmcli.features.new_data import read_new
-from svmcli.features.scaler import Scaler
+from svmcli.features.scaler import LEARNED, Scaler
 from svmcli.features.statistics import Statistics
 from svmcli.features.training_data import TrainingData
 from svmcli.io.mat import validation_variables
+from svmcli.model.kernels import Decaying, Gaussian
 from svmcli.model.tasks import Task
+from svmcli.solvers import least_squares
 from svmcli.solvers.problem import Examples, Problem
 from svmcli.training.folds import Folds, choose_folds
+from svmcli.training.learned import FINISHING, WHOLE, Learned, Learner
 from svmcli.training.plan import Plan, make_plan
 from svmcli.training.request import Request
-from svmcli.training.scalings import scalers_to_try
+from svmcli.training.scalings import elapsed_time, scalers_to_try
 from svmcli.training.scoring import Scoring
+from svmcli.training.shapes import Shapes
 from svmcli.training.splits import File
 
 # A solver that streams is tuned on this many rows.
@@ -43,11 +47,12 @@ class Experiment:
     plan: Plan
     problem: Problem
     sample: Dataset  # unscaled; all the rows, unless the solver streams
-    scalers: dict[str, Scaler]  # the first is the default
+    fixed_scalers: dict[str, Scaler]  # the first is the default; none, if the scaling is learned
     scoring: Scoring
     folds: Folds
     normal: int | None  # for outliers: the label in the file that marks an ordinary row
     validation: Dataset | None = None
+    lessons: tuple[Learned, ...] = ()  # the folds' scalings, from which that of all the rows starts
 
     @property
     def can_be_judged(self) -> bool:
@@ -59,19 +64,67 @@ class Experiment:
         """The rows that a search splits."""
         return self.folds.rows(join([self.sample, self.validation]) if self.validation else self.sample)
 
+    def in_order(self, data: Dataset, rows: Array) -> Dataset:
+        """For learning a scaling on these `rows` of the pool: `times` are there just if their order matters."""
+        times = (rows if data.times is None else data.times) if self.folds.splitter.is_ordered else None
+        return replace(data, times=times)
+
+    @property
+    def scalers(self) -> dict[str, Scaler]:
+        return self.fixed_scalers or {LEARNED: self.learned.scaler}
+
+    @property
+    def learns_C(self) -> bool:
+        """Whether C and sigma come with the scaling, as they do where its learning has the model's own loss."""
+        is_own = self.plan.loss == least_squares.LOSS and self.plan.kernel and issubclass(self.plan.kernel, Decaying)
+        return bool(is_own and not self.fixed_scalers and not self.options.fixes_model)
+
+    @cached_property
+    def learner(self) -> Learner:
+        problem, encoder, kernel = self.problem, self.data.encoder, self.plan.kernel or Gaussian
+        is_amount = not problem.task.has_classes
+        with_trend = is_amount and problem.loss == least_squares.LOSS
+        shapes = Shapes.straight(encoder, self.statistics, self.sample.X)
+        if not (encoder.index_map and kernel.stock_name) or with_trend:
+            goes_on = (with_trend or (is_amount and kernel.is_linear)) and not problem.logarithmic
+            unused = elapsed_time(self.data, self.plan, self.options, self.folds.clock)
+            shapes = Shapes.bent(encoder, self.statistics, self.sample.X, goes_on, unused)
+        own = kernel() if issubclass(kernel, Decaying) else None if kernel.is_linear else Gaussian()
+        return Learner(shapes, own, self._balanced_problem(), with_trend)
+
+    @cached_property
+    def learned(self) -> Learned:
+        """From all the rows. No held-out row is ever scored with it."""
+        rows = self.in_order(self.pool.take(slice(len(self.sample))), np.arange(len(self.sample)))
+        return self.learner.learn(rows, FINISHING if self.lessons else WHOLE, self.lessons)
+
+    def _balanced_problem(self) -> Problem:
+        """Two classes count alike, which ranks a rare one better. The calibrated cut restores their frequencies."""
+        if not self.scoring.cut or self.options.class_weight:
+            return self.problem
+        counts = np.bincount(self.data.y)
+        return replace(self.problem, class_weights=tuple((counts.min() / counts).tolist()))
+
+    def settled(self) -> Experiment:
+        """A model whose C is learned is fitted with the class weights of that learning."""
+        return replace(self, problem=self._balanced_problem()) if self.learns_C else self
+
     def examples(self, scaling: str, workers: Workers) -> Examples:
         scaled = partial(_scaled, self.scalers[scaling])
+        trend = None if self.fixed_scalers else self.learned.trend
         if len(self.sample) == self.data.rows:
-            return Examples(scaled(self.sample), self.data.rows, None, workers)
+            return Examples(scaled(self.sample), self.data.rows, None, workers, trend=trend)
         readers = {start: partial(_read, read, scaled) for start, read in self.data.readers().items()}
-        return Examples(scaled(self.sample), self.data.rows, lambda: map(scaled, self.data.blocks()), workers, readers)
+        return Examples(
+            scaled(self.sample), self.data.rows, lambda: map(scaled, self.data.blocks()), workers, readers, trend
+        )
 
     def under(self, options: TrainOptions) -> Experiment:
         """The same rows, folds and question, for another model."""
         plan, positive = plan_for(self.data, self.plan.task, options), self.scoring.positive
         problem = _problem(self.data, self.sample, plan, options, positive)
         scalers = scalers_to_try(self.data, self.sample.X, self.statistics, plan, options, self.folds.clock)
-        return replace(self, options=options, plan=plan, problem=problem, scalers=scalers)
+        return replace(self, options=options, plan=plan, problem=problem, fixed_scalers=scalers).settled()
 
 
 def _scaled(scaler: Scaler, rows: Dataset) -> Dataset:
@@ -126,7 +179,7 @@ def prepare(
             f"Settings cannot be compared, because {data.name} has fewer than two rows labelled as outliers.",
             hint="Name the label column with --target, or leave out --folds, --metric, --validation and lists.",
         )
-    return experiment
+    return experiment.settled()
 
 
 def _positive(data: TrainingData, task: Task, options: TrainOptions) -> int | None:

@@ -15,14 +15,16 @@ from svmcli.model.calibration import Calibration
 from svmcli.model.costs import with_threshold
 from svmcli.model.model import Model
 from svmcli.model.sample import Sample
+from svmcli.solvers.least_squares import with_mean_factor
 from svmcli.training import findings
+from svmcli.training.choose import choose
 from svmcli.training.climb import describe
 from svmcli.training.cv import CrossValidation
 from svmcli.training.experiment import Experiment, prepare
 from svmcli.training.intervals import learn_intervals
 from svmcli.training.request import Request
 from svmcli.training.rounds import make_rounds
-from svmcli.training.search import Search, SearchResult
+from svmcli.training.search import SearchResult
 from svmcli.training.summary import summarise
 
 
@@ -41,14 +43,17 @@ def train(request: Request, listener: Listener) -> Trained:
         for warning in findings.warnings_before(experiment):
             listener.warn(warning)
         search_started = time.time()
-        found = Search(experiment, workers, listener, deadline).run()
+        found = choose(experiment, workers, listener, deadline)
+        asked, experiment = experiment, found.experiment
         if found.best and (note := findings.about_folds(experiment.folds)):
             listener.note(note)
-        rival_score = _rival_score(experiment, found, workers, listener, deadline)
+        rival_score = _rival_score(asked, found, workers, listener, deadline)
         calibration = _calibration(experiment, found)
         listener.progress(f"Fitting all {experiment.data.rows:,} rows at {describe(found.setting)}")
         examples, fit_started = experiment.examples(found.setting.scaling, workers), time.time()
         fit = experiment.plan.route.prepare(examples, experiment.problem).fit(found.setting)
+        if found.best and fit.function.logarithmic:
+            fit = replace(fit, function=with_mean_factor(fit.function, found.best.mean_factor))
         fit_seconds = time.time() - fit_started
     summary = summarise(experiment, found, fit, examples.sample, calibration, rival_score)
     for warning in summary.warnings:
@@ -71,8 +76,9 @@ def _rival_score(
         return None
     other = replace(experiment, folds=folds.rival)
     if folds.reason:  # the setting was chosen to gain nothing from the leak, so it would not show the leak's size
-        estimate = Search(other, workers, listener, deadline).run().estimate
+        estimate = choose(other, workers, listener, deadline).estimate
         return estimate.score if estimate else None
+    other = replace(found.experiment, folds=folds.rival)
     rounds = make_rounds(other.pool, other.folds.splitter, other.plan.route, options.folds, options.seed)
     return CrossValidation(other, rounds[:2][-1], workers).cross_validate(found.setting).score if rounds else None
 

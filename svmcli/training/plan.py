@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from svmcli.core.errors import UsageError
 from svmcli.core.options import TrainOptions, check_choice, flag_of
-from svmcli.model.kernels import KERNELS, STOCK_KERNELS, Gaussian, Kernel, Linear, Polynomial
+from svmcli.features.encoder import Encoder
+from svmcli.features.scaler import LEARNED
+from svmcli.model.kernels import KERNELS, STOCK_KERNELS, Gaussian, Kernel, Laplace, Linear, Polynomial
 from svmcli.model.metrics import metric_named
 from svmcli.model.tasks import TASKS, Task
-from svmcli.solvers import ROUTES
+from svmcli.solvers import ROUTES, kernel_ridge, least_squares
 from svmcli.solvers.base import Solver
 from svmcli.solvers.kernel_svm import KernelSVM
 from svmcli.solvers.linear import LinearSVM
@@ -18,6 +20,23 @@ from svmcli.solvers.nystroem import Nystroem
 
 MANY_FEATURES = 1_000
 MANY_EXAMPLES = 50_000
+# Past this, the matrix of an exact fit takes most of a gigabyte, and landmarks are about as accurate and far quicker.
+MOST_EXACT_ROWS = 20_000
+# With any of these, the user has named a model.
+_OF_THE_MODEL = (
+    "scale",
+    "kernel",
+    "loss",
+    "penalty",
+    "C",
+    "gamma",
+    "sigma",
+    "degree",
+    "coef0",
+    "nu",
+    "epsilon",
+    "multiclass",
+)
 AUTO = "auto"
 _KERNEL_NAMES = KERNELS | STOCK_KERNELS
 
@@ -77,6 +96,9 @@ def make_plan(m: int, n: int, task: Task, options: TrainOptions, weighted: bool 
     route, cause = _route(advised, m, kernel, options)
     if route is not advised:
         reason = f"{cause} overrides the rule, which would pick {advised.route}: {reason.partition(':')[0]}."
+    is_learned = options.scale == LEARNED and least_squares.LOSS in route.losses and not options.fixes_model
+    if is_learned and not any(map(options.given, _OF_THE_MODEL[1:])):
+        options, kernel = replace(options, loss=least_squares.LOSS), Laplace
     kernel = kernel or route.default_kernel
     usual = "hinge" if options.nu and task.is_supervised else "squared-hinge" if weighted else None
     loss = options.loss or (usual if usual in route.losses else None) or route.losses[0]
@@ -85,6 +107,21 @@ def make_plan(m: int, n: int, task: Task, options: TrainOptions, weighted: bool 
     _check_task(plan, options)
     _check_model(plan, options, weighted)
     return plan
+
+
+def learned_options(plan: Plan, options: TrainOptions, m: int, encoder: Encoder) -> TrainOptions | None:
+    """The model with a learned scaling that competes with the plan's, unless the user has named one."""
+    if any(map(options.given, _OF_THE_MODEL)) or not plan.task.is_supervised or encoder.sequence:
+        return None
+    if least_squares.LOSS not in plan.route.losses:
+        return None
+    learned = replace(options, scale=LEARNED)
+    if encoder.index_map:  # the model of a LIBSVM-format file must suit the stock programs
+        return replace(learned, kernel=Gaussian.name)
+    # Two folds may be fitted at once.
+    if plan.route is KernelSVM and (m > MOST_EXACT_ROWS or 2 * kernel_ridge.bytes_for(m) > options.memory_budget):
+        return replace(learned, route=Nystroem.route) if options.route == AUTO else None
+    return learned
 
 
 def named_kernel(options: TrainOptions) -> type[Kernel] | None:
@@ -175,6 +212,17 @@ def _check_model(plan: Plan, options: TrainOptions, weighted: bool) -> None:
             options.nu and task.learns_classes and (options.C or options.class_weight),
             "--nu takes the place of C, and so of class weights too.",
             "Give --nu, or -C and --class-weight.",
+        ),
+        (
+            loss == least_squares.LOSS and (options.epsilon is not None or plan.multiclass != "one-vs-all"),
+            "The squared loss has no --epsilon, and fits all classes at once, each against the rest.",
+            "Leave out that option, or use --loss squared-hinge.",
+        ),
+        (
+            options.scale == LEARNED
+            and (not task.is_supervised or (kernel and (kernel.needs_non_negative or kernel.reads_text))),
+            "--scale learned needs labels to learn from, and a kernel that takes any numbers.",
+            "Leave out --scale.",
         ),
         (options.nu and options.epsilon is not None, "--nu takes the place of --epsilon.", "Give only one of them."),
         (

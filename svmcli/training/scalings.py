@@ -9,7 +9,7 @@ import numpy as np
 from svmcli.core.dataset import Array, Matrix
 from svmcli.core.errors import SvmcliError
 from svmcli.core.options import TrainOptions
-from svmcli.features.scaler import Scaler, heavy_tails
+from svmcli.features.scaler import LEARNED, Scaler, heavy_tails
 from svmcli.features.statistics import Statistics
 from svmcli.features.training_data import TrainingData
 from svmcli.model.kernels import Linear
@@ -22,15 +22,15 @@ def scalers_to_try(
     """`clock` is the column whose later values a model is meant for."""
     if data.encoder.sequence:  # the features are characters, not sizes
         return {"none": Scaler.identity(0)}
+    if options.scale == LEARNED:
+        return {}
     unscaled = data.encoder.unscaled()
     kernel = plan.kernel or Linear
-    columns = data.encoder.groups() if clock and plan.task.has_classes and not options.fixes_model else []
-    elapsed = [features.start for name, features in columns if name == clock and len(columns) > 1]
+    elapsed = elapsed_time(data, plan, options, clock)
     scalers: dict[str, Scaler] = {}
     for method in _scaling_methods(data, statistics, unscaled, plan, options):
         scaler = Scaler.fit(method, statistics, unscaled, X)
         if elapsed and method != "none":
-            # Every new row lies beyond training's, and a drift in the labels, carried on, ends in one answer for all.
             scaler = replace(scaler, factor=np.where(np.arange(len(unscaled)) == elapsed[0], 0, scaler.factor))
         if not any(_alike(scaler, other, statistics) for other in scalers.values()):
             scalers[method] = scaler
@@ -44,6 +44,15 @@ def scalers_to_try(
                 hint="Use --scale auto, which brings numbers to [0, 1] for this kernel.",
             )
     return scalers
+
+
+def elapsed_time(data: TrainingData, plan: Plan, options: TrainOptions, clock: str | None) -> list[int]:
+    """The feature to leave out, if any.
+
+    Every new row lies beyond training's, and a drift in the labels, carried on, ends in one answer for all.
+    """
+    columns = data.encoder.groups() if clock and plan.task.has_classes and not options.fixes_model else []
+    return [features.start for name, features in columns if name == clock and len(columns) > 1]
 
 
 def _scaling_methods(

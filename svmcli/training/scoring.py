@@ -41,6 +41,7 @@ class CVResult:
     threshold: float | None = None
     converged: bool = True
     seconds: float = 0.0  # for one fold
+    mean_factor: float = 1.0  # what answers from a fit to logarithms were multiplied by, to have the right mean
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,6 +37,7 @@ STILL_RISING = 0.05
 
 @dataclass(frozen=True)
 class SearchResult:
+    experiment: Experiment
     setting: Setting
     best: CVResult | None = None
     round: Round | None = None
@@ -44,6 +45,7 @@ class SearchResult:
     trials: list[dict[str, Any]] = field(default_factory=list)
     edges: list[str] = field(default_factory=list)
     cut_short: bool = False
+    tried: list[CVResult] = field(default_factory=list)  # on the last round
 
 
 class Search:
@@ -57,6 +59,7 @@ class Search:
         }
         self.first_grid = next(iter(self.grids.values()))
         self.only_lists = len(self.grids) == 1 and all(axis.listed for axis in self.first_grid.axes.values())
+        self._given = experiment
         self.experiment = (
             replace(experiment, scoring=experiment.scoring.by_metric_alone()) if self.only_lists else experiment
         )
@@ -73,19 +76,25 @@ class Search:
             if not rounds:
                 self.listener.warn("There are too few rows to hold any out, so nothing was tuned or scored.")
         if not self.rounds:
-            return SearchResult(self.first_grid.setting(self.first_grid.middle(), self._landmarks(None)))
+            return SearchResult(self._given, self.first_grid.setting(self.first_grid.middle(), self._landmarks(None)))
         climb, best, cut_short = self._follow_the_best()
         while (larger := self._add_landmarks(climb, best)) is not climb:
             climb = larger
         chosen = climb.results[best]
         return SearchResult(
+            self._given,
             self.grids[best.scaling].setting(best, options.landmarks or climb.landmarks),
             chosen,
             climb.round,
             estimate(climb.cv, chosen, list(climb.results.values()), options.seed),
-            [trial for each in self._climbs for trial in _record(each)],
+            [
+                trial_record(each.setting(point), each.round.size, result)
+                for each in self._climbs
+                for point, result in sorted(each.results.items())
+            ],
             self._edges(climb, best),
             cut_short or climb.out_of_time(),
+            list(climb.results.values()),
         )
 
     def _follow_the_best(self) -> tuple[HillClimb, Point, bool]:
@@ -173,13 +182,10 @@ class Search:
         return [name for name, point in inner.items() if point in climb.results and merit - climb.merit(point) > least]
 
 
-def _record(climb: HillClimb) -> list[dict[str, Any]]:
-    rows = climb.round.size
-    settings = ((climb.setting(point), result) for point, result in sorted(climb.results.items()))
-    return [
+def trial_record(setting: Setting, rows: int, result: CVResult) -> dict[str, Any]:
+    return (
         {"rows": rows, "scaling": setting.scaling, "C": setting.C}
         | {"sigma": setting.kernel.sigma, "landmarks": setting.landmarks and min(setting.landmarks, rows)}
         | setting.kernel.parameters()
         | {"score": round(result.score, 6)}
-        for setting, result in settings
-    ]
+    )

@@ -12,6 +12,7 @@ from svmcli.core.sampling import stratified_order
 from svmcli.model.calibration import Calibration
 from svmcli.model.metrics import METRICS, Predictions
 from svmcli.model.model import Summary
+from svmcli.solvers import least_squares
 from svmcli.solvers.problem import Fit
 from svmcli.training.experiment import Experiment
 from svmcli.training.search import SearchResult
@@ -56,7 +57,9 @@ def summarise(
         C=None if task.has_classes and problem.nu else setting.C,
         sigma=setting.kernel.sigma,
         nu=problem.nu,
-        epsilon=None if task.has_classes or problem.nu or "epsilon" in plan.route.refuses else problem.epsilon,
+        epsilon=None
+        if task.has_classes or problem.nu or "epsilon" in plan.route.refuses or plan.loss == least_squares.LOSS
+        else problem.epsilon,
         landmarks=len(fit.function.weights) if setting.landmarks else None,
         support_vectors=fit.support_vectors,
         objective=fit.objective,

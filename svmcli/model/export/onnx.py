@@ -48,6 +48,16 @@ def _check_exportable(function: DecisionFunction) -> None:
 
 
 def _scores(graph: Graph, X: str, function: DecisionFunction) -> str:
+    if function.trend is None or function.centres is None:
+        scores = _sums(graph, X, function)
+    else:
+        kernel_part = _sums(graph, graph("Slice", X, [0], [function.centres.shape[1]], [1]), function)
+        scores = graph("Add", kernel_part, graph("MatMul", X, function.trend))
+    scores = graph("Exp", scores) if function.logarithmic else scores
+    return scores if function.least is None else graph("Max", scores, function.least)
+
+
+def _sums(graph: Graph, X: str, function: DecisionFunction) -> str:
     if function.hidden is not None:
         X = graph("Max", graph("Add", graph("MatMul", X, function.hidden[:-1]), function.hidden[-1]), 0.0)
     if function.centres is not None and not len(function.weights):  # no support vectors: the bias alone

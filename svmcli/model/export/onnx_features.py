@@ -28,6 +28,7 @@ def encoded(graph: Graph, encoder: Encoder) -> str:
 def scaled(graph: Graph, X: str, scaler: Scaler) -> str:
     if scaler.method == "none":
         return X
+    given = X
     if scaler.knee.any():
         # onnxruntime has no Asinh for doubles.
         size = graph("Abs", graph("Div", X, np.where(scaler.knee > 0, scaler.knee, 1)))
@@ -36,6 +37,13 @@ def scaled(graph: Graph, X: str, scaler: Scaler) -> str:
     X = graph("Mul", graph("Sub", X, scaler.offset), scaler.factor)
     if scaler.unit_rows:  # the floor leaves a row of zeros as it is
         X = graph("Div", X, graph("Max", graph("Sqrt", graph.squared_lengths(X)), 1e-300))
+    if scaler.bend is not None:
+        X = graph("Max", graph("Min", X, 1e100), -1e100)
+        bent = graph("Mul", X, scaler.bend)
+        X = graph("Div", X, graph("Sqrt", graph("Add", graph("Mul", bent, bent), 1.0)))
+    if ramps := scaler.ramps:
+        clipped = graph("Min", graph("Max", graph("Gather", given, ramps.sources, axis=1), ramps.low), ramps.high)
+        X = graph("Concat", X, graph("Mul", graph("Sub", clipped, ramps.origin), ramps.slope), axis=1)
     return X
 
 

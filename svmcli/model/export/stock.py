@@ -73,11 +73,22 @@ def _check_exportable(model: Model) -> None:
         raise SvmcliError("The stock files cannot hold costs for more than two classes.", hint="Use --to onnx.")
     if model.function.hidden is not None:
         raise SvmcliError("LIBSVM's and LIBLINEAR's files cannot hold a neural network.", hint="Use --to onnx.")
+    function = model.function
+    if (
+        model.scaler.bend is not None
+        or function.trend is not None
+        or function.logarithmic
+        or function.least is not None
+    ):
+        raise SvmcliError(
+            "LIBSVM's and LIBLINEAR's files cannot hold a model with learned shapes.",
+            hint="Use --to onnx, or train with --kernel gaussian or --kernel linear, and no --scale learned.",
+        )
     if model.function.kernel.stock_name is None:
         others = "|".join(kernel.name for kernel in STOCK_KERNELS.values())
         raise SvmcliError(
             f"LIBSVM has no {model.function.kernel.name} kernel.",
-            hint=f"Use `svmcli predict`, or train with --kernel {others}.",
+            hint=f"Use `svmcli predict` or --to onnx, or train with --kernel {others}.",
         )
 
 

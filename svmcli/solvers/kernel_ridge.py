@@ -1,0 +1,147 @@
+"""Least squares with a landmark at every row: `(K + ridge) alpha + bias = y`, by conjugate gradients."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from svmcli.core.dataset import Array, Matrix, spans
+from svmcli.core.errors import SvmcliError
+from svmcli.core.machine import size_in_words
+from svmcli.core.threads import parallel_map, stop_if_cancelled
+from svmcli.model.kernels import Kernel
+from svmcli.solvers import positive_definite
+from svmcli.solvers.dual import ridge
+from svmcli.solvers.least_squares import LeastSquares
+from svmcli.solvers.problem import Examples, Fit, Problem, Setting
+
+STRIP_ROWS = 128  # a strip is used twice, and stays in the cache meanwhile
+GUIDE_ROWS = 256  # the preconditioner's landmarks: more save steps, but no time
+TOLERANCE, ROUGH_TOLERANCE = 1e-3, 1e-2  # of the residuals, against the targets
+MOST_STEPS = 500
+ALLOWED_ERROR = 0.5  # in a float32 similarity, as a share of the ridge
+BIAS_FEATURE = 100.0  # a constant so large that its weight is as good as free
+# With fewer rows than this for each output, a factorisation is quicker than the steps.
+DIRECT_ROWS_PER_OUTPUT = 40
+
+
+def bytes_for(rows: int) -> int:
+    return 2 * rows * (rows + STRIP_ROWS)
+
+
+class _Gram:
+    """The lower half of the kernel matrix, as strips of rows."""
+
+    def __init__(self, kernel: Kernel, X: Matrix, allowed_error: float, memory: int) -> None:
+        measure = kernel.quickest_measure(X, allowed_error)
+        self._runs, embedded = list(spans(X.shape[0], STRIP_ROWS)), measure.embedded_centres()
+        if (needed := bytes_for(X.shape[0])) > memory:
+            raise SvmcliError(
+                f"The {kernel.name} kernel's matrix for {X.shape[0]:,} rows needs {size_in_words(needed)}, "
+                f"and the budget is {size_in_words(memory)}.",
+                hint="Raise --memory, or use --route landmarks.",
+            )
+        # One allocation, which the system can give in large pages.
+        ends = np.cumsum([(run.stop - run.start) * run.stop for run in self._runs])
+        pieces = np.split(np.empty(ends[-1], np.float32), ends[:-1])
+        self._strips = [piece.reshape(-1, run.stop) for piece, run in zip(pieces, self._runs, strict=True)]
+
+        def fill(number: int) -> None:
+            run, strip = self._runs[number], self._strips[number]
+            strip[:] = kernel.finish(measure.pairs(embedded[run], slice(0, run.stop)))
+            if kernel.is_euclidean:  # rounding is worst at a distance of 0
+                np.fill_diagonal(strip[:, run], 1)
+
+        parallel_map(fill, range(len(self._runs)))
+
+    def times(self, V: Array) -> Array:
+        V, product = V.astype(np.float32), np.zeros(V.shape)
+        for run, strip in zip(self._runs, self._strips, strict=True):
+            product[run] += strip @ V[: run.stop]
+            product[: run.start] += (V[run].T @ strip[:, : run.start]).T
+        return product
+
+    def columns(self, chosen: Array) -> Array:
+        """`chosen` is sorted."""
+        columns = np.empty((self._runs[-1].stop, len(chosen)))
+        for run, strip in zip(self._runs, self._strips, strict=True):
+            first, last = np.searchsorted(chosen, [run.start, run.stop])
+            columns[run, :last] = strip[:, chosen[:last]]
+            columns[: run.start, first:last] = strip[chosen[first:last] - run.start, : run.start].T
+        return columns
+
+
+def fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
+    # Where many rows nearly coincide, float32's errors can add up to more than the ridge.
+    for share_of_ridge in (ALLOWED_ERROR, 0):
+        with suppress(np.linalg.LinAlgError):
+            return _fit(examples, setting, problem, share_of_ridge)
+    raise SvmcliError(
+        f"Least squares cannot be solved with the {setting.kernel.name} kernel at C = {setting.C:g}.",
+        hint="Lower -C, or use --loss hinge.",
+    )
+
+
+def _fit(examples: Examples, setting: Setting, problem: Problem, share_of_ridge: float) -> Fit:
+    data, system = examples.sample, LeastSquares.of(examples, problem, setting.kernel)
+    X, T, Y = system.kernel_features(data.X), system.trend_features(data.X), system.targets(data)
+    diagonal = ridge(setting.C, system.weights(data))[:, None]
+    gram = _Gram(setting.kernel, X, share_of_ridge * float(diagonal.min()), problem.memory * problem.sharers)
+    T = np.column_stack([T, np.full(len(T), BIAS_FEATURE)])
+    if len(data) <= max(DIRECT_ROWS_PER_OUTPUT * Y.shape[1], 2 * GUIDE_ROWS):
+        A = gram.columns(np.arange(len(data))) + T @ T.T
+        A.flat[:: len(A) + 1] += diagonal[:, 0]
+        alpha, converged, solved_by = positive_definite.solve(A, Y), True, "a Cholesky factorisation"
+    else:
+        tolerance = problem.tolerance or (ROUGH_TOLERANCE if problem.rough else TOLERANCE)
+        guide, solved_by = _preconditioner(gram, T, diagonal), "conjugate gradients"
+        alpha, converged = _conjugate_gradients(
+            lambda V: gram.times(V) + T @ (T.T @ V) + diagonal * V, guide, Y, tolerance
+        )
+    linear = T.T @ alpha
+    function = system.function(X, alpha, linear[:-1], BIAS_FEATURE * linear[-1])
+    return Fit(function, converged, support_vectors=len(data), solved_by=solved_by)
+
+
+def _preconditioner(gram: _Gram, T: Array, diagonal: Array) -> Callable[[Array], Array]:
+    """The inverse of the system in which a few landmarks stand for the kernel, by Woodbury's identity."""
+    chosen = np.linspace(0, len(T) - 1, GUIDE_ROWS).astype(np.intp)
+    columns = gram.columns(chosen)
+    own_similarity = columns[chosen].diagonal().mean()
+    jitter = (1e-4 * own_similarity + diagonal.min()) * np.eye(GUIDE_ROWS)
+    U = columns @ positive_definite.inverse_factor(columns[chosen] + jitter).T
+    unexplained = max(own_similarity - np.einsum("ij,ij->", U, U) / len(U), 0)
+    root = 1 / np.sqrt(diagonal + unexplained)
+    U = np.hstack([U, T])
+    U *= root
+    W = positive_definite.inverse_factor(U.T @ U + np.eye(U.shape[1]))
+
+    def guide(V: Array) -> Array:
+        V = V * root
+        return np.asarray((V - U @ (W.T @ (W @ (V.T @ U).T))) * root)
+
+    return guide
+
+
+def _conjugate_gradients(
+    times: Callable[[Array], Array], guide: Callable[[Array], Array], Y: Array, tolerance: float
+) -> tuple[Array, bool]:
+    """Each column takes its own steps, and all share each pass over the matrix."""
+    solution, residuals, direction, size = np.zeros(Y.shape), Y.copy(), np.zeros(Y.shape), np.ones(Y.shape[1])
+    enough = tolerance * np.linalg.norm(Y - Y.mean(axis=0), axis=0) + 1e-12 * np.linalg.norm(Y)
+    for _ in range(MOST_STEPS):
+        if (np.linalg.norm(residuals, axis=0) <= enough).all():
+            return solution, True
+        stop_if_cancelled()
+        guided = guide(residuals)
+        size, before = (residuals * guided).sum(axis=0) + 1e-300, size
+        direction = guided + size / before * direction
+        change = times(direction)
+        if ((bend := (direction * change).sum(axis=0)) < 0).any():
+            raise np.linalg.LinAlgError
+        step = size / (bend + 1e-300)
+        solution += step * direction
+        residuals -= step * change
+    return solution, False
