@@ -48,12 +48,13 @@ def choose(experiment: Experiment, workers: Workers, listener: Listener, deadlin
     found = search(favourite)
     if found.experiment.problem.logarithmic or (deadline and time.time() > deadline):
         return found
-    own, plain = errors_at_a_glance(learned, experiment, round_, next(iter(found.experiment.lessons), None))
-    if challenger is learned:
-        is_promising = own < LEARNED_PROMISING * plain
-    else:
-        is_promising = own > (PLAIN_PROMISING + NOISE_ALLOWANCE * own) * plain
-    return _better(found, search(challenger), workers) if is_promising else found
+    if learned.learner.kernel:  # with none, a search costs little more than a glance
+        own, plain = errors_at_a_glance(learned, experiment, round_, next(iter(found.experiment.lessons), None))
+        if challenger is learned and own > LEARNED_PROMISING * plain:
+            return found
+        if challenger is experiment and own < (PLAIN_PROMISING + NOISE_ALLOWANCE * own) * plain:
+            return found
+    return _better(found, search(challenger), workers)
 
 
 def _last_round(experiment: Experiment) -> Round | None:

@@ -22,6 +22,7 @@ MANY_FEATURES = 1_000
 MANY_EXAMPLES = 50_000
 # Past this, the matrix of an exact fit takes most of a gigabyte, and landmarks are about as accurate and far quicker.
 MOST_EXACT_ROWS = 20_000
+ROWS_PER_SHAPE = 20  # the fewest rows, for each column, from which a linear model tries learned shapes
 # With any of these, the user has named a model.
 _OF_THE_MODEL = (
     "scale",
@@ -113,9 +114,11 @@ def learned_options(plan: Plan, options: TrainOptions, m: int, encoder: Encoder)
     """The model with a learned scaling that competes with the plan's, unless the user has named one."""
     if any(map(options.given, _OF_THE_MODEL)) or not plan.task.is_supervised or encoder.sequence:
         return None
-    if least_squares.LOSS not in plan.route.losses:
-        return None
     learned = replace(options, scale=LEARNED)
+    if least_squares.LOSS not in plan.route.losses:
+        # Where the rule goes linear for the sake of categories or words, the numbers beside them may still bend.
+        has_room = not encoder.index_map and m > ROWS_PER_SHAPE * len(encoder.used) and not encoder.unscaled().all()
+        return learned if has_room and options.route == AUTO else None
     if encoder.index_map:  # the model of a LIBSVM-format file must suit the stock programs
         return replace(learned, kernel=Gaussian.name)
     # Two folds may be fitted at once.

@@ -100,6 +100,16 @@ def test_every_scaling(export, scale):
     np.testing.assert_allclose(run_graph(export(model), new)["prediction"], model.predict(new), atol=1e-8)
 
 
+@pytest.mark.parametrize("route", ["exact", "landmarks"])
+@pytest.mark.parametrize("is_skewed", [False, True])
+def test_a_learned_regression_with_its_trend_or_logarithm(export, route, is_skewed):
+    old, new = table(None, 200, 0), table(None, 200, 1)
+    straight = 2 * (old["far away"] - 1e6) + old["label"] / 5
+    model = train(old.assign(label=np.exp(straight) if is_skewed else straight), route=route, scale="learned")
+
+    np.testing.assert_allclose(run_graph(export(model), new)["prediction"], model.predict(new), rtol=1e-6, atol=1e-6)
+
+
 def test_cells_named_as_missing_are_filled(export):
     old, new = (table(None, 120, seed).fillna({"a": -999}).replace("", "unknown") for seed in (0, 1))
     model = train(old, target="label", task="regress", C=2, gamma=0.3, missing=[-999, "unknown"])

@@ -1,0 +1,154 @@
+"""With no option, each column's shape and width are learned, and the printed score stays honest."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from harness import run
+from helpers import blobs, numbers, warnings, write_csv, write_libsvm
+from sklearn.metrics import r2_score, roc_auc_score
+
+from svmcli import train
+
+
+def few_useful_columns(rows, seed, columns=20):
+    """A curved boundary in two columns, one of them with a heavy tail, among others of noise."""
+    X = np.random.default_rng(seed).normal(size=(rows, columns))
+    y = (X[:, 0] * X[:, 1] > 0).astype(int)
+    X[:, 1] = np.exp(3 * X[:, 1])
+    return X, y
+
+
+def predictions(folder, X, *options):
+    write_csv(folder / "new.csv", X)
+    return numbers(run("predict", "m", "new.csv", *options, cwd=folder), "probability" if options else "prediction")
+
+
+def fit(folder, X, y, *options):
+    write_csv(folder / "train.csv", X, y)
+    return run("train", "train.csv", "-o", "m", "--json", *options, cwd=folder).json
+
+
+@pytest.mark.parametrize("route", ["auto", "landmarks"])
+def test_useless_columns_and_a_heavy_tail_do_not_blur_the_kernel(tmp_path, route):
+    new, truth = few_useful_columns(1000, 1, columns=10)
+
+    summary = fit(tmp_path, *few_useful_columns(700, 0, columns=10), "--route", route)
+
+    accuracy = np.mean(predictions(tmp_path, new)[:, 0] == truth)
+    assert (summary["scaling"], summary["kernel"]) == ("learned", "laplace")
+    assert accuracy > 0.94
+    assert summary["cv_score"] == pytest.approx(accuracy, abs=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:The model is no better")
+def test_widths_learned_from_wide_noise_do_not_lift_the_score():
+    scores = []
+    for seed in range(4):
+        X, y = np.random.default_rng(seed).normal(size=(100, 200)), np.arange(100) % 2
+        summary = train(X, y, scale="learned", route="exact", shuffle=True).summary
+        scores.append(summary["trials"][0]["score"])  # as the folds gave it, before any correction
+        assert summary["cv_interval"][0] <= 0.5
+    assert np.mean(scores) < 0.6
+
+
+def test_the_plain_gaussian_is_kept_where_it_scores_better(tmp_path):
+    X = np.random.default_rng(0).normal(size=(250, 12))
+    y = np.exp(-np.square(X).sum(axis=1) / 24)
+
+    summary = fit(tmp_path, X, y, "--task", "regress")
+
+    assert summary["kernel"] == "gaussian"
+    assert {trial["scaling"] for trial in summary["trials"]} > {"learned"}
+
+
+def test_a_straight_line_goes_on_past_the_training_range(tmp_path):
+    random = np.random.default_rng(0)
+    X = random.uniform(0, 10, (200, 3))
+    new = np.array([[15.0, 5, 5], [30, 5, 5], [5, -10, 5]])
+
+    fit(tmp_path, X, X @ [4, -2, 0] + random.normal(size=200))
+
+    assert predictions(tmp_path, new)[:, 0] == pytest.approx(new @ [4, -2, 0], rel=0.08)
+
+
+def test_a_far_value_in_a_column_that_only_echoes_another_does_little_harm(tmp_path):
+    random = np.random.default_rng(0)
+    size = random.uniform(0, 10, 300)
+    X = np.column_stack([size, size + random.normal(size=300)])
+
+    fit(tmp_path, X, 3 * size + random.normal(size=300))
+
+    assert predictions(tmp_path, np.array([[5.0, 9999]]))[0, 0] == pytest.approx(15, abs=3)
+
+
+def test_a_skewed_target_gets_positive_answers_of_the_right_size_and_mean(tmp_path):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2600, 2))
+    usual = np.exp(3 + 1.2 * np.tanh(X[:, 0]) + np.sin(X[:, 1]))
+    y = usual * np.exp(0.5 * random.normal(size=len(X)))
+
+    fit(tmp_path, X[:600], y[:600])
+
+    answers = predictions(tmp_path, X[600:])[:, 0]
+    assert answers.min() > 0
+    assert np.median(np.abs(answers / (usual[600:] * np.exp(0.125)) - 1)) < 0.12
+    assert answers.mean() == pytest.approx(y[600:].mean(), rel=0.07)
+
+
+def test_amounts_that_are_often_zero_get_no_answer_below_it(tmp_path):
+    X = np.random.default_rng(0).normal(size=(900, 3))
+    y = np.maximum(X[:, 0] + X[:, 1] - 1, 0)
+
+    fit(tmp_path, X[:400], y[:400], "--task", "regress", "--scale", "learned")
+
+    answers = predictions(tmp_path, X[400:])[:, 0]
+    assert answers.min() == 0
+    assert r2_score(y[400:], answers) > 0.9
+
+
+def test_a_table_of_very_many_categories_stays_linear_and_still_learns_a_curve(svmcli, tmp_path):
+    random = np.random.default_rng(0)
+    shop, x = random.integers(1100, size=9000), random.normal(size=9000)
+    y = 3 * np.cos(3 * x) + 2 * (shop % 2) + random.logistic(size=9000) > 1
+    frame = pd.DataFrame({"shop": [f"s{number}" for number in shop], "x": x, "label": y})
+    frame[:8000].to_csv(tmp_path / "train.csv", index=False)
+    frame[8000:].to_csv(tmp_path / "new.csv", index=False)
+
+    summary = svmcli("train", "train.csv", "-o", "m", "--json").json
+
+    assert (summary["route"], summary["scaling"]) == ("linear", "learned")
+    assert roc_auc_score(y[8000:], numbers(svmcli("predict", "m", "new.csv", "--scores"), "score")[:, 0]) > 0.88
+    assert "x from " in svmcli("inspect", "m", "--top", "2000").stdout
+
+
+@pytest.mark.parametrize("route", ["exact", "landmarks"])
+@pytest.mark.parametrize("task", ["classify", "regress"])
+def test_the_model_has_the_same_bytes_at_any_number_of_jobs(svmcli, tmp_path, route, task):
+    X, y = blobs(700, 3)
+    write_csv(tmp_path / "train.csv", X, y if task == "classify" else y + X[:, 0])
+
+    for jobs in (1, 3):
+        svmcli("train", "train.csv", "--route", route, "--scale", "learned", "-j", jobs, "-o", f"m{jobs}")
+
+    assert (tmp_path / "m1").read_bytes() == (tmp_path / "m3").read_bytes()
+
+
+def test_a_libsvm_file_gets_learned_widths_that_the_stock_programs_can_hold(svmcli, tmp_path):
+    X = np.random.default_rng(0).normal(size=(400, 12))
+    write_libsvm(tmp_path / "train.libsvm", X, (X[:, 0] * X[:, 1] > 0).astype(int))
+
+    summary = svmcli("train", "train.libsvm", "-o", "m", "--json").json
+    exported = svmcli("export", "m", "--to", "libsvm", "-o", "stock")
+
+    assert (summary["scaling"], summary["kernel"], summary["solver"]) == ("learned", "gaussian", "libsvm")
+    assert summary["cv_score"] > 0.9
+    assert (tmp_path / "stock.range").exists() and not warnings(exported)
+
+
+def test_export_names_the_option_that_suits_the_stock_programs(svmcli, tmp_path):
+    fit(tmp_path, *few_useful_columns(200, 0, columns=4))
+
+    assert "--kernel gaussian" in svmcli("export", "m", "--to", "libsvm", "-o", "stock", code=1).stderr
+
+    fit(tmp_path, *few_useful_columns(200, 0, columns=4), "--kernel", "gaussian")
+    svmcli("export", "m", "--to", "libsvm", "-o", "stock")
