@@ -29,8 +29,9 @@ def export(
 
     \b
     Examples:
-      svmcli export penguins.model --to libsvm -o penguins.svm
       svmcli export penguins.model --to onnx -o penguins.onnx
+      svmcli train sample_data/rings.libsvm -o rings.model
+      svmcli export rings.model --to libsvm -o rings.svm
     """
     from svmcli.io.files import check_output
     from svmcli.model.load import load

@@ -125,7 +125,8 @@ class DecisionFunction:
         else:
             earlier, later = self._pairs
             combined = products[earlier, later - 1] + products[later, earlier]
-        scores: Array = (combined + self.bias[:, None].astype(combined.dtype)).T
+        # A regression's bias may be far larger than its spread, and so must keep its digits.
+        scores: Array = (combined + self.bias[:, None].astype(float if self.decision == "value" else combined.dtype)).T
         return scores
 
     def primal_weights(self) -> Array:

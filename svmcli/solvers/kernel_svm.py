@@ -101,10 +101,7 @@ class _SharedGram(KernelSVM):
             for start in range(group.start, group.stop, 64):
                 tile = slice(start, min(start + 64, group.stop))
                 product += weights[tile].T @ kernel.finish(measured[support[tile], span])
-        # A regression's bias may be far larger than its spread.
-        scores = function.combine(products if problem.task.has_classes else products.astype(np.float64))[
-            held_out - span.start
-        ]
+        scores = function.combine(products)[held_out - span.start]
         return Fit(function, solution.converged, effort=solution.effort), scores
 
     def _measure(self, kernel: Kernel) -> SharedWork:

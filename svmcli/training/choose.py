@@ -37,7 +37,7 @@ def choose(experiment: Experiment, workers: Workers, listener: Listener, deadlin
 
     def search(candidate: Experiment) -> SearchResult:
         if candidate.learns_C and (round_ := _last_round(candidate)):
-            return _judge_learned(candidate, round_, workers, listener)
+            return _judge_learned(candidate, round_, workers, listener, deadline)
         return Search(candidate, workers, listener, deadline).run()
 
     options = learned_options(experiment.plan, experiment.options, experiment.data.rows, experiment.data.encoder)
@@ -46,7 +46,7 @@ def choose(experiment: Experiment, workers: Workers, listener: Listener, deadlin
     # Where the model must suit the stock programs, the learned one needs a search of its own, and gains less.
     favourite, challenger = (learned, experiment) if learned.learns_C else (experiment, learned)
     found = search(favourite)
-    if found.experiment.problem.logarithmic or (deadline and time.time() > deadline):
+    if found.experiment.problem.logarithmic or found.cut_short or (deadline and time.time() > deadline):
         return found
     if learned.learner.kernel:  # with none, a search costs little more than a glance
         own, plain = errors_at_a_glance(learned, experiment, round_, next(iter(found.experiment.lessons), None))
@@ -63,7 +63,9 @@ def _last_round(experiment: Experiment) -> Round | None:
     return rounds[-1] if rounds else None
 
 
-def _judge_learned(experiment: Experiment, round_: Round, workers: Workers, listener: Listener) -> SearchResult:
+def _judge_learned(
+    experiment: Experiment, round_: Round, workers: Workers, listener: Listener, deadline: float | None
+) -> SearchResult:
     """C and the widths are learned, so nothing is left to search, but for the logarithm of a skewed target."""
     plan, y, problem = experiment.plan, experiment.data.y, experiment.problem
     assert plan.kernel
@@ -74,8 +76,10 @@ def _judge_learned(experiment: Experiment, round_: Round, workers: Workers, list
     if is_skewed:
         experiment = replace(experiment, problem=replace(problem, least=float(y.min())))
     cv = CrossValidation(experiment, round_, workers)
+    if cut_short := deadline is not None and _drop_late_folds(cv, setting, experiment.data.rows, deadline):
+        round_ = cv.round
     tried = [cv.cross_validate(setting)]
-    if is_skewed and y.min() > 0 and _relative_error(tried[0]) > ROUGH_ANSWERS:
+    if is_skewed and not cut_short and y.min() > 0 and _relative_error(tried[0]) > ROUGH_ANSWERS:
         logged = replace(experiment, problem=replace(experiment.problem, logarithmic=True))
         other = CrossValidation(logged, round_, workers)
         # Only if it does better on the first folds is it run on the rest.
@@ -94,8 +98,20 @@ def _judge_learned(experiment: Experiment, round_: Round, workers: Workers, list
         round_,
         estimate(cv, tried[0], tried, experiment.options.seed),
         [trial_record(setting, round_.size, tried[0])],
+        cut_short=cut_short,
         tried=tried,
     )
+
+
+def _drop_late_folds(cv: CrossValidation, setting: Setting, rows: int, deadline: float) -> bool:
+    """Fit the first fold, and others while that leaves time for the final fit. Say whether any were dropped."""
+    growth = (rows / cv.round.size) ** (1 if setting.landmarks else 2)
+    for done in range(1, len(cv.round.splits)):
+        cv.fit([setting], range(done))
+        if (last := cv.held_out.get((setting, done - 1))) and time.time() + last.seconds * (1 + growth) > deadline:
+            cv.round = replace(cv.round, splits=cv.round.splits[:done])
+            return True
+    return False
 
 
 def _relative_error(result: CVResult) -> float:

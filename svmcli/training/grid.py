@@ -15,7 +15,6 @@ from svmcli.training.plan import Plan
 
 C_STEPS = range(-6, 11)  # half-decades around the natural unit of C
 PRICE_OF_C = 0.005  # for each half-decade above the unit: large C is slow and unsteady
-CLOSE_FIT, LEAP = 3, 4  # half-decades of C above the unit, and steps along the ridge
 PRICE_OF_LOGARITHM = 0.03  # it makes a model harder to read, and svm-scale cannot repeat it
 
 
@@ -73,14 +72,7 @@ class Grid:
                     # Good settings lie on a ridge, where a narrower kernel goes with a smaller C.
                     group += [p for p in self.along(neighbour, -1) if p.places[-1] == point.places[-1] - step]
                 (forward if step > 0 or axes[axis].listed else back).append(group)
-        return forward if forward_only else forward + back + self._leap(point)
-
-    def _leap(self, point: Point) -> list[list[Point]]:
-        """Where C is large, the best setting may lie far along the ridge, past steps that each gain too little."""
-        if not self._kernel.sigma or self.axes["gamma"].listed or self.closeness(point) < CLOSE_FIT:
-            return []
-        wider, most = point.moved(0, max(point.places[0] - LEAP, 0)), len(C_STEPS) - 1
-        return [[wider.moved(-1, min(point.places[-1] + step, most)) for step in (LEAP - 1, LEAP)]]
+        return forward if forward_only else forward + back
 
     def is_narrower(self, point: Point, other: Point) -> bool:
         """By more than the one step that a climb would try anyway."""

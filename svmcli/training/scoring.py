@@ -88,6 +88,8 @@ class Scoring:
                 cut = Cut(place, f"of best F1 for the rare class, {labels.names[rare]!r}")
                 metric = METRICS["auc"]
         is_asked = bool(named or options.class_weight or options.cost or ordered)
+        # Among many classes of like size, accuracy is no prize for the common answer, and probabilities are rough.
+        is_asked = is_asked or (task.learns_classes and np.bincount(y).max() < len(y) / 3)
         metric = METRICS[named.per_row or named.name] if named else metric
         share = 1.0 if not task.learns_classes else 0.0 if not is_asked else 0.5 if metric.of_labels else 1.0
         return Scoring(task, metric, classes, positive, costs, cut, not (options.class_weight or options.cost), share)

@@ -67,7 +67,7 @@ def test_the_search_follows_a_kernel_that_narrows_as_the_rows_grow(tmp_path):
         X = np.random.default_rng(seed).uniform(0, 10, size=(rows, 2))
         return write_csv(tmp_path / name, X, X.astype(int).sum(axis=1) % 2)
 
-    summary, scores = tuned(tmp_path, board("train.csv", 2500, 0), board("test.csv", 2000, 1))
+    summary, scores = tuned(tmp_path, board("train.csv", 2500, 0), board("test.csv", 2000, 1), "--kernel", "gaussian")
 
     assert summary["sigma"] < 0.3 and scores["accuracy"] > 0.88
 
