@@ -73,8 +73,9 @@ def main() -> "NoReturn":
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, lambda number, _: _abandon(number))
-    # Imports make objects by the hundred thousand and no garbage, and by default every 700 start a search for it.
-    gc.set_threshold(200_000)
+    if sys.argv[1:2] == ["predict"]:
+        # Searching the imports' objects for garbage takes a tenth of a small prediction, which makes none.
+        gc.set_threshold(200_000)
     from svmcli.core.machine import ONE_THREAD_EACH, address_cap
 
     if address_cap() and signal.getsignal(signal.SIGTERM) is not signal.SIG_IGN:

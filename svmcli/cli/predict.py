@@ -59,15 +59,15 @@ def predict(
     from svmcli.io.table_output import is_named, table_writer
     from svmcli.model import predict as predicting
     from svmcli.model.costs import with_decision
-    from svmcli.model.describe import decision_in_words
     from svmcli.model.load import is_stock, load
-    from svmcli.model.reasons.explain import Explainer
 
     if plain and (keep or probabilities or scores or explain or interval is not None):
         raise UsageError("--plain writes labels alone.", "Leave out --plain, or the options that add columns.")
     check_output(output, [model_path, data, restore])
     model = with_decision(load(model_path, restore), by_label("--cost", cost), threshold)
     if probabilities:
+        from svmcli.model.describe import decision_in_words
+
         predicting.require_probabilities(model)
         if words := decision_in_words(model.summary):
             console.note(f"The answer is {words}.")
@@ -89,7 +89,11 @@ def predict(
         with_empty_rows=True,
         with_cells=bool(explain),
     )
-    rows, explainer = 0, Explainer(model) if explain else None
+    rows, explainer = 0, None
+    if explain:
+        from svmcli.model.reasons.explain import Explainer
+
+        explainer = Explainer(model)
     is_parquet = is_named(output, "parquet")
     types = _column_types(model, data, name) if is_parquet else None
     with (
