@@ -70,6 +70,12 @@ class Scaler:
     def width(self) -> int:
         return len(self.factor) + (len(self.ramps.sources) if self.ramps else 0)
 
+    @property
+    def sources(self) -> Array:
+        """The encoder's feature that each scaled one follows."""
+        own = np.arange(len(self.factor))
+        return np.append(own, self.ramps.sources) if self.ramps else own
+
     def weighted(self, weights: Array) -> Scaler:
         """The scaler whose features are these ones times the weights."""
         own, added = np.split(weights, [len(self.factor)])

@@ -129,6 +129,12 @@ class DecisionFunction:
         scores: Array = (combined + self.bias[:, None].astype(float if self.decision == "value" else combined.dtype)).T
         return scores
 
+    def completed(self, sums: Array, X: Matrix) -> Array:
+        """Scores from the weighted features and the bias: with the trend, the link and the floor."""
+        scores = sums if self.trend is None else sums + X @ self.trend
+        scores = np.exp(scores) if self.logarithmic else scores
+        return scores if self.least is None else np.maximum(scores, self.least)
+
     def primal_weights(self) -> Array:
         """Theta, for a model with the linear kernel: the weighted sum of its support vectors."""
         assert self.centres is not None
@@ -146,12 +152,8 @@ class DecisionFunction:
         return [slice(start, stop) for start, stop in pairwise([0, *np.cumsum(sizes).tolist()])]
 
     def _scores(self, X: Matrix, measure: Products | None, exactly: bool = False) -> Array:
-        if self.trend is None or self.centres is None:
-            scores = self._sums(X, measure, exactly)
-        else:
-            scores = self._sums(X[:, : self.centres.shape[1]], measure, exactly) + X @ self.trend
-        scores = np.exp(scores) if self.logarithmic else scores
-        return scores if self.least is None else np.maximum(scores, self.least)
+        own = X if self.trend is None or self.centres is None else X[:, : self.centres.shape[1]]
+        return self.completed(self._sums(own, measure, exactly), X)
 
     def _sums(self, X: Matrix, measure: Products | None, exactly: bool) -> Array:
         if measure is None:

@@ -189,7 +189,7 @@ class Laplace(Decaying):
     is_euclidean = True
 
     def finish(self, measured: Array) -> Array:
-        return super().finish(np.sqrt(np.maximum(measured, 0, out=measured), out=measured))
+        return super().finish(np.sqrt(measured.clip(0, np.inf, out=measured), out=measured))
 
     def finish_with_slopes(self, measured: Array) -> tuple[Array, Array]:
         distances = np.sqrt(np.abs(measured, out=measured), out=measured)

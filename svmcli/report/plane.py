@@ -55,12 +55,11 @@ def plane_of(evidence: Evidence) -> Plane:
 def _exact(evidence: Evidence, rows: Array) -> Plane:
     model, n, generator = evidence.model, len(evidence.model.encoder.indices), np.random.default_rng(0)
     points, support, centres = dense(evidence.X[rows])[:, :n], None, model.function.centres
+    can_be_undone = not model.scaler.unit_rows and model.scaler.bend is None
     first, second, *_ = [*map(evidence.feature, model.encoder.feature_names()[:n]), ""]
     if n == 1:
         points = np.column_stack([points, generator.random(len(points))])
-    elif centres is not None and not (
-        model.summary.landmarks or model.scaler.unit_rows or model.scaler.bend is not None
-    ):
+    elif centres is not None and not model.summary.landmarks and can_be_undone:
         support = generator.permutation(unscaled(model.scaler, dense(centres))[:, :2])
     side = min(max(math.isqrt(rows_within(1, model, evidence.X)), COARSEST_GRID), FINEST_GRID)
     grid = _grid(points if support is None else np.vstack([points, support]), side)

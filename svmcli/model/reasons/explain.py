@@ -21,6 +21,7 @@ from svmcli.model.model import Model
 from svmcli.model.predict import answer
 from svmcli.model.reasons.importance import MANY_INDICES, shares
 from svmcli.model.reasons.probe import Columns, blanked, standing
+from svmcli.model.reasons.shortcut import Shortcut
 from svmcli.model.reasons.usual import usual_rows
 
 # Each of these costs a row one more answer.
@@ -28,14 +29,6 @@ USUAL_VALUES = 6  # that stand for a column
 MOST_COLUMNS = 100  # the most important, of a wider table
 MOST_PIECES = 300  # of a row's words or indices
 _ROWS_AT_ONCE = 2048
-
-
-class UsualValues(NamedTuple):
-    """For each of a column's usual values: a usual row that holds it, and the share of rows that it stands for."""
-
-    column: int
-    donors: Array
-    weights: Array
 
 
 class _Piece(NamedTuple):
@@ -81,29 +74,30 @@ class Explainer:
         for cause in order[is_leading & (sizes[order] > 0)].tolist():
             row = int(row_of[cause])
             if cause < of_cells.size:
-                words = self._cell_words(block, row, self._usual[cause % of_cells.shape[1]].column)
+                words = self._cell_words(block, row, self._tried[cause % of_cells.shape[1]])
             else:
                 words = pieces[cause - of_cells.size].words
             reasons[row].append(safe(f"{words} ({self._direction(answers[row], float(effects[cause]))})"))
         return reasons
 
     def _cell_effects(self, X: Matrix, answers: Array, before: Array) -> Array:
-        """Shaped (rows, columns in `_usual`)."""
-        if not self._usual:
+        """Shaped (rows, columns in `_tried`)."""
+        if not len(self._tried):
             return np.zeros((X.shape[0], 0))
-        place = np.repeat(np.arange(len(self._usual)), [len(usual.donors) for usual in self._usual])
-        columns = np.array([usual.column for usual in self._usual])[place]
-        donors, weights = (np.concatenate(part) for part in list(zip(*self._usual, strict=True))[1:])
+        columns, donors, weights = self._values
         cells, given = (self.columns.fingerprints(rows)[:, columns] for rows in (X, self._rows[donors]))
-        row, value = np.nonzero(dense(cells) != given.diagonal())
+        differs = dense(cells) != given.diagonal()
+        moves = np.zeros(differs.shape)
+        if self._shortcut and len(quick := np.flatnonzero(self._shortcut.serves(X))):
+            moves[quick] = self._shortcut.moves(X[quick], answers[quick], differs[quick])
+            differs[quick] = False
+        row, value = np.nonzero(differs)
 
         def changed(run: slice) -> Matrix:
             return self.columns.swapped(X[row[run]], self._rows[donors[value[run]]], columns[value[run]])
 
-        effects = np.zeros((X.shape[0], len(self._usual)))
-        moves = before[row] - standing(self.model, X, changed, answers[row])
-        np.add.at(effects, (row, place[value]), weights[value] * moves)
-        return effects
+        moves[row, value] = before[row] - standing(self.model, X, changed, answers[row])
+        return np.add.reduceat(moves * weights, columns.searchsorted(np.unique(columns)), axis=1)
 
     def _pieces(self, block: Block) -> Iterator[_Piece]:
         for number in self._texts:
@@ -140,20 +134,26 @@ class Explainer:
         return shares(self.model, None, self.columns)
 
     @cached_property
-    def _usual(self) -> list[UsualValues]:
+    def _tried(self) -> Array:
+        """The columns whose cells are compared with usual values."""
         chosen = np.setdiff1d(np.arange(0 if self._by_absence else len(self.columns.names)), self._texts)
         if len(chosen) > MOST_COLUMNS:
-            chosen = np.sort(chosen[np.argsort(-self._shares[chosen], kind="stable")[:MOST_COLUMNS]])
-        return usual_values(self.columns, self._rows, chosen) if len(chosen) else []
+            return np.sort(chosen[np.argsort(-self._shares[chosen], kind="stable")[:MOST_COLUMNS]])
+        return chosen
 
+    @cached_property
+    def _values(self) -> tuple[Array, ...]:
+        """For each usual value: its column, a usual row that holds it, and the share of rows that it stands for."""
+        prints, found = dense(self.columns.fingerprints(self._rows)[:, self._tried]), []
+        for column, cells in zip(self._tried, prints.T, strict=True):
+            rows = np.argsort(cells, kind="stable")
+            if len(np.unique(cells)) > USUAL_VALUES:  # evenly spaced quantiles stand for them
+                rows = rows[((np.arange(USUAL_VALUES) + 0.5) * len(rows) / USUAL_VALUES).astype(int)]
+            _, first, counts = np.unique(cells[rows], return_index=True, return_counts=True)
+            found.append((np.full(len(first), column), rows[first], counts / len(rows)))
+        return tuple(map(np.concatenate, zip(*found, strict=True)))
 
-def usual_values(columns: Columns, X: Matrix, chosen: Array, most: int = USUAL_VALUES) -> list[UsualValues]:
-    """All of a column's values where they are few, and otherwise evenly spaced quantiles. They come in order."""
-    prints, found = columns.fingerprints(X)[:, chosen], []
-    for column, cells in zip(chosen.tolist(), dense(prints).T, strict=True):
-        rows = np.argsort(cells, kind="stable")
-        if len(np.unique(cells)) > most:
-            rows = rows[((np.arange(most) + 0.5) * len(rows) / most).astype(int)]
-        _, first, counts = np.unique(cells[rows], return_index=True, return_counts=True)
-        found.append(UsualValues(column, rows[first], counts / len(rows)))
-    return found
+    @cached_property
+    def _shortcut(self) -> Shortcut | None:
+        columns, donors, _ = self._values
+        return Shortcut(self.model, self.columns, self._rows, donors, columns) if Shortcut.suits(self.model) else None

@@ -53,21 +53,25 @@ def blanked(X: Matrix, features: Sequence[Array]) -> Matrix:
     return X
 
 
-def standing(model: Model, X: Matrix, changed: Callable[[slice], Matrix], answers: Array) -> Array:
-    """For each changed row of X, how far its class in `answers` leads the best other, or else the amount answered."""
+def lead(model: Model, class_scores: Array, answers: Array) -> Array:
+    """How far each row's class in `answers` leads the best other, or in regression, the amount answered."""
+    if not model.task.has_classes:
+        return class_scores[:, 0]
+    own, rivals = (np.arange(len(answers)), answers), class_scores.copy()
+    rivals[own] = -np.inf
+    return np.asarray(class_scores[own] - rivals.max(axis=1))
 
-    def lead(run: slice) -> Array:
-        found = answer(model, changed(run), detailed=True)
-        if not model.task.has_classes:
-            return found.predicted
-        assert found.class_scores is not None
-        own = np.arange(len(found.predicted)), answers[run]
-        rivals = found.class_scores.copy()
-        rivals[own] = -np.inf
-        return np.asarray(found.class_scores[own] - rivals.max(axis=1))
+
+def standing(model: Model, X: Matrix, changed: Callable[[slice], Matrix], answers: Array) -> Array:
+    """The lead of each answer, in rows like X's that `changed` makes a run at a time."""
+
+    def leads(run: slice) -> Array:
+        class_scores = answer(model, changed(run), detailed=True).class_scores
+        assert class_scores is not None
+        return lead(model, class_scores, answers[run])
 
     size = min(_VALUES_AT_ONCE // int(_values_in_a_row(X) + len(model.function.bias)), 2048)
-    return np.concatenate([np.zeros(0), *parallel_map(lead, spans(len(answers), max(size, 16)))])
+    return np.concatenate([np.zeros(0), *parallel_map(leads, spans(len(answers), max(size, 16)))])
 
 
 def rows_within(seconds: float, model: Model, X: Matrix) -> int:

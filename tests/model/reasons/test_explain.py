@@ -106,3 +106,29 @@ def test_users_text_stays_text_and_empty_rows_keep_their_place(svmcli, write):
     done = svmcli("predict", "odd.model", write("new.csv", "=cmd|x,n / @a\x1b[2J,1 / , / ,3"), "--explain", 1)
 
     assert done.column("reason_1") == ["'=cmd|x = @a\\x1b[2J (towards yes)", "", "'=cmd|x is empty (towards yes)"]
+
+
+@pytest.mark.parametrize("flags", ["", "-C 30 --sigma 3", "--landmarks 40"])
+def test_effects_are_those_of_predicting_the_changed_rows(svmcli, tmp_path, flags):
+    """With few values in each column, and few rows, the usual values are exactly those of training."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"a": random.integers(5, size=400), "b": random.choice(list("pqr"), 400)})
+    table["c"] = random.choice([0.5, 1.5, 7], 400)
+    table["y"] = np.exp(table.a * (table.b == "p") / 2 + table.c / 4 + random.normal(size=400) / 3)
+    table.to_csv(tmp_path / "data.csv", index=False)
+    svmcli("train", "data.csv", "--task", "regress", *flags.split())
+    rows = pd.DataFrame({"a": [4, 1.5, 2e5], "b": ["p", "q", "p"], "c": [1.0, 7.0, 6.0]})
+
+    def predict(frame, *flags):
+        return svmcli("predict", "data.model", "-", *flags, stdin=frame.to_csv(index=False))
+
+    done = predict(rows, "--explain", 3)
+
+    for name in rows:
+        shares = table[name].value_counts(normalize=True)
+        others = np.array(predict(pd.concat(rows.assign(**{name: value}) for value in shares.index)).column(), float)
+        expected = np.array(done.column(), float) - shares.to_numpy() @ others.reshape(-1, len(rows))
+        for row, effect in zip(reasons(done), expected, strict=True):
+            found = re.search(rf"\b{name} = \S+ \((\w+) y by (\S+)\)", " ".join(row))
+            told = {"raises": 1, "lowers": -1}[found[1]] * float(found[2]) if found else 0
+            assert told == pytest.approx(effect, rel=0.006, abs=0.002)
