@@ -1,9 +1,13 @@
-"""Least squares with a landmark at every row: `(K + ridge) alpha + bias = y`, by conjugate gradients."""
+"""Least squares with a landmark at every row: `(K + ridge) alpha + bias = y`.
+
+LIBSVM solves it, as a regression with an epsilon of 0. Trials, and fits that it would be slow on, solve the system.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,9 +16,11 @@ from svmcli.core.errors import SvmcliError
 from svmcli.core.machine import size_in_words
 from svmcli.core.threads import parallel_map, stop_if_cancelled
 from svmcli.model.kernels import Kernel
+from svmcli.model.tasks import REGRESS
 from svmcli.solvers import positive_definite
-from svmcli.solvers.dual import ridge
+from svmcli.solvers.dual import ridge, solve_nodes
 from svmcli.solvers.least_squares import LeastSquares
+from svmcli.solvers.native.nodes import Gram
 from svmcli.solvers.problem import Examples, Fit, Problem, Setting
 
 STRIP_ROWS = 128  # a strip is used twice, and stays in the cache meanwhile
@@ -25,6 +31,9 @@ ALLOWED_ERROR = 0.5  # in a float32 similarity, as a share of the ridge
 BIAS_FEATURE = 100.0  # a constant so large that its weight is as good as free
 # With fewer rows than this for each output, a factorisation is quicker than the steps.
 DIRECT_ROWS_PER_OUTPUT = 40
+# LIBSVM takes half a second for this many similarities times outputs, several times what the system takes. Its steps
+# grow in proportion once the ridge is under this share of a row's similarity to itself.
+MOST_LIBSVM_WORK, EASY_RIDGE = 1e7, 0.01
 
 
 def bytes_for(rows: int) -> int:
@@ -63,6 +72,16 @@ class _Gram:
             product[: run.start] += (V[run].T @ strip[:, : run.start]).T
         return product
 
+    def for_libsvm(self, T: Array, diagonal: Array) -> Gram:
+        """With the trend's products and the ridge added."""
+        gram = Gram(len(T))
+        for run, strip in zip(self._runs, self._strips, strict=True):
+            tile = strip + T[run] @ T[: run.stop].T if T.size else strip
+            gram.write(0, run.start, tile.T)
+            gram.write(run.start, 0, tile)
+        gram.add_to_diagonal(diagonal)
+        return gram
+
     def columns(self, chosen: Array) -> Array:
         """`chosen` is sorted."""
         columns = np.empty((self._runs[-1].stop, len(chosen)))
@@ -89,6 +108,9 @@ def _fit(examples: Examples, setting: Setting, problem: Problem, share_of_ridge:
     X, T, Y = system.kernel_features(data.X), system.trend_features(data.X), system.targets(data)
     diagonal = ridge(setting.C, system.weights(data))[:, None]
     gram = _Gram(setting.kernel, X, share_of_ridge * float(diagonal.min()), problem.memory * problem.sharers)
+    if _suits_libsvm(setting, problem, T, Y, diagonal):
+        alpha, bias, converged = _by_libsvm(gram.for_libsvm(T, diagonal[:, 0]), Y, problem)
+        return Fit(system.function(X, alpha, T.T @ alpha, bias), converged, support_vectors=len(data), library="libsvm")
     T = np.column_stack([T, np.full(len(T), BIAS_FEATURE)])
     if len(data) <= max(DIRECT_ROWS_PER_OUTPUT * Y.shape[1], 2 * GUIDE_ROWS):
         A = gram.columns(np.arange(len(data))) + T @ T.T
@@ -102,7 +124,26 @@ def _fit(examples: Examples, setting: Setting, problem: Problem, share_of_ridge:
         )
     linear = T.T @ alpha
     function = system.function(X, alpha, linear[:-1], BIAS_FEATURE * linear[-1])
-    return Fit(function, converged, support_vectors=len(data), solved_by=solved_by)
+    return Fit(function, converged, support_vectors=len(data), solved_by=f"{solved_by}, as LIBSVM would be slow")
+
+
+def _suits_libsvm(setting: Setting, problem: Problem, T: Array, Y: Array, diagonal: Array) -> bool:
+    hardness = max(EASY_RIDGE * (1 + np.square(T).sum(axis=1).mean()) / diagonal.min(), 1)
+    is_quick = setting.kernel.is_bounded and len(Y) * Y.size * hardness <= MOST_LIBSVM_WORK
+    return bool(is_quick and not problem.rough and 2 * Gram.bytes_for(len(Y)) < problem.memory)
+
+
+def _by_libsvm(gram: Gram, Y: Array, problem: Problem) -> tuple[Array, Array, bool]:
+    """The weights, the biases, and whether all converged."""
+    unit = float(Y.std()) or 1.0
+    squared = replace(
+        problem, task=REGRESS, loss="squared-hinge", epsilon=0.0, tolerance=problem.tolerance or TOLERANCE
+    )
+    solutions = parallel_map(lambda y: solve_nodes(gram.nodes, y / unit, None, 1.0, squared, problem.memory // 4), Y.T)
+    alpha = np.zeros(Y.shape)
+    for column, solution in zip(alpha.T, solutions, strict=True):
+        column[solution.support] = unit * solution.weights[:, 0]
+    return alpha, unit * np.concatenate([each.bias for each in solutions]), all(each.converged for each in solutions)
 
 
 def _preconditioner(gram: _Gram, T: Array, diagonal: Array) -> Callable[[Array], Array]:

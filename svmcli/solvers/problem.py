@@ -168,3 +168,4 @@ class Fit:
     support_vectors: int | None = None
     effort: float = 0.0  # LIBSVM's steps for each row
     solved_by: str | None = None  # where the route's library did not do all the work
+    library: str | None = None  # where it is not the plan's

@@ -41,7 +41,7 @@ def summarise(
         examples=data.rows,
         features=data.encoder.n,
         route=plan.route.route,
-        solver=plan.library,
+        solver=fit.library or plan.library,
         solved_by=fit.solved_by,
         kernel=plan.kernel.name if plan.kernel else None,
         loss=plan.route.loss_name(task, plan.loss),
