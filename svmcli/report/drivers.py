@@ -102,7 +102,8 @@ def _values(evidence: Evidence, columns: Columns, number: int) -> dict[int, str]
         if isinstance(column, Boolean | Date):
             return date_text(cell[0] * DAY) if isinstance(column, Date) else "yes" if cell[0] else "no"
         place = "low" if row == rows[0] else "high" if row == rows[-1] else "middle"
-        return f"{place} ({amount(cell[0])})" if len(firsts) > 2 else amount(cell[0])
+        value = f"{cell[0]:z.4g}" if abs(cell[0]) < 9999 else amount(cell[0])  # so that a year gets no comma
+        return f"{place} ({value})" if len(firsts) > 2 else value
 
     return {
         row: words(row, cell) for row, cell in zip(rows.tolist(), dense(evidence.X[rows][:, features]), strict=True)

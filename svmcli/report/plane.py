@@ -129,9 +129,11 @@ def _margins(evidence: Evidence, rows: Array, scores: Array) -> Array:
 
 
 def _numbers(evidence: Evidence, rows: Array) -> Matrix:
-    """Characters are not numbers, but a text's similarities to a few others are."""
-    scaled = evidence.model.scaler.apply(evidence.X[rows])
-    return evidence.model.function.kernel.matrix(scaled, scaled[:100]) if evidence.model.encoder.sequence else scaled
+    """The features that the kernel sees. Characters are not numbers, but a text's similarities to a few others are."""
+    function, scaled = evidence.model.function, evidence.model.scaler.apply(evidence.X[rows])
+    if evidence.model.encoder.sequence:
+        return function.kernel.matrix(scaled, scaled[:100])
+    return scaled if function.centres is None else scaled[:, : function.centres.shape[1]]
 
 
 def _components(X: Matrix, count: int) -> Array:

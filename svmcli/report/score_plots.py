@@ -16,6 +16,7 @@ MOST_POINTS = 3000
 LOSSES = {
     "hinge": lambda margin: np.maximum(1 - margin, 0),
     "squared-hinge": lambda margin: np.maximum(1 - margin, 0) ** 2,
+    "squared": lambda margin: (1 - margin) ** 2,
     "logistic": lambda margin: np.logaddexp(0, -margin),
 }
 

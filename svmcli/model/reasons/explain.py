@@ -20,7 +20,7 @@ from svmcli.io.numerals import number_text
 from svmcli.model.model import Model
 from svmcli.model.predict import answer
 from svmcli.model.reasons.importance import MANY_INDICES, shares
-from svmcli.model.reasons.probe import Columns, blanked, standing
+from svmcli.model.reasons.probe import Columns, blanked, lead, standing
 from svmcli.model.reasons.shortcut import Shortcut
 from svmcli.model.reasons.usual import usual_rows
 
@@ -55,8 +55,9 @@ class Explainer:
 
     def _reasons(self, block: Block, count: int) -> list[list[str]]:
         X, model = block.X, self.model
-        answers = answer(model, X, detailed=False).predicted
-        before = standing(model, X, lambda run: X[run], answers)
+        found = answer(model, X, detailed=True)
+        assert found.class_scores is not None
+        answers, before = found.predicted, lead(model, found.class_scores, found.predicted)
         pieces = list(self._pieces(block))
         of_piece, features = np.array([piece.row for piece in pieces], int), [piece.features for piece in pieces]
         without = standing(model, X, lambda run: blanked(X[of_piece[run]], features[run]), answers[of_piece])
