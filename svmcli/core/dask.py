@@ -88,7 +88,7 @@ class Cluster(Workers):
 
         return self.surviving_losses(attempt)
 
-    def place(self, make_pieces: Callable[[], Iterable[Any]]) -> Parts:
+    def place(self, make_pieces: Callable[[], Iterable[Any]], fits_here: bool = True) -> Parts:
         return _PlacedParts(self, make_pieces)
 
     def place_small(self, pieces: Sequence[Deferred]) -> Parts:

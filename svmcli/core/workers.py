@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
+from itertools import islice
 from typing import Any
 
-from svmcli.core.dataset import spans
 from svmcli.core.threads import job_count, parallel_map
 
 
@@ -30,15 +30,29 @@ class Parts:
     def __init__(self, pieces: Iterable[Any]) -> None:
         self.pieces = list(pieces)
 
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.pieces)
+
     def total(self, function: Callable[[Any, Any], Any], argument: Any) -> Any:
         """The sum of `function(argument, piece)`, added in order and a few at a time, to bound memory."""
 
         def term_of(piece: Any) -> Any:
             return function(argument, piece.get() if isinstance(piece, Deferred) else piece)
 
-        waves = (self.pieces[run] for run in spans(len(self.pieces), 2 * job_count()))
+        pieces = iter(self)
+        waves = iter(lambda: list(islice(pieces, 2 * job_count())), [])
         terms = (term for wave in waves for term in parallel_map(term_of, wave))
         return reduce(operator.iadd, terms)
+
+
+class StreamedParts(Parts):
+    """Pieces that are made anew for each pass, and never all held."""
+
+    def __init__(self, make_pieces: Callable[[], Iterable[Any]]) -> None:
+        self._make_pieces = make_pieces
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._make_pieces())
 
 
 class Workers:
@@ -46,9 +60,9 @@ class Workers:
         """`function(shared, item)` for each item, in order. `shared` goes to each worker once."""
         return parallel_map(lambda item: function(shared, item), items)
 
-    def place(self, make_pieces: Callable[[], Iterable[Any]]) -> Parts:
-        """`make_pieces` may be called again, to replace pieces that were lost."""
-        return Parts(make_pieces())
+    def place(self, make_pieces: Callable[[], Iterable[Any]], fits_here: bool = True) -> Parts:
+        """`make_pieces` may be called again, for pieces that were lost, or that this machine has no room to keep."""
+        return Parts(make_pieces()) if fits_here else StreamedParts(make_pieces)
 
     def place_small(self, pieces: Sequence[Deferred]) -> Parts:
         """As `place`, for pieces that can all be held here and sent together."""

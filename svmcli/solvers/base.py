@@ -85,6 +85,11 @@ class Solver(ABC):
     def cost(cls, size: Size, options: TrainOptions, loss: str, multiclass: str) -> Cost: ...
 
     @classmethod
+    def can_stream(cls, task: Task, loss: str, options: TrainOptions) -> bool:
+        """Whether it can fit rows that do not fit in memory."""
+        return cls.streams
+
+    @classmethod
     def loss_name(cls, task: Task, loss: str) -> str | None:
         return task.losses.get(loss)
 

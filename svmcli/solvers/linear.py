@@ -11,6 +11,7 @@ from svmcli.core.dataset import Array, Dataset, Matrix, is_sparse
 from svmcli.core.options import TrainOptions
 from svmcli.model.kernels import Kernel, Linear
 from svmcli.model.tasks import Task
+from svmcli.solvers import streaming
 from svmcli.solvers.base import Cost, Size, Solver
 from svmcli.solvers.kernel_svm import KernelSVM
 from svmcli.solvers.losses import loss, slope_and_curvature
@@ -58,6 +59,10 @@ class LinearSVM(Solver):
                 problem.decision_function(weights, bias), all(s.converged for s in solutions), solved_by=solved_by
             )
         bias = bias - self._origin @ weights
+        if rows is None and self.examples.blocks:
+            theta, total, converged = streaming.minimise(self.examples, problem, setting.C, np.vstack([weights, bias]))
+            solved_by = "LIBLINEAR on a sample, then L-BFGS passes over all the rows"
+            return Fit(problem.decision_function(theta[:-1], theta[-1]), converged, total, solved_by=solved_by)
         objective = (
             None if problem.rough else _objective(self.examples.take(rows).sample, weights, bias, setting.C, problem)
         )
@@ -97,6 +102,11 @@ class LinearSVM(Solver):
     def library(cls, task: Task, loss: str) -> str:
         """No LIBLINEAR solver has the plain hinge with a free bias."""
         return "libsvm" if loss == "hinge" and task.is_supervised else "liblinear"
+
+    @classmethod
+    def can_stream(cls, task: Task, loss: str, options: TrainOptions) -> bool:
+        """The passes need a smooth objective."""
+        return task.is_supervised and loss != "hinge" and not options.given("penalty")
 
     @classmethod
     def takes(cls, kernel: type[Kernel]) -> bool:

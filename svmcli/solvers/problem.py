@@ -125,6 +125,7 @@ class Examples:
     # The same rows as `blocks`, where the workers can read them: by the number of each part's first row.
     readers: Mapping[int, Callable[[], Dataset]] = field(default_factory=dict)
     trend: Trend | None = None
+    fits_in_memory: bool = True
 
     @staticmethod
     def of(data: Dataset) -> Examples:
@@ -140,7 +141,9 @@ class Examples:
         if self.readers:
             return self.workers.place_small([Deferred(partial(_read_piece, piece, *at)) for at in self.readers.items()])
         blocks = self.blocks or (lambda: [self.sample])
-        return self.workers.place(lambda: (piece(run, start=i * rows) for i, run in enumerate(rechunk(blocks(), rows))))
+        return self.workers.place(
+            lambda: (piece(run, start=i * rows) for i, run in enumerate(rechunk(blocks(), rows))), self.fits_in_memory
+        )
 
     def total(self, function: Callable[[Any, Dataset], Array], argument: Any, rows: int) -> Array:
         """The sum of `function(argument, data)` over one pass, which keeps no rows."""

@@ -48,7 +48,7 @@ def advise_on_data(experiment: Experiment) -> dict[str, Any]:
     return (
         {"examples": data.rows, "features": data.encoder.n}
         | plan.as_json()
-        | _cost(plan, options, size, bytes_for_rows(data, plan, statistics))
+        | _cost(plan, options, size, bytes_for_rows(data, plan, statistics, options))
         | {
             "target": data.encoder.target,
             "classes": list(data.labels.names) if classifying else None,

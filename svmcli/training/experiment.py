@@ -34,8 +34,10 @@ from svmcli.training.scoring import Scoring
 from svmcli.training.shapes import Shapes
 from svmcli.training.splits import File
 
-# A solver that streams is tuned on this many rows.
-SAMPLE_ROWS = 60_000
+# A solver that streams is tuned on this many rows, or on fewer if they are very wide.
+SAMPLE_ROWS, LEAST_SAMPLE_ROWS = 60_000, 5_000
+# Rows that would take more than this, or than --memory, are streamed if they can be.
+MOST_HELD_BYTES = 2**30
 DEFAULT_NU = 0.05
 
 
@@ -115,9 +117,11 @@ class Experiment:
         if len(self.sample) == self.data.rows:
             return Examples(scaled(self.sample), self.data.rows, None, workers, trend=trend)
         readers = {start: partial(_read, read, scaled) for start, read in self.data.readers().items()}
-        return Examples(
-            scaled(self.sample), self.data.rows, lambda: map(scaled, self.data.blocks()), workers, readers, trend
+        blocks, fits = (
+            lambda: map(scaled, self.data.blocks()),
+            _share_held(self.data, self.plan, self.statistics, self.options) == 1,
         )
+        return Examples(scaled(self.sample), self.data.rows, blocks, workers, readers, trend, fits)
 
     def under(self, options: TrainOptions) -> Experiment:
         """The same rows, folds and question, for another model."""
@@ -149,8 +153,8 @@ def prepare(
     options, statistics = request.options, data.statistics()
     plan = plan_for(data, task, options)
     if most_rows is None:
+        most_rows = rows_held(data, plan, statistics, options)
         _check_memory(data, plan, statistics, options)
-        most_rows = SAMPLE_ROWS if plan.route.streams else data.rows
     rows, sample = _sample(data, options, most_rows) if data.rows > most_rows else (slice(None), data.load())
     positive, normal = _positive(data, task, options), None
     if not task.is_supervised:
@@ -225,8 +229,27 @@ def _validation(request: Request, data: TrainingData, task: Task, normal: int | 
     return rows
 
 
-def bytes_for_rows(data: TrainingData, plan: Plan, statistics: Statistics) -> float:
-    """The rows as read and as scaled, and LIBLINEAR's own copies of them."""
+def rows_held(data: TrainingData, plan: Plan, statistics: Statistics, options: TrainOptions) -> int:
+    """How many rows are tuned on. The final fit streams any others."""
+    share = _share_held(data, plan, statistics, options)
+    if plan.route.streams or share < 1:
+        return min(SAMPLE_ROWS, max(int(share * data.rows), LEAST_SAMPLE_ROWS))
+    return data.rows
+
+
+def bytes_for_rows(data: TrainingData, plan: Plan, statistics: Statistics, options: TrainOptions) -> float:
+    share = _share_held(data, plan, statistics, options)
+    return _bytes_if_held(data, plan, statistics) * (min(SAMPLE_ROWS / data.rows, share) if share < 1 else 1)
+
+
+def _share_held(data: TrainingData, plan: Plan, statistics: Statistics, options: TrainOptions) -> float:
+    if not plan.route.can_stream(plan.task, plan.loss, options):
+        return 1
+    return min(min(MOST_HELD_BYTES, options.memory_budget) / (_bytes_if_held(data, plan, statistics) + 1), 1)
+
+
+def _bytes_if_held(data: TrainingData, plan: Plan, statistics: Statistics) -> float:
+    """The rows as read and as scaled, and the solver's own copies of them."""
     dense_bytes = 8.0 * data.rows * data.encoder.width
     sparse_bytes = 12.0 * float(statistics.filled.sum())
     size = sparse_bytes if data.encoder.sparse_input or 4 * sparse_bytes < dense_bytes else dense_bytes
@@ -234,12 +257,10 @@ def bytes_for_rows(data: TrainingData, plan: Plan, statistics: Statistics) -> fl
 
 
 def _check_memory(data: TrainingData, plan: Plan, statistics: Statistics, options: TrainOptions) -> None:
-    needed, advice = bytes_for_rows(data, plan, statistics), "--route landmarks, which keeps one copy of the rows"
-    if plan.route.streams:
-        needed = 0 if options.cluster else needed
-        advice = "--cluster, which shares the rows among workers"
-        if (matrices := 64.0 * min(options.landmarks or 0, data.rows) ** 2) > needed:
-            needed, advice = needed + matrices, "fewer --landmarks"
+    needed = bytes_for_rows(data, plan, statistics, options)
+    advice = "a model that streams its rows: --route landmarks, or --route linear with no --loss or --penalty"
+    if (matrices := 64.0 * min(options.landmarks or 0, data.rows) ** 2) > needed:
+        needed, advice = needed + matrices, "fewer --landmarks"
     if needed > available_memory():
         raise SvmcliError(
             f"Training on {data.name} by the {plan.route.route} route needs about {size_in_words(needed)}, "
