@@ -15,7 +15,7 @@ from svmcli.training.plan import Plan
 
 C_STEPS = range(-6, 11)  # half-decades around the natural unit of C
 PRICE_OF_C = 0.005  # for each half-decade above the unit: large C is slow and unsteady
-PRICE_OF_LOGARITHM = 0.03  # it makes a model harder to read, and svm-scale cannot repeat it
+PRICE_OF_LOGARITHM = 0.08  # it makes a model harder to read, and svm-scale cannot repeat it
 
 
 class Point(NamedTuple):

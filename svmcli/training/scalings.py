@@ -73,8 +73,7 @@ def _scaling_methods(
         methods.append("range")
     if sparse and plan.kernel and kernel.is_linear and positive:
         methods.append("tfidf")
-    # Dense LIBSVM-format data keeps to what svm-scale can repeat.
-    elif heavy_tails(statistics, unscaled).any() and (sparse or not data.encoder.index_map):
+    elif heavy_tails(statistics, unscaled).any():
         methods.append("log")
     # Features in one unit, such as pixels or word weights, often do best as they are.
     if len(ranges) and not unscaled.any() and ranges.max() < 10 * np.median(ranges):
