@@ -153,12 +153,13 @@ class Model:
 
         def work(listener: Listener) -> Array:
             blocks = read_new(data, inner.encoder, inner.labels, request.read, listener, with_empty_rows=True)
-            return np.concatenate(
-                [
-                    block.blanked(pick(block.X, predicting.answer(inner, block.X, detailed=detailed)), blank)
-                    for block in blocks
-                ]
-            )
+            picked, far = [], 0
+            for block in blocks:
+                answers = predicting.answer(inner, block.X, detailed=detailed, count_far=True)
+                picked.append(block.blanked(pick(block.X, answers), blank))
+                far += answers.far
+            predicting.warn_of_far_rows(far, listener)
+            return np.concatenate(picked)
 
         return _run(work, request.options.jobs, stacklevel=4)
 

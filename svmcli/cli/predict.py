@@ -89,7 +89,7 @@ def predict(
         with_empty_rows=True,
         with_cells=bool(explain),
     )
-    rows, explainer = 0, None
+    rows, far, explainer = 0, 0, None
     if explain:
         from svmcli.model.reasons.explain import Explainer
 
@@ -118,9 +118,10 @@ def predict(
                 # A kept column gives way, so that scripts always find the answer under its own name.
                 names = [f"{kept}_input" if kept in columns else kept for kept in block.kept] + list(columns)
                 write(names, [*block.kept.values(), *columns.values()])
-            rows += len(answers.predicted)
+            rows, far = rows + len(answers.predicted), far + answers.far
             if output != "-":
                 console.progress(f"Predicted {rows:,} rows")
+    predicting.warn_of_far_rows(far, console)
     if output != "-":
         console.note(f"Wrote {rows:,} prediction{'s' * (rows != 1)} to {output}.")
 

@@ -104,6 +104,12 @@ class TrainOptions:
         return bool(self.C or self.gamma or self.sigma or self.nu or self.loss == "hinge")
 
     @property
+    def names_model(self) -> bool:
+        """Whether the user has said anything of the model's form, so that no other form competes with it."""
+        names = ("scale", "kernel", "loss", "penalty", "degree", "coef0", "epsilon", "multiclass")
+        return self.fixes_model or any(map(self.given, names))
+
+    @property
     def memory_budget(self) -> int:
         return self.memory if self.cluster and self.memory else machine.memory_budget(self.memory)
 

@@ -21,6 +21,7 @@ MOST_FLOAT32_DOUBT = 0.05
 # Rounding errors add like a random walk; this factor leaves room for the unlucky ones.
 SAFETY = 10
 ROUGH_SIMILARITY = 0.02  # its error at worst: only a row that lies on a centre has so much
+FAR_SIMILARITY = 1e-3
 DECISIONS = ("value", "sign", "one-vs-all", "one-vs-one")
 
 
@@ -89,6 +90,18 @@ class DecisionFunction:
         if len(doubtful):
             answers[doubtful] = self.decide(self.scores(X[doubtful]))
         return answers
+
+    def count_far(self, X: Matrix) -> int:
+        """How many rows resemble no centre, so that their answer rests on the bias alone."""
+        if self._measure is None or not self.kernel.sigma or self.trend is not None:
+            return 0
+        start, embedded = 0, self._measure.embed(X)
+        # Nearly every row is cleared by the first few centres.
+        while embedded.shape[0] and start < len(self.weights):
+            run = slice(start, start := start + min(start + 16, TILE_CENTRES))
+            nearest = self._measure.pairs(embedded, run).min(axis=1)
+            embedded = embedded[np.flatnonzero(self.kernel.finish(nearest) < FAR_SIMILARITY)]
+        return int(embedded.shape[0])
 
     def decide(self, scores: Array) -> Array:
         """Class numbers, or the values themselves for regression."""

@@ -10,6 +10,8 @@ import numpy as np
 
 from svmcli.core.dataset import Array, Matrix
 from svmcli.core.errors import SvmcliError, UsageError
+from svmcli.core.listener import Listener
+from svmcli.core.wording import counted
 from svmcli.core.workers import Workers
 from svmcli.features.new_data import Block
 from svmcli.model.intervals import Intervals
@@ -23,19 +25,30 @@ class Answers:
     predicted: Array
     class_scores: Array | None = None
     probabilities: Array | None = None
+    far: int = 0  # how many answers rest on the bias alone
 
 
-def answer(model: Model, X: Matrix, *, detailed: bool) -> Answers:
+def answer(model: Model, X: Matrix, *, detailed: bool, count_far: bool = False) -> Answers:
     """`X` is encoded but not yet scaled."""
     function, scaled = model.function, model.scaler.apply(X)
+    with np.errstate(over="ignore", invalid="ignore"):  # to a one-class model, a far row is rightly an outlier
+        far = function.count_far(scaled) if count_far and model.task.is_supervised else 0
     if not detailed and model.deciding_costs is None:
-        return Answers(function.answers(scaled))
+        return Answers(function.answers(scaled), far=far)
     scores = function.scores(scaled)
     predicted, class_scores = function.decide(scores), function.class_scores(scores)
     probabilities = model.calibration.probabilities(class_scores, predicted) if model.calibration else None
     if probabilities is not None and model.deciding_costs is not None:
         predicted = (probabilities * model.deciding_costs).argmax(axis=1)
-    return Answers(predicted, class_scores, probabilities)
+    return Answers(predicted, class_scores, probabilities, far)
+
+
+def warn_of_far_rows(count: int, listener: Listener) -> None:
+    if count:
+        listener.warn(
+            f"{counted(count, 'row')} resemble{'s' * (count == 1)} no training row, so the model gives its "
+            "one fallback answer there. Check their values and units, or train on rows like them."
+        )
 
 
 def answer_blocks(
@@ -47,7 +60,7 @@ def answer_blocks(
 
 
 def _answer(shared: tuple[Model, bool], X: Matrix) -> Answers:
-    return answer(shared[0], X, detailed=shared[1])
+    return answer(shared[0], X, detailed=shared[1], count_far=True)
 
 
 def require_probabilities(model: Model) -> None:

@@ -50,7 +50,6 @@ class Solver(ABC):
     round_sizes: ClassVar[tuple[int, ...]]
     most_rows_for_folds: ClassVar[int]
     landmark_counts: ClassVar[tuple[int, ...]] = ()  # those that a search tries
-    ridge_landmarks: ClassVar[int] = 0
 
     def __init__(self, examples: Examples, problem: Problem) -> None:
         self.examples, self.problem = examples, problem

@@ -18,6 +18,7 @@ from svmcli.core.threads import parallel_map, stop_if_cancelled
 from svmcli.model.kernels import Kernel
 from svmcli.model.tasks import REGRESS
 from svmcli.solvers import positive_definite
+from svmcli.solvers.base import Cost, Size
 from svmcli.solvers.dual import ridge, solve_nodes
 from svmcli.solvers.least_squares import LeastSquares
 from svmcli.solvers.native.nodes import Gram
@@ -38,6 +39,12 @@ MOST_LIBSVM_WORK, EASY_RIDGE = 1e7, 0.01
 
 def bytes_for(rows: int) -> int:
     return 2 * rows * (rows + STRIP_ROWS)
+
+
+def cost(size: Size) -> Cost:
+    """The folds take about twice the final fit's time, and two of them may be fitted at once."""
+    fit = 1e-8 * size.m**2 * (1 + size.n / 500 + size.outputs / 50)
+    return Cost(fit, 0.7 + 1.5 * fit, 1.2 * bytes_for(size.m), 1.6 * bytes_for(size.m))
 
 
 class _Gram:

@@ -61,6 +61,8 @@ class KernelSVM(Solver):
 
     @classmethod
     def cost(cls, size: Size, options: TrainOptions, loss: str, multiclass: str) -> Cost:
+        if loss == least_squares.LOSS:
+            return kernel_ridge.cost(size)
         m, n = size.m, size.n
         pairs = size.outputs if multiclass == "one-vs-all" else 1 + size.classes / 25
         # Working sets keep the growth below m squared, until scoring every row takes over.

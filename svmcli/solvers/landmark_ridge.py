@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +11,26 @@ from svmcli.core.dataset import Array, Dataset, Matrix, spans
 from svmcli.model.decision import ROUGH_SIMILARITY
 from svmcli.model.pairwise import Products
 from svmcli.solvers import positive_definite
+from svmcli.solvers.base import Cost, Size
 from svmcli.solvers.least_squares import LeastSquares
 from svmcli.solvers.problem import Examples, Fit, Problem, Setting
 
 PART_ROWS, BLOCK_ROWS = 16_384, 4096
+COUNTS = (500, 1000, 2000, 4000)
+MOST_WORK = 1e12  # rows x landmarks squared: about a quarter of a minute for one core
+BYTES_PER_PAIR = 64  # of landmarks: the sums, their terms and the factor
 ROUNDING = 3e-7  # of the matrix's float32 sums, against its diagonal
+
+
+def cost(size: Size, count: int) -> Cost:
+    per_row = 1.2e-11 * count * (count + 2 * size.n + 2 * size.outputs + 1000)
+    return Cost(per_row * size.m, 1 + 1.5 * per_row * min(size.m, 40_000), 150e6 + BYTES_PER_PAIR * count**2)
+
+
+def counts_for(rows: int, memory: int) -> list[int]:
+    """The numbers of landmarks that are worth a trial."""
+    most = min(rows, math.sqrt(memory / BYTES_PER_PAIR), max(math.sqrt(MOST_WORK / rows), COUNTS[1]))
+    return [count for count in COUNTS if count <= most or count == COUNTS[0]]
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,6 @@ class Nystroem(Solver):
     streams, row_copies = True, 1.5
     round_sizes, most_rows_for_folds = (3000, 12_000, 40_000), 50_000
     landmark_counts = (100, 300, 1000, 2000)
-    ridge_landmarks = 1000
 
     def fit(self, setting: Setting, rows: Array | None = None) -> Fit:
         return _fit(self.examples.take(rows), setting, self.problem)
@@ -56,6 +55,8 @@ class Nystroem(Solver):
 
     @classmethod
     def cost(cls, size: Size, options: TrainOptions, loss: str, multiclass: str) -> Cost:
+        if loss == least_squares.LOSS:
+            return landmark_ridge.cost(size, min(options.landmarks or DEFAULT_COUNT, size.m))
         m, count, width = size.m, min(options.landmarks or DEFAULT_COUNT, size.m), 1 + size.n / 300
         fit = (5e-8 * m * count * width + 2e-9 * count**3) * math.sqrt(size.outputs)
         search = 1.5e-4 * min(m, cls.most_rows_for_folds) * width * size.outputs

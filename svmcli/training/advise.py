@@ -13,6 +13,7 @@ from svmcli.core.threads import job_count
 from svmcli.model.kernels import Linear
 from svmcli.solvers.base import Size
 from svmcli.training import findings
+from svmcli.training.choose import candidates
 from svmcli.training.experiment import Experiment, bytes_for_rows
 from svmcli.training.plan import Plan, make_plan, possible_tasks
 
@@ -42,13 +43,16 @@ def advise_on_data(experiment: Experiment) -> dict[str, Any]:
     found = [*data.findings, *findings.about_scales(data, statistics), findings.about_folds(experiment.folds)]
     if classifying := plan.task.learns_classes:
         found += findings.about_classes(experiment) + findings.rare_classes(data, options.folds)
-    # With no kernel, the solver never sees the zeros.
-    n = statistics.filled.sum() / data.rows if plan.kernel and plan.kernel.is_linear else data.encoder.n
-    size = Size(data.rows, float(n), max(experiment.scoring.classes, 2))
+    learned, plain = candidates(experiment)
+    likely = learned if learned and learned.learns_C else plain
+    if learned:
+        found.append("`train` also learns each column's shape and width, and keeps whichever model scores better.")
+    if likely.plan.route is not plan.route:
+        found.append(likely.plan.reason)
     return (
         {"examples": data.rows, "features": data.encoder.n}
         | plan.as_json()
-        | _cost(plan, options, size, bytes_for_rows(data, plan, statistics, options))
+        | _cost(likely.plan, options, likely.size, bytes_for_rows(data, plan, statistics, options))
         | {
             "target": data.encoder.target,
             "classes": list(data.labels.names) if classifying else None,

@@ -24,6 +24,7 @@ from svmcli.io.mat import validation_variables
 from svmcli.model.kernels import Decaying, Gaussian
 from svmcli.model.tasks import Task
 from svmcli.solvers import least_squares
+from svmcli.solvers.base import Size
 from svmcli.solvers.problem import Examples, Problem
 from svmcli.training.folds import Folds, choose_folds
 from svmcli.training.learned import FINISHING, WHOLE, Learned, Learner
@@ -65,6 +66,13 @@ class Experiment:
     def pool(self) -> Dataset:
         """The rows that a search splits."""
         return self.folds.rows(join([self.sample, self.validation]) if self.validation else self.sample)
+
+    @property
+    def size(self) -> Size:
+        kernel, data = self.plan.kernel, self.data
+        # With no kernel, the solver never sees the zeros.
+        n = self.statistics.filled.sum() / data.rows if kernel and kernel.is_linear else data.encoder.n
+        return Size(data.rows, float(n), max(self.scoring.classes, 2))
 
     def in_order(self, data: Dataset, rows: Array) -> Dataset:
         """For learning a scaling on these `rows` of the pool: `times` are there just if their order matters."""

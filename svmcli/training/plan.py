@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,8 +13,8 @@ from svmcli.features.scaler import LEARNED
 from svmcli.model.kernels import KERNELS, STOCK_KERNELS, Gaussian, Kernel, Laplace, Linear, Polynomial
 from svmcli.model.metrics import metric_named
 from svmcli.model.tasks import TASKS, Task
-from svmcli.solvers import ROUTES, kernel_ridge, least_squares
-from svmcli.solvers.base import Solver
+from svmcli.solvers import ROUTES, least_squares
+from svmcli.solvers.base import Size, Solver
 from svmcli.solvers.kernel_svm import KernelSVM
 from svmcli.solvers.linear import LinearSVM
 from svmcli.solvers.nystroem import Nystroem
@@ -23,21 +24,7 @@ MANY_EXAMPLES = 50_000
 # Past this, the matrix of an exact fit takes most of a gigabyte, and landmarks are about as accurate and far quicker.
 MOST_EXACT_ROWS = 20_000
 ROWS_PER_SHAPE = 20  # the fewest rows, for each column, from which a linear model tries learned shapes
-# With any of these, the user has named a model.
-_OF_THE_MODEL = (
-    "scale",
-    "kernel",
-    "loss",
-    "penalty",
-    "C",
-    "gamma",
-    "sigma",
-    "degree",
-    "coef0",
-    "nu",
-    "epsilon",
-    "multiclass",
-)
+LEAST_ROWS_FOR_LANDMARKS = 3000  # on fewer, they save no time
 AUTO = "auto"
 _KERNEL_NAMES = KERNELS | STOCK_KERNELS
 
@@ -98,7 +85,7 @@ def make_plan(m: int, n: int, task: Task, options: TrainOptions, weighted: bool 
     if route is not advised:
         reason = f"{cause} overrides the rule, which would pick {advised.route}: {reason.partition(':')[0]}."
     is_learned = options.scale == LEARNED and least_squares.LOSS in route.losses and not options.fixes_model
-    if is_learned and not any(map(options.given, _OF_THE_MODEL[1:])):
+    if is_learned and not replace(options, scale=AUTO).names_model:
         options, kernel = replace(options, loss=least_squares.LOSS), Laplace
     kernel = kernel or route.default_kernel
     usual = "hinge" if options.nu and task.is_supervised else "squared-hinge" if weighted else None
@@ -112,7 +99,7 @@ def make_plan(m: int, n: int, task: Task, options: TrainOptions, weighted: bool 
 
 def learned_options(plan: Plan, options: TrainOptions, m: int, encoder: Encoder) -> TrainOptions | None:
     """The model with a learned scaling that competes with the plan's, unless the user has named one."""
-    if any(map(options.given, _OF_THE_MODEL)) or not plan.task.is_supervised or encoder.sequence:
+    if options.names_model or not plan.task.is_supervised or encoder.sequence:
         return None
     learned = replace(options, scale=LEARNED)
     if least_squares.LOSS not in plan.route.losses:
@@ -121,10 +108,18 @@ def learned_options(plan: Plan, options: TrainOptions, m: int, encoder: Encoder)
         return learned if has_room and options.route == AUTO else None
     if encoder.index_map:  # the model of a LIBSVM-format file must suit the stock programs
         return replace(learned, kernel=Gaussian.name)
-    # Two folds may be fitted at once.
-    if plan.route is KernelSVM and (m > MOST_EXACT_ROWS or 2 * kernel_ridge.bytes_for(m) > options.memory_budget):
-        return replace(learned, route=Nystroem.route) if options.route == AUTO else None
     return learned
+
+
+def sooner_options(plan: Plan, options: TrainOptions, size: Size) -> TrainOptions | None:
+    """Landmarks, where the rule's exact fit would be slow or large. Working sets keep the hinge on classes quick."""
+    if options.route != AUTO or plan.route is not KernelSVM or not plan.task.is_supervised:
+        return None
+    cost = plan.route.cost(size, options, plan.loss, plan.multiclass)
+    is_slow = size.m > MOST_EXACT_ROWS and not (plan.task.has_classes and plan.loss == "hinge")
+    is_late = size.m > LEAST_ROWS_FOR_LANDMARKS and cost.fit_seconds > (options.time_limit or math.inf) / 2
+    is_large = plan.loss == least_squares.LOSS and cost.search_bytes > options.memory_budget
+    return replace(options, route=Nystroem.route) if is_slow or is_late or is_large else None
 
 
 def named_kernel(options: TrainOptions) -> type[Kernel] | None:

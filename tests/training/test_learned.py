@@ -152,3 +152,19 @@ def test_export_names_the_option_that_suits_the_stock_programs(svmcli, tmp_path)
 
     fit(tmp_path, *few_useful_columns(200, 0, columns=4), "--kernel", "gaussian")
     svmcli("export", "m", "--to", "libsvm", "-o", "stock")
+
+
+def test_answers_that_rest_on_the_bias_alone_are_counted(svmcli, tmp_path):
+    X = np.random.default_rng(0).uniform(0, 10, (100, 1))
+    fit(tmp_path, X, 3 * X[:, 0], "-C", "10", "--sigma", "0.3")
+    write_csv(tmp_path / "new.csv", np.array([[5.0], [30], [10.2], [-40]]))
+
+    assert any("2 rows resemble no training row" in line for line in warnings(svmcli("predict", "m", "new.csv")))
+    assert not warnings(svmcli("predict", "m", "train.csv"))
+
+
+def test_landmarks_stand_in_where_the_exact_fit_has_no_room_and_advise_says_so(svmcli, tmp_path):
+    summary = fit(tmp_path, *few_useful_columns(1500, 0, columns=4), "--memory", "5M")
+
+    assert summary["route"] == "landmarks" and summary["cv_score"] > 0.9
+    assert summary["reason"] in svmcli("advise", "train.csv", "--memory", "5M", "--json").json["findings"]

@@ -1,0 +1,110 @@
+"""The search of a model whose C and widths are learned. Left to choose are the landmarks, and a target's logarithm."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from svmcli.core.listener import Listener
+from svmcli.core.workers import Workers
+from svmcli.features.scaler import LEARNED
+from svmcli.solvers import landmark_ridge
+from svmcli.solvers.problem import Setting
+from svmcli.training.bootstrap import estimate
+from svmcli.training.cv import CrossValidation
+from svmcli.training.experiment import Experiment
+from svmcli.training.rounds import Round
+from svmcli.training.scoring import CVResult
+from svmcli.training.search import SearchResult, trial_record
+
+# A positive target of this skewness is also fitted as its logarithm, if the usual answer is off by this share.
+SKEWED, ROUGH_ANSWERS = 1.0, 0.15
+# Twice the landmarks take four times as long. They are tried if the last step removed this share of the error,
+# counted from a floor below which little is left to gain.
+LANDMARK_GAIN, ERROR_FLOOR = 0.02, 0.02
+
+
+def judge_learned(
+    experiment: Experiment, round_: Round, workers: Workers, listener: Listener, deadline: float | None
+) -> SearchResult:
+    plan, y, problem, rows = experiment.plan, experiment.data.y, experiment.problem, experiment.data.rows
+    assert plan.kernel
+    listener.progress(f"Learning each column's shape and width on {round_.size:,} rows")
+    is_skewed = not plan.task.has_classes and y.min() >= 0 and np.mean((y - y.mean()) ** 3) > SKEWED * y.std() ** 3
+    if is_skewed:
+        experiment = replace(experiment, problem=replace(problem, least=float(y.min())))
+    setting, *larger = (Setting(LEARNED, plan.kernel(), 1.0, count, relative=True) for count in _counts(experiment))
+    cv = CrossValidation(experiment, round_, workers)
+    cut_short = deadline is not None and _drop_late_folds(cv, setting, rows, deadline)
+    best = cv.cross_validate(setting)
+    tried = [(setting, best)]
+    if is_skewed and not cut_short and y.min() > 0 and _relative_error(best) > ROUGH_ANSWERS:
+        logged = replace(experiment, problem=replace(experiment.problem, logarithmic=True))
+        if _has_less_error(other := CrossValidation(logged, round_, workers), cv, setting):
+            experiment, cv, best = logged, other, other.cross_validate(setting)
+            tried.append((setting, best))
+    for following in larger if best.merit < 1 - ERROR_FLOOR / 2 else ():
+        seconds = 4 * best.seconds * (len(cv.round.splits) + rows / round_.size)
+        if cut_short := cut_short or (deadline is not None and time.time() + seconds > deadline):
+            break
+        listener.progress(f"Trying {following.landmarks:,} landmarks on {round_.size:,} rows")
+        tried.append((following, result := cv.cross_validate(following)))
+        gain = (result.merit - best.merit) / (1 - best.merit + ERROR_FLOOR)
+        if gain > 0:
+            setting, best = following, result
+        if gain < LANDMARK_GAIN:
+            break
+    experiment = replace(experiment, lessons=tuple(cv.lessons(setting)))
+    C, results = float(f"{experiment.learned.C:.3g}"), [result for _, result in tried]
+    return SearchResult(
+        experiment,
+        replace(setting, C=C, relative=False),
+        best,
+        cv.round,
+        estimate(cv, best, results, experiment.options.seed),
+        [trial_record(replace(own, C=C), round_.size, result) for own, result in tried],
+        cut_short=cut_short,
+        tried=results,
+    )
+
+
+def _counts(experiment: Experiment) -> list[int | None]:
+    """The numbers of landmarks to try in turn."""
+    if not experiment.plan.route.landmark_counts or experiment.options.landmarks:
+        return [experiment.options.landmarks]
+    return [*landmark_ridge.counts_for(experiment.data.rows, experiment.problem.memory)]
+
+
+def _drop_late_folds(cv: CrossValidation, setting: Setting, rows: int, deadline: float) -> bool:
+    """Fit the first fold, and others while that leaves time for the final fit. Say whether any were dropped."""
+    growth = (rows / cv.round.size) ** (1 if setting.landmarks else 2)
+    for done in range(1, len(cv.round.splits)):
+        cv.fit([setting], range(done))
+        if (last := cv.held_out.get((setting, done - 1))) and time.time() + last.seconds * (1 + growth) > deadline:
+            cv.round = replace(cv.round, splits=cv.round.splits[:done])
+            return True
+    return False
+
+
+def _has_less_error(rival: CrossValidation, holder: CrossValidation, setting: Setting) -> bool:
+    """Only a rival that does better on the first folds is run on the rest."""
+    for folds in (range(-(-len(holder.folds) // 3)), holder.folds):
+        rival.fit([setting], folds)
+        theirs, ours = rival.result(setting, folds), holder.result(setting, folds)
+        if not (theirs and ours and _error(theirs) < _error(ours)):
+            return False
+    return True
+
+
+def _relative_error(result: CVResult) -> float:
+    held = result.predictions
+    return float(np.median(np.abs(held.predicted - held.y) / (np.abs(held.y) + 1e-300)))
+
+
+def _error(result: CVResult) -> float:
+    """The root mean square times the mean error: with a long tail, the first rests on a few rows."""
+    held = result.predictions
+    misses = np.abs(held.y - held.predicted)
+    return float(np.sqrt(np.average(misses**2, weights=held.weights)) * np.average(misses, weights=held.weights))
