@@ -82,7 +82,7 @@ def advise(
 
 
 def _study(request: "Request", compare: bool, diagnose: bool, json: bool, console: Console) -> dict[str, Any]:
-    from svmcli.core.connect import open_workers
+    from svmcli.core.workers import open_workers
     from svmcli.training import common_folds
     from svmcli.training import compare as comparing
     from svmcli.training import diagnose as diagnosing

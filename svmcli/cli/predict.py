@@ -53,7 +53,7 @@ def predict(
       svmcli predict penguins.model sample_data/penguins_new.csv --keep island --probabilities -o scored.csv
       svmcli predict penguins.model sample_data/penguins_new.csv --explain 2
     """
-    from svmcli.core.connect import open_workers
+    from svmcli.core.workers import open_workers
     from svmcli.features.new_data import read_new
     from svmcli.io.files import atomic_output, check_output
     from svmcli.io.table_output import is_named, table_writer
@@ -128,8 +128,8 @@ def predict(
 
 def _column_types(model: "Model", data: str, name: str) -> dict[str, Any]:
     """For Parquet. They follow the model, so that the files of two runs fit together."""
-    from svmcli.io.parquet import column_types
-    from svmcli.io.parquet_output import type_of_labels
+    from svmcli.io.formats.parquet import column_types
+    from svmcli.io.formats.parquet_output import type_of_labels
 
     classes = model.summary.classes or ()
     figures = ["score", *(f"{kind}_{label}" for kind in ("probability", "score") for label in classes)]

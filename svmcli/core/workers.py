@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from functools import reduce
 from itertools import islice
 from typing import Any
 
+from svmcli.core.errors import require_extra
 from svmcli.core.threads import job_count, parallel_map
 
 
@@ -82,3 +84,12 @@ class Workers:
 
     def close(self) -> None:
         """Threads end with their work, so there is nothing to release."""
+
+
+def open_workers(cluster: str | None) -> closing[Workers]:
+    if not cluster:
+        return closing(Workers())
+    require_extra("dask", "--cluster", "distributed")
+    from svmcli.core.dask import Cluster
+
+    return closing(Cluster(cluster))

@@ -13,19 +13,20 @@ from svmcli.core.limits import MAX_COLUMNS, MAX_INDEX
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import listed, quoted
+from svmcli.features.cells.findings import Findings
+from svmcli.features.cells.spelling import value_key
 from svmcli.features.columns import Number
 from svmcli.features.encoder import Encoder
-from svmcli.features.findings import Findings
-from svmcli.features.fit_rows import read_rows, row_parser
+from svmcli.features.fitting.rows import read_rows, row_parser
 from svmcli.features.indices import IndexMap
 from svmcli.features.labels import Labels, Targets
 from svmcli.features.new_data import read_new
-from svmcli.features.spelling import value_key
 from svmcli.features.training_data import fit_source
 from svmcli.io.files import PathLike, atomic_output, input_name
-from svmcli.io.libsvm import RowSource, libsvm_lines
+from svmcli.io.formats.libsvm import libsvm_lines
 from svmcli.io.numerals import is_missing, number_text, plain_number
 from svmcli.io.read import asks_for_table, format_of, open_file
+from svmcli.io.rows import RowSource
 from svmcli.io.source import Expected, TableSource
 from svmcli.io.table_output import Write, copy_table, is_named, table_writer
 

@@ -15,11 +15,11 @@ from svmcli.core.dataset import Array, Matrix, dense, is_sparse, spans
 from svmcli.core.limits import MAX_COLUMNS
 from svmcli.core.threads import parallel_map
 from svmcli.core.wording import counted
+from svmcli.features.cells.parse import CellParser
 from svmcli.features.columns import AnyColumn, Category, Characters, Column, FreeText, LeftOut
 from svmcli.features.columns.base import Features, OneHot, require
 from svmcli.features.indices import IndexMap, canonical
-from svmcli.features.parse import CellParser
-from svmcli.io.libsvm import Rows
+from svmcli.io.rows import Rows
 from svmcli.io.table import Cells
 
 # Dense matrices are quicker to compute with, so one that is mostly zeros stays dense while it is narrow or small.

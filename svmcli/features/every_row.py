@@ -13,15 +13,15 @@ from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.sampling import strata_of
-from svmcli.features.cache import BlockCache
-from svmcli.features.findings import Findings
-from svmcli.features.fit_rows import read_rows, row_parser
-from svmcli.features.fit_table import read_tables
+from svmcli.features.cells.findings import Findings
+from svmcli.features.cells.parse import CellParser
+from svmcli.features.fitting.cache import BlockCache
+from svmcli.features.fitting.rows import read_rows, row_parser
+from svmcli.features.fitting.table import read_tables
 from svmcli.features.labels import Targets, fit_labels
-from svmcli.features.parse import CellParser
 from svmcli.features.roles import Roles
 from svmcli.features.training_data import TrainingData, fit_source
-from svmcli.io.libsvm import RowSource
+from svmcli.io.rows import RowSource
 from svmcli.io.source import TableSource
 from svmcli.io.table import Cells, Header, Table
 

@@ -11,9 +11,9 @@ from svmcli.core.dataset import Array, Matrix
 from svmcli.core.errors import SvmcliError
 from svmcli.core.limits import MAX_INDEX, MAX_MAGNITUDE
 from svmcli.core.wording import counted
+from svmcli.features.cells.parse import CellParser, far_outside
 from svmcli.features.columns.base import require
-from svmcli.features.parse import CellParser, far_outside
-from svmcli.io.libsvm import Rows
+from svmcli.io.rows import Rows
 
 _LARGEST_LOOKUP = 1 << 22
 

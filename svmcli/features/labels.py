@@ -14,10 +14,10 @@ from svmcli.core.errors import SvmcliError
 from svmcli.core.limits import MAX_CLASSES
 from svmcli.core.wording import counted, listed, quoted
 from svmcli.features.amounts import are_amounts
-from svmcli.features.checks import Spread, check_sentinels, check_total
+from svmcli.features.cells.checks import Spread, check_sentinels, check_total
+from svmcli.features.cells.parse import CellParser
+from svmcli.features.cells.spelling import KnownValues, Levels, is_finite_number, unquoted, value_key
 from svmcli.features.columns.base import require
-from svmcli.features.parse import CellParser
-from svmcli.features.spelling import KnownValues, Levels, is_finite_number, unquoted, value_key
 from svmcli.io.numerals import is_missing, parse_numbers, plain_number
 from svmcli.io.table import Cells
 

@@ -13,16 +13,16 @@ from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import counted, listed, quoted
+from svmcli.features.cells.findings import Findings
+from svmcli.features.cells.parse import CellParser
 from svmcli.features.encoder import Encoder
-from svmcli.features.findings import Findings
 from svmcli.features.labels import Labels, Targets, label_values, tally_unlabelled
 from svmcli.features.matching import expected_of, match_columns
-from svmcli.features.parse import CellParser
 from svmcli.features.roles import read_weights
-from svmcli.io.libsvm import RowSource
 from svmcli.io.memory import MemoryTable, column_of
 from svmcli.io.numerals import is_missing
 from svmcli.io.read import open_source
+from svmcli.io.rows import RowSource
 from svmcli.io.source import TableSource, no_rows
 from svmcli.io.table import Cells
 

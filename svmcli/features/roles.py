@@ -10,7 +10,7 @@ from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import quoted
-from svmcli.features.parse import CellParser
+from svmcli.features.cells.parse import CellParser
 from svmcli.io.table import Cells, Header
 
 _LABEL_NAMES = ("label", "class", "target")

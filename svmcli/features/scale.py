@@ -15,28 +15,29 @@ from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import counted, listed, quoted
-from svmcli.features.cache import BlockCache
-from svmcli.features.checks import check_extremes, check_sentinels
+from svmcli.features.cells.checks import check_extremes, check_sentinels
+from svmcli.features.cells.findings import Findings
+from svmcli.features.cells.parse import CellParser
 from svmcli.features.columns import Number, RawColumn
-from svmcli.features.findings import Findings
-from svmcli.features.fit_rows import read_rows, row_parser
-from svmcli.features.fit_table import read_tables
+from svmcli.features.columns.infer import infer_column_type
+from svmcli.features.fitting.cache import BlockCache
+from svmcli.features.fitting.rows import read_rows, row_parser
+from svmcli.features.fitting.table import read_tables
 from svmcli.features.indices import IndexMap
-from svmcli.features.infer import infer_column_type
-from svmcli.features.parse import CellParser
 from svmcli.features.roles import Roles
 from svmcli.features.scaler import Scaler
 from svmcli.features.scaling_file import ColumnRange, ScalingFile, ends_of, read_scaling_file, scaler_of
 from svmcli.features.statistics import Statistics
-from svmcli.io import arff, libsvm, mat
-from svmcli.io.csv import CsvFile
-from svmcli.io.csv_output import csv_lines
 from svmcli.io.files import PathLike, atomic_output, check_output, open_input
-from svmcli.io.libsvm import Rows, RowSource, libsvm_lines
-from svmcli.io.parquet import column_types
-from svmcli.io.quoting import NO_DELIMITER
+from svmcli.io.formats import arff, libsvm, mat
+from svmcli.io.formats.csv import CsvFile
+from svmcli.io.formats.csv.output import csv_lines
+from svmcli.io.formats.csv.quoting import NO_DELIMITER
+from svmcli.io.formats.libsvm import libsvm_lines
+from svmcli.io.formats.parquet import column_types
 from svmcli.io.rangefile import Ranges, read_ranges
 from svmcli.io.read import Format, format_of, open_file
+from svmcli.io.rows import Rows, RowSource
 from svmcli.io.source import Expected, TableSource, no_rows
 from svmcli.io.table import Table
 from svmcli.io.table_output import is_named, not_a_table, table_writer

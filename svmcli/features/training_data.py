@@ -17,17 +17,17 @@ from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.threads import parallel_map
 from svmcli.core.workers import Workers
-from svmcli.features.cache import BlockCache
+from svmcli.features.cells.findings import Findings
 from svmcli.features.encoder import Encoder
-from svmcli.features.findings import Findings
-from svmcli.features.fit_rows import fit_rows
-from svmcli.features.fit_table import fit_table
+from svmcli.features.fitting.cache import BlockCache
+from svmcli.features.fitting.remote import FEWEST_PARTS_A_THREAD, Divided, RemoteRows
+from svmcli.features.fitting.rows import fit_rows
+from svmcli.features.fitting.table import fit_table
 from svmcli.features.indices import canonical
 from svmcli.features.labels import Labels, Targets
-from svmcli.features.parts import FEWEST_PARTS_A_THREAD, Divided, RemoteRows
 from svmcli.features.statistics import Statistics
-from svmcli.io.libsvm import RowSource
 from svmcli.io.read import is_path, open_source
+from svmcli.io.rows import RowSource
 from svmcli.io.source import DividedSource, TableSource
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from svmcli.core.dataset import spans
 from svmcli.core.errors import SvmcliError
-from svmcli.io.libsvm import Rows, RowSource
 from svmcli.io.numerals import number_text
+from svmcli.io.rows import Rows, RowSource
 from svmcli.io.source import Expected
 from svmcli.io.table import Cells, Header, Table, unnamed
 

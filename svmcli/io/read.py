@@ -11,12 +11,12 @@ from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
-from svmcli.io import arff, csv, libsvm, mat, parquet, xlsx
 from svmcli.io.copy_lines import copy_lines
 from svmcli.io.files import PathLike, input_name, open_input
-from svmcli.io.libsvm import RowSource
+from svmcli.io.formats import arff, csv, libsvm, mat, parquet, xlsx
 from svmcli.io.memory import open_memory
 from svmcli.io.rereading import from_start
+from svmcli.io.rows import RowSource
 from svmcli.io.source import Expected, Input, TableSource
 from svmcli.io.table_output import copy_table, is_named, not_a_table
 from svmcli.io.text import HEAD_BYTES

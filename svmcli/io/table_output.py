@@ -12,8 +12,8 @@ import numpy as np
 
 from svmcli.core.dataset import Array
 from svmcli.core.errors import UsageError
-from svmcli.io.csv_output import csv_lines
 from svmcli.io.files import PathLike
+from svmcli.io.formats.csv.output import csv_lines
 from svmcli.io.source import TableSource, no_rows
 
 # Takes the names, which are the same each time, and the columns.
@@ -40,7 +40,7 @@ def table_writer(
 ) -> Iterator[Write]:
     """`escape` is for CSV. `types` and `decimal` are for Parquet."""
     if is_named(path, "parquet"):
-        from svmcli.io.parquet_output import parquet_writer
+        from svmcli.io.formats.parquet_output import parquet_writer
 
         with parquet_writer(stream, types or {}, decimal) as write_parquet:
             yield write_parquet

@@ -20,7 +20,7 @@ from svmcli.features.new_data import read_new
 from svmcli.features.scaler import LEARNED, Scaler
 from svmcli.features.statistics import Statistics
 from svmcli.features.training_data import TrainingData
-from svmcli.io.mat import validation_variables
+from svmcli.io.formats.mat import validation_variables
 from svmcli.model.kernels import Decaying, Gaussian
 from svmcli.model.tasks import Task
 from svmcli.solvers import least_squares

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmcli.core.connect import open_workers
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
-from svmcli.core.workers import Workers
+from svmcli.core.workers import Workers, open_workers
 from svmcli.model.calibration import Calibration
 from svmcli.model.costs import with_threshold
 from svmcli.model.model import Model

@@ -12,9 +12,9 @@ from svmcli.core.listener import Listener
 from svmcli.core.options import TrainOptions
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.workers import Workers
-from svmcli.features.findings import Findings
+from svmcli.features.cells.findings import Findings
+from svmcli.features.cells.parse import CellParser
 from svmcli.features.labels import Targets
-from svmcli.features.parse import CellParser
 from svmcli.features.roles import read_groups
 from svmcli.features.training_data import TrainingData, read_training
 from svmcli.io.memory import cells_of

@@ -22,9 +22,8 @@ import pytest
 from harness import COMMAND
 
 from svmcli import SvmcliError, load, train
-from svmcli.core.connect import open_workers
 from svmcli.core.threads import with_jobs
-from svmcli.core.workers import Deferred
+from svmcli.core.workers import Deferred, open_workers
 from svmcli.solvers import near_rows
 from svmcli.training import experiment
 

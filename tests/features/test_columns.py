@@ -9,10 +9,10 @@ from scipy import sparse
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
+from svmcli.features.cells.findings import Findings
+from svmcli.features.cells.parse import CellParser
 from svmcli.features.columns import COLUMNS, AnyColumn, RawColumn
 from svmcli.features.encoder import Encoder
-from svmcli.features.findings import Findings
-from svmcli.features.parse import CellParser
 from svmcli.io.onnx import DOUBLE, Graph
 from svmcli.io.table import Cells
 

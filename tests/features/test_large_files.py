@@ -12,9 +12,10 @@ from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.workers import Parts, Workers
-from svmcli.features import cache, fit_table
+from svmcli.features.fitting import cache
+from svmcli.features.fitting import table as fit_table
 from svmcli.features.training_data import read_training
-from svmcli.io import csv_parser
+from svmcli.io.formats.csv import parser as csv_parser
 
 ROWS = 3000
 OPTIONS = ReadOptions(weight="w")

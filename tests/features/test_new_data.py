@@ -8,7 +8,8 @@ import pytest
 from helpers import warnings
 
 import svmcli as api
-from svmcli.io import csv_parser, libsvm
+from svmcli.io.formats import libsvm
+from svmcli.io.formats.csv import parser as csv_parser
 
 PLANE = "a,b,label / 1,2,hi / 2,1,hi / 3,3,hi / -1,-2,lo / -2,-1,lo / -3,-3,lo"
 LINE = "a,label / 1,hi / 2,hi / -1,lo / -2,lo"

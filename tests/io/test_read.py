@@ -15,11 +15,13 @@ from svmcli.core.dataset import dense, stack
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
-from svmcli.features import cache
+from svmcli.features.fitting import cache
 from svmcli.features.new_data import read_new
 from svmcli.features.training_data import read_training
-from svmcli.io import csv_parser, libsvm, numerals
-from svmcli.io.csv_output import csv_lines
+from svmcli.io import numerals
+from svmcli.io.formats import libsvm
+from svmcli.io.formats.csv import parser as csv_parser
+from svmcli.io.formats.csv.output import csv_lines
 from svmcli.io.numerals import is_missing, parse_numbers, typed_number
 from svmcli.io.read import open_source
 from svmcli.model.tasks import TASKS

@@ -14,9 +14,9 @@ import numpy as np
 from svmcli.core.dataset import Array, Matrix
 from svmcli.core.errors import SvmcliError
 from svmcli.core.wording import counted, quoted
-from svmcli.features.checks import Spread
-from svmcli.features.parse import CellParser
-from svmcli.features.spelling import Levels
+from svmcli.features.cells.checks import Spread
+from svmcli.features.cells.parse import CellParser
+from svmcli.features.cells.spelling import Levels
 from svmcli.io.numerals import parse_numbers
 from svmcli.io.table import Cells
 

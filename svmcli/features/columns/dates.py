@@ -9,9 +9,9 @@ import numpy as np
 
 from svmcli.core.dataset import Array
 from svmcli.core.wording import quoted
-from svmcli.features.checks import Spread, check_extremes, without_sentinels
+from svmcli.features.cells.checks import Spread, check_extremes, without_sentinels
+from svmcli.features.cells.parse import CellParser
 from svmcli.features.columns.base import CONSTANT, EMPTY, Column, LeftOut, RawColumn, require, side_by_side
-from svmcli.features.parse import CellParser
 from svmcli.io.dates import CENTURY, CLOCK, DATE_ORDERS, DAY, DAY_OF_MONTH, MONTH, date_text, offset_text, parse_dates
 from svmcli.io.table import Cells
 

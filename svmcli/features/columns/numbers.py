@@ -10,9 +10,9 @@ import numpy as np
 from svmcli.core.dataset import Array
 from svmcli.core.limits import MAX_MAGNITUDE
 from svmcli.core.wording import quoted
-from svmcli.features.checks import check_extremes, check_total, without_sentinels
+from svmcli.features.cells.checks import check_extremes, check_total, without_sentinels
+from svmcli.features.cells.parse import CellParser
 from svmcli.features.columns.base import EMPTY, Column, LeftOut, RawColumn, require, side_by_side
-from svmcli.features.parse import CellParser
 from svmcli.io.numerals import number_text
 from svmcli.io.table import Cells
 

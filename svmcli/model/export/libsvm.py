@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from svmcli.core.dataset import Array, Matrix, dense, spans
-from svmcli.io.libsvm import libsvm_lines
+from svmcli.io.formats.libsvm import libsvm_lines
 from svmcli.model.decision import DecisionFunction
 from svmcli.model.model import Model
 from svmcli.model.stock.text import just_above

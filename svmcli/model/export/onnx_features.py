@@ -7,10 +7,10 @@ import numpy as np
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
+from svmcli.features.cells.findings import Findings
+from svmcli.features.cells.parse import CellParser
 from svmcli.features.encoder import Encoder
-from svmcli.features.findings import Findings
 from svmcli.features.indices import IndexMap
-from svmcli.features.parse import CellParser
 from svmcli.features.scaler import Scaler
 from svmcli.io.onnx import DOUBLE, Graph
 

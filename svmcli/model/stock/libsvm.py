@@ -10,7 +10,7 @@ from scipy import sparse
 from svmcli.core.dataset import Array, Matrix
 from svmcli.core.errors import SvmcliError
 from svmcli.core.limits import MAX_DEGREE, MAX_MAGNITUDE
-from svmcli.io.libsvm import parse_plain, parse_regular
+from svmcli.io.formats.libsvm import parse_plain, parse_regular
 from svmcli.model.decision import DecisionFunction
 from svmcli.model.kernels import STOCK_KERNELS, Kernel
 from svmcli.model.stock.text import DAMAGED, ModelText, StockModel, just_above

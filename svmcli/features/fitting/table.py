@@ -11,18 +11,18 @@ from svmcli.core.dataset import Array, is_sparse
 from svmcli.core.errors import SvmcliError
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import counted, listed, quoted
-from svmcli.features.cache import BlockCache
-from svmcli.features.checks import check_leak
+from svmcli.features.cells.checks import check_leak
+from svmcli.features.cells.findings import Findings
+from svmcli.features.cells.parse import CellParser
 from svmcli.features.columns import Number, RawColumn
 from svmcli.features.columns.base import OneHot
 from svmcli.features.encoder import Encoded, Encoder, should_be_sparse
-from svmcli.features.findings import Findings
-from svmcli.features.fit_columns import fit_columns
+from svmcli.features.fitting.cache import BlockCache
+from svmcli.features.fitting.columns import fit_columns
+from svmcli.features.fitting.remote import Divided, RemoteRows, RemoteTables
+from svmcli.features.fitting.row_facts import RowFacts
 from svmcli.features.labels import Labels, Targets, fit_labels
-from svmcli.features.parse import CellParser
-from svmcli.features.parts import Divided, RemoteRows, RemoteTables
 from svmcli.features.roles import Roles
-from svmcli.features.row_facts import RowFacts
 from svmcli.io.memory import column_of, is_category
 from svmcli.io.source import TableSource, no_rows
 from svmcli.io.table import Cells, Header, Table

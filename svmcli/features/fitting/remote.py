@@ -12,10 +12,10 @@ import numpy as np
 from svmcli.core.dataset import Array, Matrix, spans, stack
 from svmcli.core.listener import Listener
 from svmcli.core.workers import Deferred, Parts, Workers
-from svmcli.features import cache
+from svmcli.features.cells.findings import Findings
+from svmcli.features.cells.parse import CellParser
 from svmcli.features.encoder import Encoded, Encoder
-from svmcli.features.findings import Findings
-from svmcli.features.parse import CellParser
+from svmcli.features.fitting import cache
 from svmcli.features.statistics import Statistics
 from svmcli.io.source import TablePart
 from svmcli.io.table import Cells, Table

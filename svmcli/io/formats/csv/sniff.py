@@ -13,9 +13,9 @@ from svmcli.core.limits import MAX_COLUMNS, MAX_LINE
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import counted, quoted
-from svmcli.io.header_row import has_header, header_votes, is_units_row, mostly_numbers
+from svmcli.io.formats.csv.header_row import has_header, header_votes, is_units_row, mostly_numbers
+from svmcli.io.formats.csv.quoting import NO_DELIMITER, SPACES, Row, split_rows
 from svmcli.io.numerals import MISSING_SPELLINGS, decimal_shown, is_number
-from svmcli.io.quoting import NO_DELIMITER, SPACES, Row, split_rows
 from svmcli.io.source import Expected, Input
 from svmcli.io.table import Header, name_key, unnamed
 

@@ -7,7 +7,7 @@ import struct
 import zlib
 from typing import BinaryIO
 
-from svmcli.io.unpacking import most_unpacked
+from svmcli.io.formats.unpacking import most_unpacked
 
 HEADER_BYTES = 128
 # The format's own numbers: types of element, classes of array, and a flag.

@@ -13,7 +13,7 @@ from itertools import islice
 from typing import BinaryIO
 from xml.etree.ElementTree import Element, iterparse
 
-from svmcli.io.unpacking import check_unpacked
+from svmcli.io.formats.unpacking import check_unpacked
 
 _CELL_BYTES = 32  # in calamine, even of an empty one
 _LEAST_TABLE_ROWS = 3  # a header and two rows

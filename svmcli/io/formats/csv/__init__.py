@@ -12,9 +12,9 @@ from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.threads import parallel_stream
 from svmcli.core.wording import counted
-from svmcli.io.csv_parser import CsvParser
-from svmcli.io.footer import may_end_in_totals, without_totals
-from svmcli.io.sniff import Dialect, read_dialect
+from svmcli.io.formats.csv.footer import may_end_in_totals, without_totals
+from svmcli.io.formats.csv.parser import CsvParser
+from svmcli.io.formats.csv.sniff import Dialect, read_dialect
 from svmcli.io.source import Input, TablePart
 from svmcli.io.table import Header, Table
 from svmcli.io.text import Text

@@ -10,14 +10,14 @@ import numpy as np
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
 from svmcli.core.read_options import ReadOptions
-from svmcli.features.cache import BlockCache
-from svmcli.features.checks import Spread, check_extremes, check_leak, check_sentinels
+from svmcli.features.cells.checks import Spread, check_extremes, check_leak, check_sentinels
+from svmcli.features.cells.findings import Findings
+from svmcli.features.cells.parse import CellParser
 from svmcli.features.encoder import Encoder
-from svmcli.features.findings import Findings
+from svmcli.features.fitting.cache import BlockCache
 from svmcli.features.indices import IndexMap, check_magnitudes
 from svmcli.features.labels import Labels, Targets, fit_labels
-from svmcli.features.parse import CellParser
-from svmcli.io.libsvm import Rows, RowSource
+from svmcli.io.rows import Rows, RowSource
 from svmcli.io.source import no_rows
 from svmcli.io.table import Cells
 

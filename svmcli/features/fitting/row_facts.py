@@ -11,9 +11,9 @@ import numpy as np
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
 from svmcli.core.wording import quoted
+from svmcli.features.cells.parse import CellParser
 from svmcli.features.columns import Date, RawColumn
-from svmcli.features.infer import holds_dates, may_name_subjects
-from svmcli.features.parse import CellParser
+from svmcli.features.columns.infer import holds_dates, may_name_subjects
 from svmcli.features.roles import Roles, read_groups, read_weights
 from svmcli.io.table import Cells, Table
 

@@ -7,15 +7,15 @@ import re
 import numpy as np
 
 from svmcli.core.wording import listed, quoted
-from svmcli.features.checks import Spread
+from svmcli.features.cells.checks import Spread
+from svmcli.features.cells.spelling import BOOLEANS
 from svmcli.features.columns import AnyColumn, Boolean, Category, Date, FreeText, LeftOut, Number, RawColumn
 from svmcli.features.columns.base import CONSTANT, EMPTY, IDENTIFIER
 from svmcli.features.columns.categories import FEW_CATEGORIES, MOST_CATEGORIES
 from svmcli.features.columns.text import words_per_cell
-from svmcli.features.spelling import BOOLEANS
 from svmcli.io.dates import looks_like_date
+from svmcli.io.formats.csv.sniff import ROW_NAMES
 from svmcli.io.numerals import is_number, number_text, parse_numbers, typed_number
-from svmcli.io.sniff import ROW_NAMES
 from svmcli.io.table import unnamed
 
 COUNTER = "it numbers the rows; --numeric brings it in"

@@ -15,10 +15,10 @@ from svmcli.core.errors import SvmcliError
 from svmcli.core.limits import MAX_CELL
 from svmcli.core.wording import listed, quoted
 from svmcli.io.files import PathLike
+from svmcli.io.formats.unpacking import check_columns, check_unpacked, reporting_damage
 from svmcli.io.rereading import whole
 from svmcli.io.source import Input, TablePart
 from svmcli.io.table import Cells, Header, Table, unnamed
-from svmcli.io.unpacking import check_columns, check_unpacked, reporting_damage
 
 TITLE = "a Parquet file"
 _BATCH_CELLS, _BATCH_BYTES = 1 << 20, 1 << 25
@@ -149,7 +149,7 @@ def _batches(
 
 
 def _tables(header: Header, batches: Iterator[Any], first_row: int, as_text: Collection[int]) -> Iterator[Table]:
-    from svmcli.io.arrow_cells import cells_of
+    from svmcli.io.formats.parquet_cells import cells_of
 
     for batch in filter(len, batches):
         with reporting_damage(header.source, TITLE):

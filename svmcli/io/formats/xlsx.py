@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
 from svmcli.core.wording import counted, listed, quoted
-from svmcli.io.csv import CsvFile
+from svmcli.io.formats.csv import CsvFile
+from svmcli.io.formats.unpacking import reporting_damage
 from svmcli.io.numerals import number_text
 from svmcli.io.rereading import whole
 from svmcli.io.source import Input
 from svmcli.io.table import Cells, Table
 from svmcli.io.text import HEAD_BYTES
-from svmcli.io.unpacking import reporting_damage
 
 if TYPE_CHECKING:
-    from svmcli.io.xlsx_survey import Survey
+    from svmcli.io.formats.xlsx_survey import Survey
 
 TITLE = "an Excel workbook (.xlsx)"
 # Characters that are never in text stand in for line breaks, so that a line's number is its row's.
@@ -92,7 +92,7 @@ class _Sheet:
     def __init__(self, file: Input) -> None:
         from python_calamine import CalamineWorkbook
 
-        from svmcli.io.xlsx_survey import Survey
+        from svmcli.io.formats.xlsx_survey import Survey
 
         with reporting_damage(file.name, TITLE):
             survey = Survey(file.name, whole(file))

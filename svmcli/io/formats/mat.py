@@ -11,12 +11,12 @@ from typing import Any, BinaryIO
 from svmcli.core.dataset import Array, dense, is_sparse
 from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.wording import counted, listed, quoted
-from svmcli.io.libsvm import RowSource
-from svmcli.io.mat_survey import HEADER_BYTES, survey
+from svmcli.io.formats.mat_survey import HEADER_BYTES, survey
+from svmcli.io.formats.unpacking import check_columns, check_unpacked, reporting_damage
 from svmcli.io.memory import MemoryTable, matrix_rows
 from svmcli.io.rereading import whole
+from svmcli.io.rows import RowSource
 from svmcli.io.source import Input
-from svmcli.io.unpacking import check_columns, check_unpacked, reporting_damage
 
 TITLE = "a MATLAB file"
 _PAIRS = {"X": "y", "Xtest": "ytest", "Xtrain": "ytrain", "Xval": "yval"}  # in order of preference

@@ -16,9 +16,9 @@ from svmcli.core.errors import SvmcliError
 from svmcli.core.limits import MAX_CELL, MAX_COLUMNS, MAX_MAGNITUDE
 from svmcli.core.listener import Listener
 from svmcli.core.wording import counted, listed, quoted
+from svmcli.io.formats.csv.quoting import NO_DELIMITER, SPACES, Row, has_plain_quotes, join_cells, split_rows
+from svmcli.io.formats.csv.sniff import Dialect
 from svmcli.io.numerals import MISSING_SPELLINGS, is_number
-from svmcli.io.quoting import NO_DELIMITER, SPACES, Row, has_plain_quotes, join_cells, split_rows
-from svmcli.io.sniff import Dialect
 from svmcli.io.table import Cells, Table, name_key
 from svmcli.io.text import Text, count_lone_returns, with_line_feeds
 

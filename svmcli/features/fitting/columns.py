@@ -8,8 +8,15 @@ from svmcli.core.errors import SvmcliError
 from svmcli.core.wording import counted, listed
 from svmcli.features.columns import AnyColumn, Category, Characters, Column, Date, FreeText, LeftOut, Number, RawColumn
 from svmcli.features.columns.base import CONSTANT, IDENTIFIER
+from svmcli.features.columns.infer import (
+    COUNTER,
+    holds_numbers,
+    infer_column_type,
+    infer_lone_type,
+    infer_text_type,
+    is_prose,
+)
 from svmcli.features.columns.text import UNRELATED
-from svmcli.features.infer import COUNTER, holds_numbers, infer_column_type, infer_lone_type, infer_text_type, is_prose
 from svmcli.features.roles import Roles
 from svmcli.io.numerals import is_number
 from svmcli.io.table import Header

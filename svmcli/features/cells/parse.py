@@ -15,8 +15,8 @@ from svmcli.core.limits import MAX_MAGNITUDE
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import quoted
-from svmcli.features.findings import Findings
-from svmcli.features.spelling import value_key
+from svmcli.features.cells.findings import Findings
+from svmcli.features.cells.spelling import value_key
 from svmcli.io.dates import DATE_ORDERS, parse_dates
 from svmcli.io.numerals import CURRENCY_SIGNS, OTHER_MARK, is_missing, parse_numbers, plain_number
 from svmcli.io.table import Cells

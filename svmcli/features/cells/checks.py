@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from svmcli.core.dataset import Array
-from svmcli.features.parse import CellParser
+from svmcli.features.cells.parse import CellParser
 from svmcli.io.numerals import number_text
 
 Spell = Callable[[float], str]

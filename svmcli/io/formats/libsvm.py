@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +16,7 @@ from svmcli.core.limits import MAX_INDEX
 from svmcli.core.threads import parallel_stream
 from svmcli.core.wording import quoted
 from svmcli.io.numerals import number_text, plain_number
+from svmcli.io.rows import Rows, RowSource
 from svmcli.io.source import Input
 from svmcli.io.table import Cells
 from svmcli.io.text import Text, with_line_feeds
@@ -32,47 +33,6 @@ _REGULAR_BYTES = b"0123456789+-.eE: \t\n"
 _ONE_NUMBER_A_LINE = bytes.maketrans(b": \t", b"\n\n\n")
 _ALL_ON_ONE_LINE = bytes.maketrans(b":\n", b"  ")
 _FORM = "A line is a label, then index:value pairs, as in: 1 3:0.5 7:2"
-
-
-@dataclass(frozen=True)
-class Rows:
-    """A block in compressed-row form: row i has `indices[starts[i]:starts[i + 1]]`, in rising order."""
-
-    labels: Cells  # "" where a row has none
-    starts: Array
-    indices: Array
-    values: Array
-    lines: Array
-    empty_lines: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # blank ones, with no comment
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def take(self, rows: slice | Array) -> Rows:
-        """A run of rows, or some in rising order."""
-        counts = np.diff(self.starts)
-        if isinstance(rows, slice):
-            part: slice | Array = slice(self.starts[rows.start], self.starts[rows.stop])
-        else:
-            part = np.repeat(np.isin(np.arange(len(self)), rows), counts)
-        starts = np.append(0, np.cumsum(counts[rows]))
-        return Rows(self.labels.take(rows), starts, self.indices[part], self.values[part], self.lines[rows])
-
-    @property
-    def nbytes(self) -> int:
-        return self.labels.nbytes + sum(part.nbytes for part in (self.starts, self.indices, self.values, self.lines))
-
-    def row_of_each_value(self) -> Array:
-        return np.repeat(np.arange(len(self)), np.diff(self.starts))
-
-
-@dataclass(frozen=True)
-class RowSource:
-    """LIBSVM-format rows, to be read once. A block may have none, and only say where empty lines were."""
-
-    name: str
-    unit: str  # what `Rows.lines` counts
-    blocks: Iterator[Rows]
 
 
 def recognises(file: Input) -> bool:

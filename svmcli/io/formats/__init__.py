@@ -1,0 +1,1 @@
+"""A module for each file format, and what only they need. `io.read` has their table."""
