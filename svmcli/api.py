@@ -116,7 +116,7 @@ class Model:
 
         def work(listener: Listener) -> dict[str, Any]:
             blocks = evaluating.labelled_blocks(inner, data, request.read, listener, y)
-            figures = evaluating.evaluate(inner, evaluating.collect(inner, blocks))
+            figures = evaluating.evaluate(inner, evaluating.collect(inner, blocks, listener))
             for warning in evaluating.warnings_about(inner, figures):
                 listener.warn(warning)
             return figures

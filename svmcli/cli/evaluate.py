@@ -52,7 +52,7 @@ def evaluate(
     check_output(output, [model_path, data, restore])
     model = with_decision(load(model_path, restore), by_label("--cost", cost), threshold)
     blocks = evaluating.labelled_blocks(model, data, replace(read, weight=weight), console)
-    figures = evaluating.evaluate(model, evaluating.collect(model, blocks))
+    figures = evaluating.evaluate(model, evaluating.collect(model, blocks, console))
     for warning in evaluating.warnings_about(model, figures):
         console.warn(warning)
     missed = evaluating.missed_requirement(figures, requirements)

@@ -14,7 +14,7 @@ from svmcli.core.read_options import ReadOptions
 from svmcli.features.new_data import Block, read_new
 from svmcli.model.metrics import METRICS, Metric, Predictions, precision_recall_f1
 from svmcli.model.model import Model
-from svmcli.model.predict import answer
+from svmcli.model.predict import answer, warn_of_far_rows
 
 UNSEEN = "(not in training)"
 
@@ -31,12 +31,14 @@ def truth_of(model: Model, block: Block) -> Array | None:
     return np.asarray(block.y == model.labels.names.index(model.summary.normal_label), np.intp)
 
 
-def collect(model: Model, blocks: Iterable[Block]) -> Predictions:
+def collect(model: Model, blocks: Iterable[Block], listener: Listener | None = None) -> Predictions:
     """A class that the model never saw is numbered after its own. With no labels, `y` repeats the answers."""
     classes = len(model.summary.classes or ())
     parts: list[dict[str, Array]] = []
+    far, detailed = 0, classes == 2 or bool(model.calibration)
     for block in blocks:
-        y, answers = truth_of(model, block), answer(model, block.X, detailed=classes == 2 or bool(model.calibration))
+        y, answers = truth_of(model, block), answer(model, block.X, detailed=detailed, count_far=bool(listener))
+        far += answers.far
         y = answers.predicted if y is None else y
         part = {"y": np.where(y < 0, classes, y) if classes else y, "predicted": answers.predicted}
         if block.weights is not None:
@@ -48,6 +50,8 @@ def collect(model: Model, blocks: Iterable[Block]) -> Predictions:
         parts.append(part)
     if not parts:
         raise SvmcliError("The data has no labelled rows.", "Use `svmcli predict` for rows without labels.")
+    if listener:
+        warn_of_far_rows(far, listener)
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     if classes:
         classes = max(classes, int(columns["y"].max()) + 1)

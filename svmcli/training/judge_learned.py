@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from svmcli.core.dataset import dense
 from svmcli.core.listener import Listener
 from svmcli.core.workers import Workers
 from svmcli.features.scaler import LEARNED
@@ -21,6 +22,8 @@ from svmcli.training.search import SearchResult, trial_record
 
 # A positive target of this skewness is also fitted as its logarithm, if the usual answer is off by this share.
 SKEWED, ROUGH_ANSWERS = 1.0, 0.15
+# A target is a straight line if one explains this share of its variance, on about so many rows.
+STRAIGHT, LINE_ROWS = 0.85, 500
 # Twice the landmarks take four times as long. They are tried if the last step removed this share of the error,
 # counted from a floor below which little is left to gain.
 LANDMARK_GAIN, ERROR_FLOOR = 0.02, 0.02
@@ -33,8 +36,8 @@ def judge_learned(
     assert plan.kernel
     listener.progress(f"Learning each column's shape and width on {round_.size:,} rows")
     is_skewed = not plan.task.has_classes and y.min() >= 0 and np.mean((y - y.mean()) ** 3) > SKEWED * y.std() ** 3
-    if is_skewed:
-        experiment = replace(experiment, problem=replace(problem, least=float(y.min())))
+    if is_skewed or (not plan.task.has_classes and y.min() >= 0 and not _is_straight(experiment)):
+        experiment = replace(experiment, problem=replace(problem, least=float(y.min()) * is_skewed))
     setting, *larger = (Setting(LEARNED, plan.kernel(), 1.0, count, relative=True) for count in _counts(experiment))
     cv = CrossValidation(experiment, round_, workers)
     cut_short = deadline is not None and _drop_late_folds(cv, setting, rows, deadline)
@@ -68,6 +71,18 @@ def judge_learned(
         cut_short=cut_short,
         tried=results,
     )
+
+
+def _is_straight(experiment: Experiment) -> bool:
+    """Whether the target is close to a straight line in the amounts. A line goes on, even below zero."""
+    sample, amounts = experiment.sample, np.flatnonzero(~experiment.data.encoder.unscaled())
+    rows = slice(None, None, len(sample) // LINE_ROWS + 1)
+    y = sample.y[rows] - sample.y[rows].mean()
+    if 2 * len(amounts) >= len(y):  # a line would fit anything
+        return False
+    X = dense(sample.X[rows][:, amounts])
+    X = (X - X.mean(axis=0)) / (X.std(axis=0) + 1e-300)
+    return bool(np.var(y - X @ np.linalg.lstsq(X, y, rcond=None)[0]) < (1 - STRAIGHT) * y.var())
 
 
 def _counts(experiment: Experiment) -> list[int | None]:

@@ -116,6 +116,9 @@ def test_a_counter_is_left_out_whatever_its_name(random, name, step):
         ("X", np.minimum(np.arange(90), 87), True),
         ("Unnamed: 0", np.r_[0:60, 0:30], True),
         ("hour", np.arange(90) % 24, False),
+        ("level_0", np.arange(90) * 37 % 90, True),
+        ("row no", np.arange(90) * 37 % 90, True),
+        ("dose", np.arange(90) * 37 % 90, False),
     ],
 )
 def test_a_counter_may_have_a_gap_or_a_copy_or_start_again(random, name, counter, is_left_out):

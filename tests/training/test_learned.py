@@ -71,6 +71,17 @@ def test_a_straight_line_goes_on_past_the_training_range(tmp_path):
     assert predictions(tmp_path, new)[:, 0] == pytest.approx(new @ [4, -2, 0], rel=0.08)
 
 
+def test_a_target_that_is_never_negative_gets_no_negative_answer_unless_it_is_a_line(tmp_path):
+    random = np.random.default_rng(0)
+    X = random.uniform(0, 10, (200, 2))
+
+    fit(tmp_path, X, np.maximum(X[:, 0] + 5 * np.sin(X[:, 1]), 0))
+    assert predictions(tmp_path, random.uniform(0, 10, (500, 2))).min() == 0
+
+    fit(tmp_path, X, 50 - 4 * X[:, 0] + random.normal(size=200))
+    assert predictions(tmp_path, np.array([[20.0, 5]]))[0, 0] == pytest.approx(-30, abs=3)
+
+
 def test_a_far_value_in_a_column_that_only_echoes_another_does_little_harm(tmp_path):
     random = np.random.default_rng(0)
     size = random.uniform(0, 10, 300)
@@ -161,6 +172,8 @@ def test_answers_that_rest_on_the_bias_alone_are_counted(svmcli, tmp_path):
 
     assert any("2 rows resemble no training row" in line for line in warnings(svmcli("predict", "m", "new.csv")))
     assert not warnings(svmcli("predict", "m", "train.csv"))
+    write_csv(tmp_path / "test.csv", np.array([[5.0], [30]]), np.array([15.0, 90]))
+    assert any("1 row resembles no training row" in line for line in warnings(svmcli("evaluate", "m", "test.csv")))
 
 
 def test_landmarks_stand_in_where_the_exact_fit_has_no_room_and_advise_says_so(svmcli, tmp_path):

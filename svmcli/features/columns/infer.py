@@ -146,7 +146,10 @@ def _infer_numeric_type(raw: RawColumn, rows: int) -> type[AnyColumn] | LeftOut:
 
 
 def _counts_rows(name: str, spread: Spread, rows: int) -> bool:
-    """Different whole numbers that fill most of their span: a counter, even after a shuffle or a split."""
+    """Different whole numbers that fill most of their span: a counter, even after a split.
+
+    Out of order, they may as well be a measurement, so the name must say that they count rows.
+    """
     steps = np.diff(spread.values)
     if (steps == 1).all() and (_COUNTER_NAME.search(name) or (name == unnamed(0) and rows >= 10)):
         return True
@@ -158,7 +161,8 @@ def _counts_rows(name: str, spread: Spread, rows: int) -> bool:
     if (steps > 0).all() or (steps < 0).all():
         is_grid = abs(steps[0]) > 1 and (steps == steps[0]).all()  # such as doses of 0, 2, 4 and so on
         return bool(rows >= 20 and span <= 5 * rows and not is_grid)
-    return bool(rows >= 50 and span <= 1.5 * rows)
+    is_named = _INDEX_NAME.fullmatch(name) or _COUNTER_NAME.search(name) or name == unnamed(0)
+    return bool(is_named and rows >= 20 and span <= 1.5 * rows)
 
 
 def _spaced(name: str) -> str:

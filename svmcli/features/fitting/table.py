@@ -179,10 +179,13 @@ def _report_label(
         return len(np.unique(raws[position].cells.values[:1000])) > max(len(labels.names), 10)
 
     name = quoted(encoder.target or "")
-    # Beside nothing but measurements, the one column of classes can only be the label.
+    # Beside nothing but measurements and free text, the one column of classes can only be the label.
     if not roles.is_guess or (
         labels.names
-        and all(isinstance(c, Number) and (not labels.are_numbers or is_measurement(c.position)) for c in encoder.used)
+        and all(
+            c.is_text or (isinstance(c, Number) and (not labels.are_numbers or is_measurement(c.position)))
+            for c in encoder.used
+        )
     ):
         findings.note(f"Column {name} was taken as the label (--target).")
     else:
