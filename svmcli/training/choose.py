@@ -12,13 +12,15 @@ import numpy as np
 
 from svmcli.core.listener import Listener
 from svmcli.core.workers import Workers
+from svmcli.model.metrics import METRICS
 from svmcli.training.bootstrap import estimate, resamples, units_of
 from svmcli.training.cv import CrossValidation
 from svmcli.training.experiment import Experiment
 from svmcli.training.glance import errors_at_a_glance
-from svmcli.training.judge_learned import judge_learned
+from svmcli.training.judge_learned import judge_learned, share_of_a_line
 from svmcli.training.plan import learned_options, sooner_options
 from svmcli.training.rounds import Round, make_rounds
+from svmcli.training.scoring import CVResult
 from svmcli.training.search import Search, SearchResult
 
 # The learned error over the plain one, at a glance, from which a challenger is searched. Where most of the error is
@@ -26,6 +28,9 @@ from svmcli.training.search import Search, SearchResult
 LEARNED_PROMISING, PLAIN_PROMISING, NOISE_ALLOWANCE = 0.8, 0.92, 0.25
 # It wins if it leads on this share of resamples, which is a lead of one standard error.
 CONVINCING = 0.84
+# Only the learned model carries a line past the training range. Where a line explains this share of what that model
+# does, the plain one must also bring the error down to this share.
+MOSTLY_A_LINE, WORTH_A_LINE = 0.95, 0.85
 
 
 def choose(experiment: Experiment, workers: Workers, listener: Listener, deadline: float | None) -> SearchResult:
@@ -94,8 +99,18 @@ def _better(holder: SearchResult, challenger: SearchResult, workers: Workers) ->
         challenger = replace(challenger, best=result, round=holder.round, tried=[result])
     assert challenger.best
     merits, seed = experiment.scoring.merits, experiment.options.seed
-    leads = [merits(challenger.best, counts) > merits(holder.best, counts) for counts in resamples(units_of(cv), seed)]
+    needed = WORTH_A_LINE if _follows_a_line(experiment, holder.best) else 1
+    leads = [
+        1 - merits(challenger.best, counts) < needed * (1 - merits(holder.best, counts))
+        for counts in resamples(units_of(cv), seed)
+    ]
     winner = challenger if np.concatenate(leads).mean() > CONVINCING else holder
     assert winner.best
     tried = holder.tried + challenger.tried
     return replace(winner, trials=trials, tried=tried, estimate=estimate(cv, winner.best, tried, seed))
+
+
+def _follows_a_line(experiment: Experiment, result: CVResult) -> bool:
+    if experiment.plan.task.has_classes or not experiment.learns_C:
+        return False
+    return share_of_a_line(experiment) > MOSTLY_A_LINE * (METRICS["r2"].score(result.predictions) or 0) > 0

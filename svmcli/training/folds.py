@@ -13,7 +13,7 @@ from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import quoted
 from svmcli.features.training_data import TrainingData
-from svmcli.training.copies import copies_of, merge_groups
+from svmcli.training.copies import copies_of, merge_groups, near_copies_of
 from svmcli.training.neighbours import Neighbours, may_be_in_runs
 from svmcli.training.splits import DEFAULT_FOLDS, Blocks, Group, Shuffle, Split, Splitter, Time
 
@@ -113,7 +113,8 @@ class _Guess:
             return replace(by_subject, rival=mixed)
         if (by_runs := self._by_runs()) and by_runs.reason:
             return replace(by_runs, rival=mixed)
-        return replace(self.plain, rival=by_subject or by_runs or next(self._by_unsorted_dates(), None))
+        rival = by_subject or by_runs or next(self._by_unsorted_dates(), None) or self._by_clumps()
+        return replace(self.plain, rival=rival)
 
     def _clocks(self) -> Iterator[tuple[str, Array]]:
         """The columns of dates, or of numbers named as times are, that the file is sorted by."""
@@ -158,6 +159,13 @@ class _Guess:
             folds = _by_time(self.plain, name, times, is_date=True)
             if (neighbours := self._neighbours([])) and neighbours.leak(self.usual, folds.splits(self.sample)):
                 yield folds
+
+    def _by_clumps(self) -> Folds | None:
+        if not self.can_measure or (clumps := near_copies_of(self.sample.X)) is None:
+            return None
+        folds = Folds(Group(), "on new clumps of near-copies", "--group", merge_groups(clumps, self.plain.groups))
+        neighbours, splits = self._neighbours([]), folds.splits(self.sample)
+        return folds if neighbours and splits and neighbours.leak(self.usual, splits) else None
 
     def _features(self, without: list[str]) -> Array:
         kept = np.ones(self.sample.X.shape[1], bool)

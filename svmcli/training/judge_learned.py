@@ -36,7 +36,8 @@ def judge_learned(
     assert plan.kernel
     listener.progress(f"Learning each column's shape and width on {round_.size:,} rows")
     is_skewed = not plan.task.has_classes and y.min() >= 0 and np.mean((y - y.mean()) ** 3) > SKEWED * y.std() ** 3
-    if is_skewed or (not plan.task.has_classes and y.min() >= 0 and not _is_straight(experiment)):
+    # A straight line goes on, even below zero.
+    if is_skewed or (not plan.task.has_classes and y.min() >= 0 and share_of_a_line(experiment) < STRAIGHT):
         experiment = replace(experiment, problem=replace(problem, least=float(y.min()) * is_skewed))
     setting, *larger = (Setting(LEARNED, plan.kernel(), 1.0, count, relative=True) for count in _counts(experiment))
     cv = CrossValidation(experiment, round_, workers)
@@ -73,16 +74,16 @@ def judge_learned(
     )
 
 
-def _is_straight(experiment: Experiment) -> bool:
-    """Whether the target is close to a straight line in the amounts. A line goes on, even below zero."""
+def share_of_a_line(experiment: Experiment) -> float:
+    """How much of the target's variance a straight line in the amounts explains."""
     sample, amounts = experiment.sample, np.flatnonzero(~experiment.data.encoder.unscaled())
     rows = slice(None, None, len(sample) // LINE_ROWS + 1)
     y = sample.y[rows] - sample.y[rows].mean()
     if 2 * len(amounts) >= len(y):  # a line would fit anything
-        return False
+        return 0.0
     X = dense(sample.X[rows][:, amounts])
     X = (X - X.mean(axis=0)) / (X.std(axis=0) + 1e-300)
-    return bool(np.var(y - X @ np.linalg.lstsq(X, y, rcond=None)[0]) < (1 - STRAIGHT) * y.var())
+    return float(np.var(X @ np.linalg.lstsq(X, y, rcond=None)[0]) / (y.var() or 1))
 
 
 def _counts(experiment: Experiment) -> list[int | None]:

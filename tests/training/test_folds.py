@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from harness import run
-from helpers import warnings
+from helpers import warnings, write_csv
 
 
 @pytest.fixture
@@ -167,3 +167,16 @@ def test_a_sensor_log_is_right_on_the_next_days(real_data, tmp_path, options):
     for later in ("late.txt", real_data / "csv/occupancy_datatest.txt"):
         accuracy = run("evaluate", "early.model", later, "--json", cwd=tmp_path).json["accuracy"]
         assert accuracy >= 0.9 and summary["cv_interval"][0] < accuracy + 0.03
+
+
+@pytest.mark.parametrize("label", ["of the clump", "of the place"])
+def test_near_copies_with_no_name_or_order_get_both_scores_if_they_differ(svmcli, tmp_path, label):
+    random = np.random.default_rng(0)
+    centres, clump = random.normal(size=(60, 5)), random.permutation(240) % 60
+    y = random.integers(2, size=60) if label == "of the clump" else (centres[:, 0] > 0).astype(int)
+    centres[:, 0] += 2 * y * (label == "of the place")
+    write_csv(tmp_path / "train.csv", centres[clump] + 0.05 * random.normal(size=(240, 5)), y[clump])
+
+    said = warnings(svmcli("train", "train.csv", "--no-model"))
+
+    assert ["near-copies" in line and "--group" in line for line in said] == [True] * (label == "of the clump")

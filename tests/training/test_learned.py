@@ -71,6 +71,27 @@ def test_a_straight_line_goes_on_past_the_training_range(tmp_path):
     assert predictions(tmp_path, new)[:, 0] == pytest.approx(new @ [4, -2, 0], rel=0.08)
 
 
+def test_a_slight_lead_of_the_plain_kernel_does_not_cost_a_line():
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        X = random.uniform(0, 10, (120, 2))
+
+        model = train(X, 4 * X[:, 0] + 2 * random.normal(size=120))
+
+        assert model.predict(np.array([[38.0, 5]]))[0] == pytest.approx(152, rel=0.06)
+
+
+def test_evaluate_names_a_column_that_has_moved_as_a_whole(svmcli, tmp_path):
+    X = np.random.default_rng(0).uniform(0, 10, (80, 2))
+    fit(tmp_path, X, (X[:, 0] > 8).astype(int))
+    write_csv(tmp_path / "test.csv", X + np.array([20, 0]), (X[:, 0] > 8).astype(int))
+
+    said = warnings(svmcli("evaluate", "m", "test.csv"))
+
+    assert sum("far outside its training range" in line for line in said) == 1
+    assert not any("--class-weight" in line for line in said)
+
+
 def test_a_target_that_is_never_negative_gets_no_negative_answer_unless_it_is_a_line(tmp_path):
     random = np.random.default_rng(0)
     X = random.uniform(0, 10, (200, 2))

@@ -21,6 +21,8 @@ from svmcli.io.dates import DATE_ORDERS, parse_dates
 from svmcli.io.numerals import CURRENCY_SIGNS, OTHER_MARK, is_missing, parse_numbers, plain_number
 from svmcli.io.table import Cells
 
+_ROWS_OF_A_MOVE = 10  # a few rows outside the range may just be questions about what lies there
+
 
 @dataclass(frozen=True)
 class CellParser:
@@ -178,8 +180,13 @@ class CellParser:
 
 
 def far_outside(values: Array, low: float | Array, high: float | Array) -> Array:
-    """Three ranges away, or a tenth of the least value seen, as when grams turn into kilograms."""
+    """Three ranges away, or a tenth of the least value seen, as when grams turn into kilograms.
+
+    Where most rows lie outside, the column as a whole has moved, and a quarter of a range is far.
+    """
     span = high - low
+    beyond = np.maximum(values - high, low - values)
+    has_moved = (np.count_nonzero(beyond > span / 4, axis=0) > len(values) / 2) & (len(values) >= _ROWS_OF_A_MOVE)
     has_shrunk = (values < low / 10) & (values > 0) & (low > span / 10)
-    is_far: Array = ((values > high + 3 * span) | (values < low - 3 * span) | has_shrunk) & (span > 0)
+    is_far: Array = ((beyond > np.where(has_moved, 0.25, 3) * span) | has_shrunk) & (span > 0)
     return is_far
