@@ -46,8 +46,8 @@ def answer(model: Model, X: Matrix, *, detailed: bool, count_far: bool = False) 
 def warn_of_far_rows(count: int, listener: Listener) -> None:
     if count:
         listener.warn(
-            f"{counted(count, 'row')} resemble{'s' * (count == 1)} no training row, so the model gives its "
-            "one fallback answer there. Check their values and units, or train on rows like them."
+            f"{counted(count, 'row')} resemble{'s' * (count == 1)} no training row, so the answer there "
+            "rests on little but the model's bias. Check their values and units, or train on rows like them."
         )
 
 

@@ -116,7 +116,7 @@ def _fit(examples: Examples, setting: Setting, problem: Problem, share_of_ridge:
     diagonal = ridge(setting.C, system.weights(data))[:, None]
     gram = _Gram(setting.kernel, X, share_of_ridge * float(diagonal.min()), problem.memory * problem.sharers)
     if _suits_libsvm(setting, problem, T, Y, diagonal):
-        alpha, bias, converged = _by_libsvm(gram.for_libsvm(T, diagonal[:, 0]), Y, problem)
+        alpha, bias, converged = _by_libsvm(gram.for_libsvm(T, diagonal[:, 0]), Y, data.weights, problem)
         return Fit(system.function(X, alpha, T.T @ alpha, bias), converged, support_vectors=len(data), library="libsvm")
     T = np.column_stack([T, np.full(len(T), BIAS_FEATURE)])
     if len(data) <= max(DIRECT_ROWS_PER_OUTPUT * Y.shape[1], 2 * GUIDE_ROWS):
@@ -140,9 +140,10 @@ def _suits_libsvm(setting: Setting, problem: Problem, T: Array, Y: Array, diagon
     return bool(is_quick and not problem.rough and 2 * Gram.bytes_for(len(Y)) < problem.memory)
 
 
-def _by_libsvm(gram: Gram, Y: Array, problem: Problem) -> tuple[Array, Array, bool]:
+def _by_libsvm(gram: Gram, Y: Array, row_weights: Array | None, problem: Problem) -> tuple[Array, Array, bool]:
     """The weights, the biases, and whether all converged."""
-    unit = float(Y.std()) or 1.0
+    size = Y.std() if row_weights is None else np.sqrt(np.average(Y**2, axis=0, weights=row_weights).mean())
+    unit = float(size) or 1.0
     squared = replace(
         problem, task=REGRESS, loss="squared-hinge", epsilon=0.0, tolerance=problem.tolerance or TOLERANCE
     )

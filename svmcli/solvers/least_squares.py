@@ -31,7 +31,11 @@ class LeastSquares:
     @staticmethod
     def of(examples: Examples, problem: Problem, kernel: Kernel) -> LeastSquares:
         raw = LeastSquares(problem, kernel, examples.trend, 0.0)
-        return raw if problem.task.has_classes else replace(raw, level=float(raw.targets(examples.sample).mean()))
+        if problem.task.has_classes:
+            return raw
+        return replace(
+            raw, level=float(np.average(raw.targets(examples.sample)[:, 0], weights=examples.sample.weights))
+        )
 
     def targets(self, data: Dataset) -> Array:
         """Shaped (rows, outputs)."""

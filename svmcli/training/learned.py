@@ -31,6 +31,7 @@ FIRST_VARIANCE, FIRST_TREND_VARIANCES = 0.25, (0.1, 10.0)
 # A column has a straight trend if that explains this share of the target's variance, and this many rows' worth.
 TREND_SHARE, TREND_ROWS = 0.01, 4
 MOST_TREND_FEATURES = 2000  # the fit holds them dense
+LEAST_CHANCE = 1e-4  # of the mean: a small table is all in one batch, but for rows of next to no weight
 RUNS = 10  # rows in order are left out a run at a time
 
 
@@ -102,7 +103,8 @@ class Learner:
         for size in sizes:
             keys = generator.exponential(size=len(data)) / chances
             rows = np.argpartition(keys, min(2 * size, len(data) - 1))[: 2 * size]
-            rows = rows[np.argsort(keys[rows])]
+            counting = np.count_nonzero(chances[rows] > LEAST_CHANCE * chances.mean())
+            rows = rows[np.argsort(keys[rows])][: max(counting, RUNS)]
             if units is None:
                 yield Batch(rows[:size], None)
             elif distinct > min(2 * size, 0.8 * len(data)):  # one row of each will do, and is quicker

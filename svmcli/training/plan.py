@@ -85,7 +85,7 @@ def make_plan(m: int, n: int, task: Task, options: TrainOptions, weighted: bool 
     if route is not advised:
         reason = f"{cause} overrides the rule, which would pick {advised.route}: {reason.partition(':')[0]}."
     is_learned = options.scale == LEARNED and least_squares.LOSS in route.losses and not options.fixes_model
-    if is_learned and not replace(options, scale=AUTO).names_model:
+    if is_learned and task.is_supervised and not replace(options, scale=AUTO).names_model:
         options, kernel = replace(options, loss=least_squares.LOSS), Laplace
     kernel = kernel or route.default_kernel
     usual = "hinge" if options.nu and task.is_supervised else "squared-hinge" if weighted else None

@@ -9,7 +9,7 @@ from svmcli.core.read_options import ReadOptions
 from svmcli.features.new_data import read_new
 from svmcli.features.training_data import read_training
 
-TABLE = "x,w,who,day,label / 1,2,ann,2024-01-02,a / 2,0,,2024-01-01,b / 5,1.5,ann,2024-01-03,a / 3,1,,2024-01-04,b"
+TABLE = "x,w,who,day,label / 1,2,ann,2024-01-02,a / 2,3,,2024-01-01,b / 5,1.5,ann,2024-01-03,a / 3,1,,2024-01-04,b"
 
 
 def test_weight_and_group_are_no_features_and_the_time_is(write):
@@ -17,11 +17,11 @@ def test_weight_and_group_are_no_features_and_the_time_is(write):
     data = read_training(path, options, Listener())
 
     assert [name for name, _ in data.encoder.groups()] == ["x", "day"]
-    assert data.weights.tolist() == [2, 0, 1.5, 1]
+    assert data.weights.tolist() == [2, 3, 1.5, 1]
     assert data.groups[0] == data.groups[2] and sorted(set(data.groups)) == [0, 1, 2]
     assert np.argsort(data.times).tolist() == [1, 0, 2, 3]
     [block] = read_new(path, data.encoder, data.labels, options, Listener(), labelled=True)
-    assert block.weights.tolist() == [2, 0, 1.5, 1]
+    assert block.weights.tolist() == [2, 3, 1.5, 1]
 
 
 @pytest.mark.parametrize("cell", ["-1", "", "inf", "heavy"])

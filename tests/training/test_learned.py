@@ -202,3 +202,15 @@ def test_landmarks_stand_in_where_the_exact_fit_has_no_room_and_advise_says_so(s
 
     assert summary["route"] == "landmarks" and summary["cv_score"] > 0.9
     assert summary["reason"] in svmcli("advise", "train.csv", "--memory", "5M", "--json").json["findings"]
+
+
+def test_rows_of_weight_zero_change_nothing_however_wild_they_are():
+    random = np.random.default_rng(0)
+    x, weight = random.normal(size=300), random.integers(2, size=300)
+    y = np.where(weight, 2 * x + 10, -500 * x - 1e4) + 0.1 * random.normal(size=300)
+    frame, new = pd.DataFrame({"x": x, "w": weight, "target": y}), pd.DataFrame({"x": [1.0, -1.0]})
+
+    without = train(frame[weight > 0], weight="w").predict(new)
+
+    assert train(frame, weight="w").predict(new).tolist() == without.tolist()
+    assert train(frame[["x"]], y, sample_weight=weight).predict(new) == pytest.approx([12, 8], abs=0.1)

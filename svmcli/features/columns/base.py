@@ -125,10 +125,7 @@ class Column(_Named, frozen=True):
 
     def to_onnx(self, graph: Graph, parser: CellParser) -> str:
         """Add an input for this column, and return its features, shaped (rows, width)."""
-        raise SvmcliError(
-            f"ONNX cannot read the {self.kind} column {quoted(self.name)} as svmcli does.",
-            hint=f"Train with --ignore {quoted(self.name)}, or on the numbers that `svmcli convert --model` makes.",
-        )
+        raise SvmcliError(f"ONNX cannot read the {self.kind} column {quoted(self.name)} as svmcli does.")
 
     def feature_names(self) -> list[str]:
         raise NotImplementedError

@@ -150,17 +150,30 @@ def _fit_labels(
     targets: Targets,
     given_y: Any,
 ) -> tuple[Labels, Array, Array, Array]:
-    """As `fit_labels`, and then each row's line."""
+    """As `fit_labels`, and then each row's line. A row of weight 0 counts as one with no label."""
     rows, target = sum(tables.rows), roles.target
-    held = tables.select([] if target is None else [target]) if isinstance(tables, RemoteTables) else tables
-    whole = Table.join([Table([] if target is None else [table.columns[target]], table.lines) for table in held])
+    wanted = [position for position in (target, roles.weight) if position is not None]
+    held = tables.select(wanted) if isinstance(tables, RemoteTables) else tables
+    whole = Table.join([Table([table.columns[position] for position in wanted], table.lines) for table in held])
     if target is None and given_y is None:
         return Labels(), np.zeros(rows, np.int64), np.ones(rows, bool), whole.lines
     cells: Cells = whole.columns[0] if given_y is None else column_of(given_y, rows)
     kind = None if target is None else roles.kinds.get(target)
     kind = kind or ("categorical" if is_category(given_y) or target in header.categories else None)
     name = None if target is None else header.names[target]
-    return *fit_labels(name, cells, parser.at(whole.lines), targets, kind), whole.lines
+    parser = parser.at(whole.lines)
+    is_zero = (
+        roles.weight is not None
+        and parser.silent().numbers(header.names[roles.weight], whole.columns[-1], "", "must hold weights") == 0
+    )
+    if not np.any(is_zero) or np.all(is_zero):
+        return *fit_labels(name, cells, parser, targets, kind), whole.lines
+    counting = Table([cells], whole.lines).take(kept := np.flatnonzero(np.logical_not(is_zero)))
+    labels, *known = fit_labels(name, counting.columns[0], parser.at(counting.lines), targets, kind)
+    y, has_label = (np.zeros(rows, column.dtype) for column in known)
+    y[kept], has_label[kept] = known
+    parser.findings.note(f"Left out {counted(rows - len(kept), 'row')} of weight 0.")
+    return labels, y, has_label, whole.lines
 
 
 def _chosen_rows(tables: BlockCache[Table] | RemoteTables, is_chosen: Array) -> Iterator[Table]:

@@ -7,6 +7,7 @@ import numpy as np
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
+from svmcli.core.wording import quoted
 from svmcli.features.cells.findings import Findings
 from svmcli.features.cells.parse import CellParser
 from svmcli.features.encoder import Encoder
@@ -22,7 +23,17 @@ def encoded(graph: Graph, encoder: Encoder) -> str:
     if encoder.index_map:
         return _from_matrix(graph, encoder.index_map)
     parser = CellParser("the graph", "row", ".", ReadOptions(missing=encoder.missing), Findings(Listener()))
-    return graph("Concat", *(column.to_onnx(graph, parser) for column in encoder.used), axis=1)
+    features, refusals = [], {}
+    for column in encoder.used:
+        try:
+            features.append(column.to_onnx(graph, parser))
+        except SvmcliError as refusal:
+            refusals[column.name] = str(refusal)
+    if refusals:
+        without = "with " + " ".join(f"--ignore {quoted(name)}" for name in refusals) + ", or "
+        hint = f"Train {without * bool(features)}on the numbers that `svmcli convert --model` makes."
+        raise SvmcliError(next(iter(refusals.values())), hint=hint)
+    return graph("Concat", *features, axis=1)
 
 
 def scaled(graph: Graph, X: str, scaler: Scaler) -> str:

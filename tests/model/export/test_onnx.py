@@ -184,3 +184,11 @@ def test_what_cannot_be_exported_is_refused(export, tmp_path, cells, options, me
     with pytest.raises(SvmcliError, match=message):
         export(model)
     assert not (tmp_path / "model.onnx").exists()
+
+
+def test_a_refusal_names_every_column_to_leave_out(export):
+    days = [f"2024-03-{day:02}" for day in range(1, 21)]
+    model = train(pd.DataFrame({"a": days, "b": days[::-1], "x": np.sin(range(20))}), [0, 1] * 10, C=1, sigma=1)
+
+    with pytest.raises(SvmcliError, match="--ignore 'a' --ignore 'b'"):
+        export(model)
