@@ -18,18 +18,25 @@ from threadpoolctl import threadpool_limits
 
 from svmcli.core.dataset import Array, Matrix
 from svmcli.core.errors import SvmcliError, UsageError
-from svmcli.core.listener import Listener
+from svmcli.core.listener import Listener, Relay
 from svmcli.core.threads import interruptible, with_jobs
 from svmcli.features.new_data import read_new
-from svmcli.model import evaluate as evaluating
-from svmcli.model import load as loading
 from svmcli.model import model
-from svmcli.model import predict as predicting
 from svmcli.model.costs import with_decision
+from svmcli.model.evaluate import evaluate_data
 from svmcli.model.file import save_model
+from svmcli.model.load import open_model
+from svmcli.model.predict import (
+    Answers,
+    answer,
+    require_intervals,
+    require_probabilities,
+    shown_scores,
+    warn_of_far_rows,
+)
 from svmcli.model.reasons.explain import Explainer
-from svmcli.training import advise as advising
-from svmcli.training import fit as training
+from svmcli.training import fit
+from svmcli.training.advise import advise_on_data, advise_on_sizes, sizes_suffice
 from svmcli.training.experiment import SAMPLE_ROWS, prepare
 from svmcli.training.keywords import Deciding, Evaluating, Training, make_request
 from svmcli.training.request import Request
@@ -73,15 +80,15 @@ class Model:
 
     def predict_proba(self, data: Any, **options: Unpack[Deciding]) -> Array:
         """Probabilities, shaped (rows, classes)."""
-        predicting.require_probabilities(self._inner)
+        require_probabilities(self._inner)
         return self._answer(data, options, lambda _, answers: answers.probabilities, detailed=True)
 
     def decision_function(self, data: Any, **options: Unpack[Deciding]) -> Array:
         """What `predict --scores` adds: one score a row, or with more than two classes, (rows, classes)."""
 
-        def shown(_: Matrix, answers: predicting.Answers) -> Array:
+        def shown(_: Matrix, answers: Answers) -> Array:
             assert answers.class_scores is not None
-            columns = list(predicting.shown_scores(self._inner, answers.class_scores).values())
+            columns = list(shown_scores(self._inner, answers.class_scores).values())
             return columns[0] if len(columns) == 1 else np.column_stack(columns)
 
         return self._answer(data, options, shown, detailed=True)
@@ -105,7 +112,7 @@ class Model:
 
     def predict_interval(self, data: Any, level: float = 0.9, **options: Unpack[Deciding]) -> Array:
         """What `predict --interval` adds: the lower and upper bounds, shaped (rows, 2)."""
-        intervals = predicting.require_intervals(self._inner, level)
+        intervals = require_intervals(self._inner, level)
         return self._answer(
             data, options, lambda X, answers: np.column_stack(intervals.bounds(X, answers.predicted, level))
         )
@@ -114,14 +121,7 @@ class Model:
         """The object of `svmcli evaluate --json`. The labels are `y`, or a column of the data."""
         inner, request = self._under(data, options, Evaluating)
 
-        def work(listener: Listener) -> dict[str, Any]:
-            blocks = evaluating.labelled_blocks(inner, data, request.read, listener, y)
-            figures = evaluating.evaluate(inner, evaluating.collect(inner, blocks, listener))
-            for warning in evaluating.warnings_about(inner, figures):
-                listener.warn(warning)
-            return figures
-
-        return _run(work, request.options.jobs)
+        return _run(lambda listener: evaluate_data(inner, data, request.read, listener, y), request.options.jobs)
 
     def save(self, path: Path) -> None:
         """Write the model file, whole or not at all."""
@@ -143,7 +143,7 @@ class Model:
         self,
         data: Any,
         options: Mapping[str, Any],
-        pick: Callable[[Matrix, predicting.Answers], Any],
+        pick: Callable[[Matrix, Answers], Any],
         *,
         detailed: bool = False,
         blank: Any = np.nan,
@@ -155,10 +155,10 @@ class Model:
             blocks = read_new(data, inner.encoder, inner.labels, request.read, listener, with_empty_rows=True)
             picked, far = [], 0
             for block in blocks:
-                answers = predicting.answer(inner, block.X, detailed=detailed, count_far=True)
+                answers = answer(inner, block.X, detailed=detailed, count_far=True)
                 picked.append(block.blanked(pick(block.X, answers), blank))
                 far += answers.far
-            predicting.warn_of_far_rows(far, listener)
+            warn_of_far_rows(far, listener)
             return np.concatenate(picked)
 
         return _run(work, request.options.jobs, stacklevel=4)
@@ -171,7 +171,7 @@ def train(data: Any, y: Any = None, **options: Unpack[Training]) -> Model:
     """
     request = make_request(data, y, options)
     importlib.import_module("scipy.linalg")  # it brings a second BLAS, which can be limited only once loaded
-    return Model(_run(lambda listener: training.train(request, listener), request.options.jobs).model)
+    return Model(_run(lambda listener: fit.train(request, listener), request.options.jobs).model)
 
 
 def advise(
@@ -186,33 +186,27 @@ def advise(
     request = make_request(data, y, options)
 
     def work(listener: Listener) -> dict[str, Any]:
-        if advising.sizes_suffice(data, examples, features):
-            return advising.advise_on_sizes(examples or 0, features or 0, request.options)
-        return advising.advise_on_data(prepare(request, *request.load(listener), listener, SAMPLE_ROWS))
+        if sizes_suffice(data, examples, features):
+            return advise_on_sizes(examples or 0, features or 0, request.options)
+        return advise_on_data(prepare(request, *request.load(listener), listener, SAMPLE_ROWS))
 
     return _run(work, request.options.jobs)
 
 
 def load(path: Path, *, restore: Path | None = None) -> Model:
     """Open a model file: svmcli's own, or stock LIBSVM's or LIBLINEAR's with svm-scale's range file as `restore`."""
-    return Model(loading.load(os.fspath(path), None if restore is None else os.fspath(restore)))
+    return Model(open_model(os.fspath(path), None if restore is None else os.fspath(restore)))
 
 
-class _Collector(Listener):
-    def __init__(self) -> None:
-        self.warnings: dict[str, None] = {}
-
+class _Logger(Listener):
     def note(self, text: str) -> None:
         logging.getLogger("svmcli").info("%s", text)
 
     progress = note
 
-    def warn(self, text: str) -> None:
-        self.warnings[text] = None
-
 
 def _run(work: Callable[[Listener], Result], jobs: int | None, stacklevel: int = 3) -> Result:
-    listener = _Collector()
+    listener = Relay(_Logger())
     with ExitStack() as stack, np.errstate(all="ignore"):
         # The limit is the whole process's. A call that overlapped another would "restore" that one's limit for good.
         if _limiting_blas.acquire(blocking=False):

@@ -34,7 +34,8 @@ def advice_lines(advice: dict[str, Any]) -> list[str]:
 
 def _model(advice: dict[str, Any]) -> str:
     shape = shape_in_words(advice["kernel"], "landmarks" if ROUTES[advice["route"]].landmark_counts else None)
-    shape += f", {advice['loss']} loss" * (advice["loss"] == "logistic")
+    if advice["loss"] == "logistic":
+        shape += f", {advice['loss']} loss"
     return f"{shape}, solved by {SOLVERS.get(advice['solver'], advice['solver'])}"
 
 
@@ -48,7 +49,7 @@ def _comparison_lines(advice: dict[str, Any]) -> list[str]:
             figure(metric, row["score"]),
             figure(metric, row["uncertainty"]),
             f"{row['seconds']:.1f} s",
-            "the rule's choice" * row["by_rule"],
+            "the rule's choice" if row["by_rule"] else "",
         ]
         for row in advice["comparison"]
     ]
@@ -66,7 +67,7 @@ def _diagnosis_lines(advice: dict[str, Any]) -> list[str]:
             [
                 f"{point[key]:,}" if key == "rows" else f"{point[key]:.4g}",
                 *(figure(metric, point[score]) for score in ("train_score", "cv_score")),
-                "<- in use" * (point[key] == advice["setting"].get(name)),
+                "<- in use" if point[key] == advice["setting"].get(name) else "",
             ]
             for point in curve
         ]

@@ -13,7 +13,7 @@ from svmcli.cli.console import Console, show, show_json
 from svmcli.cli.read_flags import read_flags
 from svmcli.cli.train_flags import Group, Time, Validation, train_flags
 from svmcli.core.errors import UsageError, require_extra
-from svmcli.core.listener import Listener
+from svmcli.core.listener import Relay
 from svmcli.core.options import TrainOptions
 from svmcli.core.read_options import ReadOptions
 
@@ -52,7 +52,7 @@ def advise(
     """
     from svmcli.cli.advice_text import advice_lines
     from svmcli.io.files import check_output
-    from svmcli.training import advise as advising
+    from svmcli.training.advise import advise_on_sizes, sizes_suffice
     from svmcli.training.request import Request
 
     if plot is not None:
@@ -60,13 +60,13 @@ def advise(
             raise UsageError("--plot needs --diagnose, and a file name that ends in .png or .svg.")
         require_extra("plot", "--plot", "matplotlib")
         check_output(plot, [path for path in (data, validation) if path])
-    if not advising.sizes_suffice(data, examples, features):
+    if not sizes_suffice(data, examples, features):
         read = replace(read, group=group, time=time, weight=weight)
         advice = _study(Request(data, read, options, validation=validation), compare, diagnose, json, console)
     elif compare or diagnose:
         raise UsageError("--compare and --diagnose need DATA.", "Give a file in place of --examples and --features.")
     else:
-        advice = advising.advise_on_sizes(examples or 0, features or 0, options)
+        advice = advise_on_sizes(examples or 0, features or 0, options)
     advice["command"] = " ".join(
         map(_quoted, _train_command(context, data or "DATA", advice.get("target"), advice.pop("better", None)))
     )
@@ -84,14 +84,14 @@ def advise(
 def _study(request: "Request", compare: bool, diagnose: bool, json: bool, console: Console) -> dict[str, Any]:
     from svmcli.core.workers import open_workers
     from svmcli.training import common_folds
-    from svmcli.training import compare as comparing
-    from svmcli.training import diagnose as diagnosing
     from svmcli.training.advise import advise_on_data
+    from svmcli.training.compare import check_comparable, compare_models
+    from svmcli.training.diagnose import diagnose_model
     from svmcli.training.experiment import SAMPLE_ROWS, plan_for, prepare
 
     if compare:
-        comparing.check_comparable(request.options)
-    heard = _Findings(console)
+        check_comparable(request.options)
+    heard = _NotesHeldBack(console)
     data, task = request.load(console if json else heard)
     most_rows = SAMPLE_ROWS
     if compare or diagnose:
@@ -107,26 +107,20 @@ def _study(request: "Request", compare: bool, diagnose: bool, json: bool, consol
     if compare or diagnose:
         with open_workers(request.options.cluster) as workers:
             common = common_folds.CommonFolds(experiment, workers, console)
-            compared = comparing.compare(common) if compare else {}
-            advice |= (diagnosing.diagnose(common) if diagnose else {}) | compared
+            compared = compare_models(common) if compare else {}
+            advice |= (diagnose_model(common) if diagnose else {}) | compared
     return advice
 
 
-class _Findings(Listener):
+class _NotesHeldBack(Relay):
     """So that each is said once: the text lists the notes about columns, and the rest goes to stderr."""
 
     def __init__(self, console: Console) -> None:
-        self.console, self.notes, self.warnings = console, list[str](), set[str]()
+        super().__init__(console)
+        self.notes: list[str] = []
 
     def note(self, text: str) -> None:
         self.notes.append(text)
-
-    def warn(self, text: str) -> None:
-        self.warnings.add(text)
-        self.console.warn(text)
-
-    def progress(self, text: str) -> None:
-        self.console.progress(text)
 
 
 def _train_command(context: typer.Context, data: str, target: str | None, better: dict[str, Any] | None) -> list[str]:

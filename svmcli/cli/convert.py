@@ -34,7 +34,7 @@ def convert(
       svmcli convert sample_data/penguins.csv --target species -o penguins.libsvm
       svmcli convert sample_data/penguins_new.csv --model penguins.model -o penguins_new.libsvm
     """
-    from svmcli.features import convert as converting
+    from svmcli.features.convert import convert_file, encode_file
     from svmcli.io.files import check_output
 
     if scaled and not model_path:
@@ -44,8 +44,6 @@ def convert(
         from svmcli.model.file import load_model
 
         model = load_model(model_path)
-        converting.encode(
-            data, output, model.encoder, model.labels, read, console, model.scaler.apply if scaled else None
-        )
+        encode_file(data, output, model.encoder, model.labels, read, console, model.scaler.apply if scaled else None)
     else:
-        converting.convert(data, output, read, console)
+        convert_file(data, output, read, console)

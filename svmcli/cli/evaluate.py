@@ -44,18 +44,15 @@ def evaluate(
       svmcli evaluate penguins.model sample_data/penguins_new.csv --require accuracy=0.9 --json
     """
     from svmcli.io.files import check_output
-    from svmcli.model import evaluate as evaluating
     from svmcli.model.costs import with_decision
-    from svmcli.model.load import load
+    from svmcli.model.evaluate import evaluate_data, missed_requirement
+    from svmcli.model.load import open_model
 
     requirements = dict(map(_requirement, require or ()))
     check_output(output, [model_path, data, restore])
-    model = with_decision(load(model_path, restore), by_label("--cost", cost), threshold)
-    blocks = evaluating.labelled_blocks(model, data, replace(read, weight=weight), console)
-    figures = evaluating.evaluate(model, evaluating.collect(model, blocks, console))
-    for warning in evaluating.warnings_about(model, figures):
-        console.warn(warning)
-    missed = evaluating.missed_requirement(figures, requirements)
+    model = with_decision(open_model(model_path, restore), by_label("--cost", cost), threshold)
+    figures = evaluate_data(model, data, replace(read, weight=weight), console)
+    missed = missed_requirement(figures, requirements)
     figures |= {"passed": not missed} if requirements else {}
     try:
         as_json = json or output.lower().endswith(".json")

@@ -34,12 +34,12 @@ def export(
       svmcli export rings.model --to libsvm -o rings.svm
     """
     from svmcli.io.files import check_output
-    from svmcli.model.load import load
+    from svmcli.model.load import open_model
 
     if to == "onnx":
         require_extra("onnx", "Exporting to ONNX", "onnx")
     check_output(output, [model_path, restore])
-    model = load(model_path, restore)
+    model = open_model(model_path, restore)
     if to == "onnx":
         from svmcli.model.export.onnx import export_onnx
 

@@ -31,9 +31,9 @@ def inspect(
       svmcli inspect penguins.model --json
     """
     from svmcli.model.inspect import describe_model, read_names, weights_legend
-    from svmcli.model.load import load
+    from svmcli.model.load import open_model
 
-    model = load(model_path, restore)
+    model = open_model(model_path, restore)
     described = describe_model(model, top, None if names is None else read_names(names, model, console))
     if json:
         show_json(described)
@@ -73,7 +73,7 @@ def _trial_lines(described: dict[str, Any]) -> list[str]:
     keys = [key for key, value in best[0].items() if value is not None and (key != "C" or described["C"])]
     rows = [
         [f"{t[key]:.5g}" if isinstance(t.get(key), float) else str(t.get(key)) for key in keys]
-        + ["chosen" * (t is best[0] and is_chosen(t))]
+        + ["chosen" if t is best[0] and is_chosen(t) else ""]
         for t in best
     ]
     heading = f"Tuning: the best {len(best)} of {len(trials)} trials, largest sample first"

@@ -73,9 +73,6 @@ def main() -> "NoReturn":
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, lambda number, _: _abandon(number))
-    if sys.argv[1:2] == ["predict"]:
-        # Searching the imports' objects for garbage takes a tenth of a small prediction, which makes none.
-        gc.set_threshold(200_000)
     from svmcli.core.machine import ONE_THREAD_EACH, address_cap
 
     if address_cap() and signal.getsignal(signal.SIGTERM) is not signal.SIG_IGN:

@@ -9,6 +9,7 @@ from svmcli.cli.console import Console
 from svmcli.cli.read_flags import read_flags
 from svmcli.core.errors import UsageError
 from svmcli.core.read_options import ReadOptions
+from svmcli.core.wording import counted
 
 if TYPE_CHECKING:
     from svmcli.core.dataset import Array
@@ -57,28 +58,28 @@ def predict(
     from svmcli.features.new_data import read_new
     from svmcli.io.files import atomic_output, check_output
     from svmcli.io.table_output import is_named, table_writer
-    from svmcli.model import predict as predicting
     from svmcli.model.costs import with_decision
-    from svmcli.model.load import is_stock, load
+    from svmcli.model.load import open_model
+    from svmcli.model.predict import answer_blocks, require_intervals, require_probabilities, texts_of, warn_of_far_rows
 
     if plain and (keep or probabilities or scores or explain or interval is not None):
         raise UsageError("--plain writes labels alone.", "Leave out --plain, or the options that add columns.")
     check_output(output, [model_path, data, restore])
-    model = with_decision(load(model_path, restore), by_label("--cost", cost), threshold)
+    model = with_decision(open_model(model_path, restore), by_label("--cost", cost), threshold)
     if probabilities:
         from svmcli.model.describe import decision_in_words
 
-        predicting.require_probabilities(model)
+        require_probabilities(model)
         if words := decision_in_words(model.summary):
             console.note(f"The answer is {words}.")
-        elif is_stock(model) and model.summary.solver == "libsvm":
+        elif model.is_stock and model.summary.solver == "libsvm":
             console.note("The labels are those of svm-predict without -b 1, so one may not be the likelier class.")
         elif model.summary.class_weights and model.calibration and not model.calibration.follows_label:
             console.note(
                 "Class weights decide the label, while the probabilities describe the real frequencies, "
                 "so the predicted class may not be the likeliest."
             )
-    intervals = None if interval is None else predicting.require_intervals(model, interval)
+    intervals = None if interval is None else require_intervals(model, interval)
     blocks = read_new(
         data,
         model.encoder,
@@ -101,16 +102,16 @@ def predict(
         atomic_output(output) as stream,
         table_writer(stream, output, escape=not no_escape, types=types) as write,
     ):
-        for block, answers in predicting.answer_blocks(model, blocks, workers, detailed=probabilities or scores):
+        for block, answers in answer_blocks(model, blocks, workers, detailed=probabilities or scores):
             added = {}
             if intervals and interval:
-                bounds = (predicting.texts_of(model, b) for b in intervals.bounds(block.X, answers.predicted, interval))
+                bounds = (texts_of(model, b) for b in intervals.bounds(block.X, answers.predicted, interval))
                 added = dict(zip(("lower", "upper"), bounds, strict=True))
             added |= _figures(model, answers, probabilities, scores)
             added |= explainer.reasons(block, explain) if explainer and explain else {}
             if name in added or not name.strip():
                 raise UsageError(f"--name is {name!r}, which {'another column has' if name in added else 'is empty'}.")
-            added = {name: predicting.texts_of(model, answers.predicted)} | added
+            added = {name: texts_of(model, answers.predicted)} | added
             columns = {title: block.blanked(cells) for title, cells in added.items()}
             if plain and not is_parquet:
                 stream.write("".join(label.replace("\n", " ") + "\n" for label in columns[name]).encode())
@@ -121,9 +122,9 @@ def predict(
             rows, far = rows + len(answers.predicted), far + answers.far
             if output != "-":
                 console.progress(f"Predicted {rows:,} rows")
-    predicting.warn_of_far_rows(far, console)
+    warn_of_far_rows(far, console)
     if output != "-":
-        console.note(f"Wrote {rows:,} prediction{'s' * (rows != 1)} to {output}.")
+        console.note(f"Wrote {counted(rows, 'prediction')} to {output}.")
 
 
 def _column_types(model: "Model", data: str, name: str) -> dict[str, Any]:

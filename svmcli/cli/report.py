@@ -34,11 +34,11 @@ def report(
     require_extra("plot", "svmcli report", "matplotlib", "jinja2")
     from svmcli.io.files import atomic_output, check_output
     from svmcli.model.costs import with_decision
-    from svmcli.model.load import load
+    from svmcli.model.load import open_model
     from svmcli.report.page import make_page
 
     check_output(output, [model_path, data, restore])
-    model = with_decision(load(model_path, restore), by_label("--cost", cost), threshold)
+    model = with_decision(open_model(model_path, restore), by_label("--cost", cost), threshold)
     page = make_page(model, model_path, data, read, console)
     with atomic_output(output) as stream:
         stream.write(page.encode())

@@ -45,6 +45,6 @@ def scale(
       svmcli scale sample_data/rings.libsvm --method minmax --save rings.range -o rings.scaled
       svmcli scale sample_data/rings_new.libsvm --restore rings.range
     """
-    from svmcli.features import scale as scaling
+    from svmcli.features.scale import ScaleOptions, scale_file
 
-    scaling.scale(data, output, scaling.ScaleOptions(method, bounds, save, restore), read, console)
+    scale_file(data, output, ScaleOptions(method, bounds, save, restore), read, console)

@@ -44,7 +44,7 @@ def train(
     """
     from svmcli.io.files import check_output
     from svmcli.model.file import save_model
-    from svmcli.training import fit as training
+    from svmcli.training import fit
     from svmcli.training.request import Request
     from svmcli.training.splits import DEFAULT_FOLDS
 
@@ -56,7 +56,7 @@ def train(
     elif not validation:
         options = replace(options, folds=options.folds or DEFAULT_FOLDS)
     read = replace(read, group=group, time=time, weight=weight)
-    trained = training.train(Request(data, read, options, validation=validation), console)
+    trained = fit.train(Request(data, read, options, validation=validation), console)
     summary = trained.model.summary
     if output is not None:
         save_model(trained.model, output)

@@ -6,9 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from svmcli.cli.command import Cluster, Cost, Jobs, Threshold, by_label
-from svmcli.core import options as choices
 from svmcli.core.errors import UsageError
-from svmcli.core.options import C_from, TrainOptions, parse_size
+from svmcli.core.options import C_from, Loss, Multiclass, Penalty, Scaling, TrainOptions, parse_size
 
 Group = Annotated[
     str | None, typer.Option(metavar="COL", help="Keep rows that share a value together, as a patient's visits.")
@@ -54,8 +53,8 @@ def train_flags(
     degree: Annotated[str | None, _values("The polynomial's degree, or the string kernel's longest substring.")] = None,
     coef0: Annotated[str | None, _values("The constant in the polynomial and sigmoid kernels.")] = None,
     landmarks: Annotated[int | None, typer.Option(metavar="K", help="How many landmarks. [default: tuned]")] = None,
-    loss: Annotated[choices.Loss | None, typer.Option(help="hinge is the course's objective exactly.")] = None,
-    penalty: Annotated[choices.Penalty, typer.Option(help="l1 sets most of a linear model's weights to 0.")] = "l2",
+    loss: Annotated[Loss | None, typer.Option(help="hinge is the course's objective exactly.")] = None,
+    penalty: Annotated[Penalty, typer.Option(help="l1 sets most of a linear model's weights to 0.")] = "l2",
     nu: Annotated[
         float | None,
         typer.Option(metavar="X", help="The share of errors or outliers to allow, in place of C or epsilon."),
@@ -64,7 +63,7 @@ def train_flags(
         float | None, typer.Option(metavar="X", help="In regression, the error that costs nothing.")
     ] = None,
     tolerance: Annotated[float | None, typer.Option(metavar="X", help="The solver's stopping tolerance.")] = None,
-    scale: Annotated[choices.Scaling, typer.Option(help="How features are scaled.")] = "auto",
+    scale: Annotated[Scaling, typer.Option(help="How features are scaled.")] = "auto",
     folds: Annotated[int | None, typer.Option(metavar="K", help="Folds of cross-validation. [default: 5]")] = None,
     shuffle: Shuffle = False,
     metric: Annotated[
@@ -79,7 +78,7 @@ def train_flags(
     positive: Annotated[
         str | None, typer.Option(metavar="LABEL", help="The class that a positive score means.")
     ] = None,
-    multiclass: Annotated[choices.Multiclass | None, typer.Option(help="[default: the solver's own]")] = None,
+    multiclass: Annotated[Multiclass | None, typer.Option(help="[default: the solver's own]")] = None,
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Calibrate probabilities even when nothing is tuned.")
     ] = False,

@@ -67,6 +67,14 @@ def nonzeros(X: Matrix) -> int:
     return int(X.nnz if is_sparse(X) else np.count_nonzero(X))
 
 
+def entries(X: Matrix) -> tuple[Array, Array, Array]:
+    """The row, column and value of each cell that is stored or, in a dense array, not zero."""
+    if is_sparse(X):
+        return np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)), X.indices, X.data
+    rows, columns = np.nonzero(X)
+    return rows, columns, X[rows, columns]
+
+
 def squared_norms(X: Matrix) -> Array:
     return np.asarray(X.multiply(X).sum(axis=1) if is_sparse(X) else np.einsum("ij,ij->i", X, X))
 

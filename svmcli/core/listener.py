@@ -12,3 +12,21 @@ class Listener:
 
     def progress(self, text: str) -> None:
         """The present state of long work. Each call replaces the one before."""
+
+
+class Relay(Listener):
+    """Passes everything on, and keeps each warning once."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self.warnings: dict[str, None] = {}
+
+    def note(self, text: str) -> None:
+        self._listener.note(text)
+
+    def warn(self, text: str) -> None:
+        self.warnings[text] = None
+        self._listener.warn(text)
+
+    def progress(self, text: str) -> None:
+        self._listener.progress(text)

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+# The options that name any number of columns, and those that name one.
+COLUMN_KINDS = ("ignore", "numeric", "categorical", "text", "date")
+COLUMN_ROLES = ("target", "weight", "group", "time")
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -24,6 +28,6 @@ class ReadOptions:
     skip_lines: int = 0
     sheet: str | None = None
     variables: str | None = None  # of a .mat file: "X,y"
-    weight: str | None = None  # these three name columns
+    weight: str | None = None
     group: str | None = None
     time: str | None = None

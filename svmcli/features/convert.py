@@ -33,7 +33,7 @@ from svmcli.io.table_output import Write, copy_table, is_named, table_writer
 _BLOCK_VALUES = 1 << 19
 
 
-def convert(source: PathLike, output: PathLike, options: ReadOptions, listener: Listener) -> None:
+def convert_file(source: PathLike, output: PathLike, options: ReadOptions, listener: Listener) -> None:
     """Sparse rows become a table. A table becomes LIBSVM format, unless the output's name asks for a table."""
     with open_file(source, options, listener, Expected()) as file:
         opened = (format := format_of(file)).read(file)
@@ -47,7 +47,7 @@ def convert(source: PathLike, output: PathLike, options: ReadOptions, listener: 
             _write(output, _to_libsvm(opened, options, listener))
 
 
-def encode(
+def encode_file(
     source: PathLike,
     output: PathLike,
     encoder: Encoder,

@@ -20,7 +20,7 @@ from svmcli.features.columns import AnyColumn, Category, Characters, Column, Fre
 from svmcli.features.columns.base import Features, OneHot, require
 from svmcli.features.indices import IndexMap, canonical
 from svmcli.io.rows import Rows
-from svmcli.io.table import Cells
+from svmcli.io.table import Cells, Table
 
 # Dense matrices are quicker to compute with, so one that is mostly zeros stays dense while it is narrow or small.
 _NARROW, _WIDE, _SMALL = 256, 1_000, 8_000_000
@@ -128,7 +128,7 @@ class Encoder(msgspec.Struct, frozen=True, dict=True):
 
     def feature_names(self) -> list[str]:
         if self.index_map:
-            return [str(index) for index in self.indices.tolist()] + ["(other)"] * self.index_map.lump_unseen
+            return [str(index) for index in self.indices.tolist()] + (["(other)"] if self.index_map.lump_unseen else [])
         return [name for column in self.used for name in column.feature_names()]
 
     def unscaled(self) -> Array:
@@ -141,8 +141,12 @@ class Encoder(msgspec.Struct, frozen=True, dict=True):
         """The features that each source column gives."""
         if self.index_map:
             return [(name, slice(i, i + 1)) for i, name in enumerate(self.feature_names())]
+        return [(column.name, place) for column, place in self.column_places()]
+
+    def column_places(self) -> list[tuple[AnyColumn, slice]]:
+        """Each used column of a table, with its features."""
         bounds = pairwise(accumulate((column.width for column in self.used), initial=0))
-        return [(column.name, slice(*ends)) for column, ends in zip(self.used, bounds, strict=True)]
+        return [(column, slice(*ends)) for column, ends in zip(self.used, bounds, strict=True)]
 
     def describe(self) -> list[dict[str, str]]:
         if self.index_map:
@@ -152,6 +156,10 @@ class Encoder(msgspec.Struct, frozen=True, dict=True):
             )
             return [{"name": f"indices {span}", "kind": "number", "detail": detail}]
         return [{"name": column.name, "kind": column.kind, "detail": column.detail()} for column in self.columns]
+
+    def transform_table(self, table: Table, parser: CellParser) -> Encoded:
+        """For a table whose columns stand where those of training did."""
+        return self.transform([table.columns[column.position] for column in self.used], parser.at(table.lines))
 
     def transform(self, columns: Sequence[Cells], parser: CellParser) -> Encoded:
         """`columns` has the cells of each used column."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
-from svmcli.core.listener import Listener
+from svmcli.core.listener import Listener, Relay
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.sampling import strata_of
 from svmcli.features.cells.findings import Findings
@@ -44,23 +44,17 @@ class _ReadTable:
         return iter(self.cache)
 
 
-class _WarningsOnly(Listener):
+class _WithoutNotes(Relay):
     """How the features are encoded is of no interest where nothing is trained."""
 
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
-
-    def warn(self, text: str) -> None:
-        self._listener.warn(text)
-
-    def progress(self, text: str) -> None:
-        self._listener.progress(text)
+    def note(self, text: str) -> None:
+        pass
 
 
 def read_every_row(source: TableSource | RowSource, options: ReadOptions, listener: Listener) -> EveryRow:
     if isinstance(source, RowSource):
-        return _every_sparse_row(source, options, _WarningsOnly(listener))
-    return _every_table_row(source, options, _WarningsOnly(listener))
+        return _every_sparse_row(source, options, _WithoutNotes(listener))
+    return _every_table_row(source, options, _WithoutNotes(listener))
 
 
 def _every_sparse_row(source: RowSource, options: ReadOptions, listener: Listener) -> EveryRow:

@@ -37,8 +37,9 @@ def _by_name(header: Header, encoder: Encoder) -> tuple[list[int], int | None]:
     exact = {at for name, at in found.items() if header.names[at] == name}
     found = {name: at for name, at in found.items() if at not in exact or header.names[at] == name}
     if absent := [column.name for column in encoder.used if column.name not in found]:
+        noun = "columns" if len(absent) > 1 else "column"
         raise SvmcliError(
-            f"{header.source} lacks the column{'s' * (len(absent) > 1)} {listed(absent)}, which the model needs.",
+            f"{header.source} lacks the {noun} {listed(absent)}, which the model needs.",
             hint=header.suggest(absent[0]),
         )
     target = header.find(encoder.target) if encoder.target else None

@@ -182,7 +182,7 @@ def _with_empty_rows(pieces: Iterator[Block | Array], size: int, parser: CellPar
             ahead, passed = piece, passed + len(ahead)
             continue
         before = np.searchsorted(ahead, piece.lines)
-        lines = [first_passed] * bool(passed) + ahead[: before[-1]][:1].tolist()
+        lines = ([first_passed] if passed else []) + ahead[: before[-1]][:1].tolist()
         lines += [] if piece.is_empty is None else piece.lines[piece.is_empty][:1].tolist()
         places = np.arange(len(piece)) + before + passed
         ahead, passed = ahead[before[-1] :], 0

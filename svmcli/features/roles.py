@@ -8,7 +8,7 @@ import numpy as np
 
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError, UsageError
-from svmcli.core.read_options import ReadOptions
+from svmcli.core.read_options import COLUMN_KINDS, ReadOptions
 from svmcli.core.wording import quoted
 from svmcli.features.cells.parse import CellParser
 from svmcli.io.table import Cells, Header
@@ -38,7 +38,7 @@ class Roles:
             return UsageError(f"Column {quoted(header.names[position])} is named by both --{first} and --{second}.")
 
         kinds: dict[int, str] = {}
-        for kind in ("ignore", "numeric", "categorical", "text", "date"):
+        for kind in COLUMN_KINDS:
             for position in header.resolve_all(f"--{kind}", getattr(options, kind)):
                 if kinds.setdefault(position, kind) != kind:
                     raise conflict(position, kinds[position], kind)

@@ -73,7 +73,7 @@ class ScaleOptions:
         return ends_of(Scaler.fit(method, statistics, np.zeros(len(statistics.low), bool), None))
 
 
-def scale(source: PathLike, output: PathLike, how: ScaleOptions, options: ReadOptions, listener: Listener) -> None:
+def scale_file(source: PathLike, output: PathLike, how: ScaleOptions, options: ReadOptions, listener: Listener) -> None:
     check_output(output, [source, how.restore])
     if how.save:
         check_output(how.save, [source])
@@ -118,7 +118,7 @@ def _is_for_table(path: PathLike, format: Format) -> bool:
 
 def _in_own_dialect(source: TableSource, tables: Iterable[list[list[str]]]) -> Iterator[str]:
     names = list(source.header.names)
-    delimiter, typed = ",", names * source.header.is_named
+    delimiter, typed = ",", names if source.header.is_named else []
     if isinstance(source, CsvFile):
         delimiter, typed = source.dialect.delimiter.replace(NO_DELIMITER, ","), source.dialect.header
     # Blank names stay blank. R's header, which is one cell short, gets its first.

@@ -37,8 +37,8 @@ def _codec_and_mark(encoding: str, head: bytes) -> tuple[str, bytes]:
     """A codec that finds the line ends and gives every byte back, and the file's byte order mark."""
     codec = codecs.lookup(encoding).name
     if b"\n".decode(codec, "replace") == "\n":
-        return "latin-1", codecs.BOM_UTF8 * head.startswith(codecs.BOM_UTF8)
+        return "latin-1", codecs.BOM_UTF8 if head.startswith(codecs.BOM_UTF8) else b""
     if codec in ("utf-16", "utf-32"):
         codec += "-be" if head.startswith("\ufeff".encode(f"{codec}-be")) else "-le"
     mark = "\ufeff".encode(codec, "ignore")
-    return codec, mark * head.startswith(mark)
+    return codec, mark if head.startswith(mark) else b""

@@ -38,7 +38,7 @@ def cells_of(values: Any, as_text: bool) -> Cells:
     codes, distinct = pd.factorize(values if hasattr(values, "dtype") else np.asarray(values, dtype=object))
     texts = [number_text(float(value)) if isinstance(value, float) else str(value) for value in distinct]
     # The code -1 is an empty cell, and two values may have one spelling, as 1 and "1" do.
-    spelled = Cells.of(texts + [""] * bool((codes < 0).any()))
+    spelled = Cells.of(texts + ([""] if (codes < 0).any() else []))
     cells = Cells(spelled.values[codes], spelled.texts)
     is_code = any(text[:1] == "0" and text[1:2].isdigit() for text in texts[:100])
     return cells if as_text or is_code or is_category(values) else cells.as_numbers(".")

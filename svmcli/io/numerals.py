@@ -144,11 +144,15 @@ def typed_number(text: str, decimal: str) -> tuple[float, str] | None:
     return -value if minuses else value, match["currency"] + (match["unit"] or "")
 
 
+def number_under_either_mark(text: str) -> tuple[float, str] | None:
+    return typed_number(text, ".") or typed_number(text, ",")
+
+
 def is_number(text: str) -> bool:
     """Whether the text is a number under either mark, with no unit made of letters."""
     if not math.isnan(plain_number(text)):
         return True
-    found = typed_number(text, ".") or typed_number(text, ",")
+    found = number_under_either_mark(text)
     return found is not None and not any(map(str.isalpha, found[1]))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -96,3 +97,12 @@ class DividedSource(TableSource, Protocol):
 def no_rows(name: str, has_header: bool = False) -> SvmcliError:
     found = "a header and no rows" if has_header else "no rows"
     return SvmcliError(f"{name} has {found}.", hint="Check the step that wrote it.")
+
+
+def check_unchanged(path: str, size: int) -> None:
+    """For a `TablePart`, on the machine that reads it."""
+    if not os.path.isfile(path) or os.path.getsize(path) != size:
+        raise SvmcliError(
+            f"A worker finds no file {path}, or another one.",
+            hint="Put the file where every worker sees it at that path, and leave it unchanged.",
+        )

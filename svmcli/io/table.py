@@ -15,7 +15,7 @@ import numpy as np
 
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
-from svmcli.core.limits import MAX_MAGNITUDE
+from svmcli.core.limits import MAX_CELL, MAX_COLUMNS, MAX_MAGNITUDE
 from svmcli.core.threads import parallel_map
 from svmcli.core.wording import listed, quoted
 from svmcli.io.numerals import DecimalMark, is_missing, number_text, plain_numbers
@@ -163,6 +163,11 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_\-.]+", "", visible(name).casefold()) or name
 
 
+def spaced(name: str) -> str:
+    """With a space at each hump of camel case."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+
+
 def unnamed(position: int) -> str:
     return f"column{position + 1}"
 
@@ -219,3 +224,20 @@ class Header:
         guess = f"Did you mean {quoted(self.names[self._positions[close[0]][0]])}? " if close else ""
         other = " If that is a row of data, pass --no-header." if len(self.names) == 1 and not close else ""
         return f"{guess}Its columns are {listed(self.names, 20)}.{other}"
+
+
+def check_columns(name: str, count: int) -> None:
+    if count > MAX_COLUMNS:
+        message = f"{name} has too many columns: the limit is {MAX_COLUMNS:,}."
+        raise SvmcliError(message, hint="Data this wide belongs in LIBSVM format.")
+
+
+def check_cell_lengths(table: Table, names: Sequence[str], source: str, unit: str) -> None:
+    for name, cells in zip(names, table.columns, strict=False):
+        if cells.texts and max(map(len, cells.texts)) > MAX_CELL:
+            line = table.lines[np.argmax(cells.where(lambda text: len(text) > MAX_CELL))]
+            raise SvmcliError(
+                f"{source}, {unit} {line}: a cell of column {quoted(name)} is longer "
+                f"than the limit of {MAX_CELL:,} characters.",
+                hint="Shorten it.",
+            )

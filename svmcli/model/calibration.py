@@ -80,6 +80,10 @@ class Calibration:
             return Calibration(LEAST_SLOPE / unit, np.log(observed[1:] / rows), follows_label=False)
         return Calibration(float(theta[0]) / unit, theta[1:], follows_label=False)
 
+    def at_boundary(self, label: int) -> float:
+        """Of two classes: this one's probability at a score of 0."""
+        return float(self.probabilities(np.zeros((1, 2)), np.array([label]))[0, label])
+
     def score_at(self, probability: float) -> float:
         """Of two classes: the score at which the second has this probability."""
         return (math.log(probability / (1 - probability)) - float(self.offsets[1] - self.offsets[0])) / (2 * self.slope)

@@ -19,6 +19,13 @@ from svmcli.model.predict import answer, warn_of_far_rows
 UNSEEN = "(not in training)"
 
 
+def evaluate_data(model: Model, source: Any, read: ReadOptions, listener: Listener, y: Any = None) -> dict[str, Any]:
+    figures = evaluate(model, collect(model, labelled_blocks(model, source, read, listener, y), listener))
+    for warning in _warnings_about(model, figures):
+        listener.warn(warning)
+    return figures
+
+
 def labelled_blocks(model: Model, source: Any, read: ReadOptions, listener: Listener, y: Any = None) -> Iterable[Block]:
     targets, labelled = model.task.targets, has_truth(model)
     return read_new(source, model.encoder, model.labels, read, listener, targets=targets, labelled=labelled, y=y)
@@ -87,7 +94,7 @@ def evaluate(model: Model, predictions: Predictions) -> dict[str, Any]:
     }
 
 
-def warnings_about(model: Model, figures: dict[str, Any]) -> list[str]:
+def _warnings_about(model: Model, figures: dict[str, Any]) -> list[str]:
     """A fair accuracy can hide a model that has learnt nothing."""
     if not model.task.learns_classes:
         return []
@@ -98,7 +105,7 @@ def warnings_about(model: Model, figures: dict[str, Any]) -> list[str]:
     opening = f"On these rows the model only ever says {figures['classes'][said[0]]!r}"
     if np.count_nonzero(np.array(model.summary.recall or [], float) > 0) > 1:
         return [f"{opening}, unlike in training. Check that they are of the same kind, and in the same units."]
-    cure = "give them a --cost, or " * bool(model.calibration) + "train it with --class-weight balanced"
+    cure = ("give them a --cost, or " if model.calibration else "") + "train it with --class-weight balanced"
     return [f"{opening}. If the other classes matter, {cure}."]
 
 

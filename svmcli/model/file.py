@@ -61,7 +61,8 @@ def read_model(start: bytes, rest: IO[bytes], name: str) -> Model:
     content = io.BytesIO()
     content.write(start)
     while piece := rest.read(2**24):
-        if content.write(piece) and content.tell() > MOST_BYTES:
+        content.write(piece)
+        if content.tell() > MOST_BYTES:
             raise SvmcliError(f"{name} is larger than a model can be ({MOST_BYTES // 2**30} GB).", _RETRAIN)
     try:
         model = _put_together(*_open(content, name))

@@ -11,7 +11,7 @@ from svmcli.model.file import read_model
 from svmcli.model.model import Model
 
 
-def load(path: PathLike, restore: PathLike | None = None) -> Model:
+def open_model(path: PathLike, restore: PathLike | None = None) -> Model:
     """`restore` is the range file that svm-scale wrote for a stock model's training data."""
     name = input_name(path)
     with open_input(path) as stream:
@@ -26,8 +26,3 @@ def load(path: PathLike, restore: PathLike | None = None) -> Model:
                 hint="Leave out --restore, which is for models of svm-train and liblinear-train.",
             )
         return read_model(start, stream, name)
-
-
-def is_stock(model: Model) -> bool:
-    """A stock file does not say how many rows it was trained on."""
-    return model.summary.examples is None

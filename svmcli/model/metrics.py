@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -92,6 +93,13 @@ def margins(y: Array, class_scores: Array) -> Array:
     rivals = class_scores.copy()
     rivals[np.arange(len(y)), y] = -np.inf
     return np.asarray((class_scores[np.arange(len(y)), y] - rivals.max(axis=1)) / 2)
+
+
+def wilson_interval(share: Any, rows: Any, errors: float = 1.96) -> tuple[Any, Any]:
+    """Around a share, or an array of them. Unlike so many standard errors, it holds with few rows, and at 0 or 1."""
+    pull = errors**2 / rows
+    middle, half = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return (middle - half) / (1 + pull), (middle + half) / (1 + pull)
 
 
 def best_f1_threshold(is_positive: Array, probabilities: Array, weights: Array) -> float:

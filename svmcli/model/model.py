@@ -82,6 +82,11 @@ class Model:
         return TASKS[self.summary.task]
 
     @property
+    def is_stock(self) -> bool:
+        """Read from a file of LIBSVM or LIBLINEAR, which does not say how many rows it was trained on."""
+        return self.summary.examples is None
+
+    @property
     def class_names(self) -> list[str]:
         """As a sentence calls them."""
         return (self.summary.classes or []) if self.task.is_supervised else ["outlier", "ordinary"]

@@ -46,7 +46,7 @@ def answer(model: Model, X: Matrix, *, detailed: bool, count_far: bool = False) 
 def warn_of_far_rows(count: int, listener: Listener) -> None:
     if count:
         listener.warn(
-            f"{counted(count, 'row')} resemble{'s' * (count == 1)} no training row, so the answer there "
+            f"{counted(count, 'row resembles', 'rows resemble')} no training row, so the answer there "
             "rests on little but the model's bias. Check their values and units, or train on rows like them."
         )
 
@@ -66,7 +66,7 @@ def _answer(shared: tuple[Model, bool], X: Matrix) -> Answers:
 def require_probabilities(model: Model) -> None:
     if not model.task.learns_classes:
         raise SvmcliError(f"A model for --task {model.task.name} has no probabilities.", "Ask for scores instead.")
-    if not model.calibration and model.summary.examples is None:
+    if not model.calibration and model.is_stock:
         raise SvmcliError(
             "This stock model gives no probabilities here: that takes two classes, and either a rising sigmoid "
             "from `svm-train -b 1` or LIBLINEAR's logistic regression.",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmcli.core.dataset import Array, Matrix, is_sparse, nonzeros
+from svmcli.core.dataset import Array, Matrix, entries, nonzeros
 from svmcli.features.encoder import Encoder
 
 # 500 rows put a column's share within about a tenth of itself. Long rows are fewer, to add about 1 MB at most.
@@ -28,11 +28,7 @@ class Sample:
             return None  # there is nothing to rank, and a word is compared with its absence
         generator = np.random.default_rng(seed)
         X = some_rows(X, generator)
-        if is_sparse(X):
-            rows, features, values = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)), X.indices, X.data
-        else:
-            rows, features = np.nonzero(X)
-            values = X[rows, features]
+        rows, features, values = entries(X)
         if not whole_rows:
             rows = _scattered(rows, _kept_together(encoder)[features], X.shape[0], generator)
         places = rows.astype(np.int64) * encoder.width + features
@@ -58,7 +54,7 @@ def some_rows(X: Matrix, generator: np.random.Generator) -> Matrix:
 def _kept_together(encoder: Encoder) -> Array:
     """Equal for the features of one cell, but for a text, whose words would spell it."""
     together = np.arange(encoder.width)
-    for column, (_, features) in zip(encoder.used, encoder.groups() if encoder.used else (), strict=True):
+    for column, features in encoder.column_places():
         if not column.is_text:
             together[features] = features.start
     return together

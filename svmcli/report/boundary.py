@@ -44,10 +44,8 @@ def boundary_picture(evidence: Evidence) -> Picture:
     axes.set_rasterization_zorder(VECTOR_LAYER)
     axes.set(xlim=plane.grid[[0, -1], [0, -1], 0], xlabel=shown(plane.axis_names[0], 70))
     axes.spines[:].set_visible(True)
-    caption, is_curve = (
-        VIEWS[plane.kind].format(n=model.summary.features),
-        plane.kind == "line" and not model.class_names,
-    )
+    caption = VIEWS[plane.kind].format(n=model.summary.features)
+    is_curve = plane.kind == "line" and not model.class_names
     if is_curve:
         keys = _curve(axes, evidence, plane)
     else:
@@ -55,7 +53,8 @@ def boundary_picture(evidence: Evidence) -> Picture:
         axes.set(ylim=plane.grid[[0, -1], [0, -1], 1], ylabel=shown(plane.axis_names[1], 50))
         axes.tick_params(left=plane.kind == "plane", labelleft=plane.kind == "plane")
         axes.tick_params(bottom=plane.kind != "nearby", labelbottom=plane.kind != "nearby")
-        caption += " Height is random, and only spreads the rows out." * (plane.kind == "line")
+        if plane.kind == "line":
+            caption += " Height is random, and only spreads the rows out."
         if not model.class_names:
             caption += " The background is the prediction and a dot's colour the truth, so errors stand out."
         elif has_truth(model) and plane.kind != "nearby":
@@ -100,7 +99,9 @@ def _classes(axes: Axes, evidence: Evidence, plane: Plane, size: float) -> Keys:
         dots.set(edgecolor="white", linewidth=0.3, zorder=1.2 - 0.1 * rows.mean())  # rare classes on top
         keys.append((Line2D([], [], color=colour, marker=marker, linestyle=""), name))
     keys.append((Line2D([], [], color=INK, linewidth=1.4), "boundary"))
-    return keys + [(Line2D([], [], color=GREY, linewidth=1.1, linestyle="--"), "margins")] * evidence.has_margin
+    if evidence.has_margin:
+        keys.append((Line2D([], [], color=GREY, linewidth=1.1, linestyle="--"), "margins"))
+    return keys
 
 
 def _values(axes: Axes, evidence: Evidence, plane: Plane, size: float) -> Keys:

@@ -83,10 +83,8 @@ def _values(evidence: Evidence, columns: Columns, number: int) -> dict[int, str]
         return (
             {} if evidence.model.encoder.sequence else {int(cells.argmin()): "absent", int(cells.argmax()): "present"}
         )
-    column, (_, firsts, counts) = (
-        used[number] if used else None,
-        np.unique(cells, return_index=True, return_counts=True),
-    )
+    column = used[number] if used else None
+    _, firsts, counts = np.unique(cells, return_index=True, return_counts=True)
     if column and column.is_text:
         return {}
     rows = firsts[np.sort(np.argsort(-counts, kind="stable")[:MOST_VALUES])]

@@ -10,7 +10,7 @@ import numpy as np
 
 from svmcli.core.dataset import Array, Dataset, Matrix, join, nonzeros, spans
 from svmcli.features.new_data import Block
-from svmcli.model import evaluate as evaluating
+from svmcli.model.evaluate import UNSEEN, collect, evaluate
 from svmcli.model.metrics import Predictions
 from svmcli.model.model import Model
 from svmcli.model.predict import answer
@@ -49,7 +49,7 @@ class Evidence:
 
     def called(self, label: int, width: int = 40) -> str:
         """A class's name for use in a sentence, where a bare 1 or A would mislead."""
-        name = [*self.model.class_names, evaluating.UNSEEN][label]
+        name = [*self.model.class_names, UNSEEN][label]
         return shown(f"class {name}" if sum(map(str.isalpha, name)) < 2 and name.isascii() else name, width)
 
     def feature(self, name: str) -> str:
@@ -82,9 +82,9 @@ def gather(model: Model, blocks: Iterable[Block]) -> Evidence:
             tickets, start = tickets[lowest], start + len(block)
             yield block
 
-    every = evaluating.collect(model, sampled())
+    every = collect(model, sampled())
     X, rows = kept[0].X, kept[0].y
-    return Evidence(model, every, evaluating.evaluate(model, every), X, every.y[rows], *score(model, X))
+    return Evidence(model, every, evaluate(model, every), X, every.y[rows], *score(model, X))
 
 
 def score(model: Model, X: Matrix) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from svmcli import __version__
-from svmcli.core.listener import Listener
+from svmcli.core.listener import Listener, Relay
 from svmcli.core.read_options import ReadOptions
 from svmcli.io.files import input_name
 from svmcli.model.evaluate import has_truth, labelled_blocks
@@ -27,24 +27,11 @@ from svmcli.report.search_plot import search_picture
 from svmcli.report.verdict import verdict
 
 
-class _Minutes(Listener):
-    """Passes everything on, and keeps the warnings: the page's reader never saw the terminal."""
-
-    def __init__(self, listener: Listener) -> None:
-        self._listener, self.warnings = listener, dict[str, None]()
-
-    def note(self, text: str) -> None:
-        self._listener.note(text)
-
-    def warn(self, text: str) -> None:
-        self.warnings[text] = None
-        self._listener.warn(text)
-
-
 def make_page(model: Model, model_path: str, data_path: str, read: ReadOptions, listener: Listener) -> str:
-    minutes, data_name = _Minutes(listener), os.path.basename(input_name(data_path))
+    relay = Relay(listener)  # the page repeats the warnings, since its reader never saw the terminal
+    data_name = os.path.basename(input_name(data_path))
     listener.progress("Scoring the rows")
-    evidence = gather(model, labelled_blocks(model, data_path, read, minutes))
+    evidence = gather(model, labelled_blocks(model, data_path, read, relay))
     listener.progress("Drawing")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"shown": shown, "percent": percent, "amount": amount, "svg": _inline_svg}
@@ -55,7 +42,7 @@ def make_page(model: Model, model_path: str, data_path: str, read: ReadOptions, 
             # Folders say nothing to the reader, and may say too much about the sender.
             model_name=os.path.basename(input_name(model_path)),
             data_name=data_name,
-            data_warnings=[text.replace(input_name(data_path), data_name) for text in minutes.warnings],
+            data_warnings=[text.replace(input_name(data_path), data_name) for text in relay.warnings],
             model=model,
             evidence=evidence,
             verdict=verdict(evidence),

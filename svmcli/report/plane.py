@@ -76,10 +76,8 @@ def _duel(evidence: Evidence, kind: str, name: str, rows: Array, loser: int, win
     function, count = evidence.model.function, evidence.scores.shape[1]
     leads = (evidence.scores[rows, winner] - evidence.scores[rows, loser]) / 2
     if function.decision == "one-vs-one":
-        pair, scaled = (
-            list(combinations(range(count), 2)).index((loser, winner)),
-            evidence.model.scaler.apply(evidence.X[rows]),
-        )
+        pair = list(combinations(range(count), 2)).index((loser, winner))
+        scaled = evidence.model.scaler.apply(evidence.X[rows])
         leads = np.concatenate(
             [
                 function.scores(scaled[run])[:, pair]
@@ -115,7 +113,10 @@ def _nearby(evidence: Evidence, rows: Array) -> Plane:
     distances, nearest = spatial.KDTree(points / span).query(grid.reshape(-1, 2) / span, ranks)
     weights = (1.001 - distances / (distances[:, -1:] + 1e-12)) ** 2
     scores = np.column_stack([np.average(own[nearest], 1, weights) for own in evidence.scores[rows].T])
-    names = ("first principal component" + " of the class scores" * has_classes, "second principal component")
+    names = (
+        "first principal component" + (" of the class scores" if has_classes else ""),
+        "second principal component",
+    )
     predicted = scores.argmax(axis=1) if has_classes else scores[:, 0]
     return Plane(
         "nearby", names, rows, points, grid, predicted, scores, _margins(evidence, rows, evidence.scores[rows])

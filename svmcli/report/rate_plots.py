@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmcli.core.dataset import Array
-from svmcli.model.metrics import METRICS
+from svmcli.model.metrics import METRICS, wilson_interval
 from svmcli.report.drawing import BLUE, COLOURS, DASHES, GUIDE, ORANGE, PALE, Keys, Picture, half_page, legend
 from svmcli.report.evidence import Evidence
 
@@ -73,7 +73,8 @@ def curve_pictures(evidence: Evidence) -> list[Picture]:
         legend(axes, keys, loc="best" if up == "precision" else "lower right", frameon=True, edgecolor="none")
         if sought is None:
             caption += " Each class is set against the rest."
-            caption += f" Of {len(among):,}, the weakest {MOST_CURVES} are drawn." * (len(among) > MOST_CURVES)
+            if len(among) > MOST_CURVES:
+                caption += f" Of {len(among):,}, the weakest {MOST_CURVES} are drawn."
         elif not area:
             fifth = np.interp(0.2, curves[0][across], curves[0][up])
             caption += f" The top fifth of the rows holds {fifth:.0%} of {evidence.called(sought)}."
@@ -91,13 +92,10 @@ def calibration_picture(evidence: Evidence) -> Picture | None:
     chances = chances[np.arange(len(chances)), labels]
     _, band, rows = np.unique(np.minimum(chances * BANDS // 1, BANDS - 1), return_inverse=True, return_counts=True)
     said, true = (np.bincount(band, values) / rows for values in (chances, ranked.y == labels))
-    # Wilson's interval stays sensible with few rows, and at 0 or 1.
-    pad = 1.96**2 / rows
-    reach = np.sqrt(pad * true * (1 - true) + pad**2 / 4)
     name = "the likeliest class" if positive is None else evidence.called(positive, 20)
     figure, axes = half_page(f"probability given to {name}", "share of rows where that was true", shares=True)
     axes.plot([0, 1], [0, 1], **GUIDE)
-    low, high = ((true + pad / 2 + side) / (1 + pad) for side in (-reach, reach))
+    low, high = wilson_interval(true, rows)
     axes.vlines(said, low, high, color=BLUE, alpha=0.35, lw=2)
     axes.plot(said, true, color=BLUE, linewidth=1)
     axes.scatter(said, true, 12 + 110 * rows / rows.max(), color=BLUE, clip_on=False, zorder=3)

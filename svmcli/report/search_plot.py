@@ -41,8 +41,10 @@ def search_picture(summary: Summary) -> Picture | None:
     else:
         title, figure = f"Score by {varied[0]}", _curve(summary, rounds, varied[0])
         caption = "Each mark is a setting that was tried, scored on held-out rows."
-        caption += " Small C leans to high bias, and large C to high variance." * (varied[0] == "C")
-        caption += f" Lines join the best over {' and '.join(varied[1:])}." * (len(varied) > 1)
+        if varied[0] == "C":
+            caption += " Small C leans to high bias, and large C to high variance."
+        if len(varied) > 1:
+            caption += f" Lines join the best over {' and '.join(varied[1:])}."
     if len(rounds) > 1:
         caption += " The search starts wide on few rows and narrows on more, so compare scores within one sample size."
     return Picture(title, figure, caption + _left_out(summary, sum(map(len, rounds.values()))))
@@ -62,7 +64,7 @@ def _left_out(summary: Summary, drawn: int) -> str:
     if drawn == len(summary.trials):
         return ""
     others = sorted({shown(str(trial.get("scaling"))) for trial in summary.trials} - {summary.scaling})[:8]
-    scalings = f" Those with another scaling ({', '.join(others)}) are left out." * bool(others)
+    scalings = f" Those with another scaling ({', '.join(others)}) are left out." if others else ""
     return f" Shown: {drawn} of {len(summary.trials)} trials.{scalings}"
 
 

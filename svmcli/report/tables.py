@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from svmcli.core.wording import counted
 from svmcli.features.scaler import METHODS
 from svmcli.model.describe import decision_in_words, model_in_words, score_in_words, settings_in_words
 from svmcli.model.evaluate import UNSEEN, has_truth
@@ -40,7 +41,7 @@ def thresholds(evidence: Evidence) -> list[dict[str, Any]]:
     chances = model.calibration.probabilities(every.class_scores, every.predicted)[:, positive]
     share, own = float(np.mean(every.y == positive)), model.summary.threshold
     if own is None:  # a stock model's, on its boundary
-        own = float(model.calibration.probabilities(np.zeros((1, 2)), np.array([positive]))[0, positive])
+        own = model.calibration.at_boundary(positive)
     tried = [t for t in (*THRESHOLDS, 0.5, *(1 - t for t in THRESHOLDS)) if share / 4 <= t <= 1 - (1 - share) / 8]
     rows, costs = [], np.ones(every.classes) if every.costs is None else every.costs
     for threshold in sorted({own, *(t for t in tried if f"{t:.3f}" != f"{own:.3f}")}):
@@ -91,7 +92,7 @@ def weights(evidence: Evidence) -> dict[str, Any] | None:
 
 
 def choice(summary: Summary) -> list[tuple[str, str]]:
-    size = f"n = {summary.features:,} feature{'s' * (summary.features != 1)}"
+    size = f"n = {counted(summary.features, 'feature')}"
     rows = [
         ("Trained on", f"m = {summary.examples:,} examples, {size}" if summary.examples else size),
         ("Model", f"{summary.route} route: {model_in_words(summary)}"),

@@ -28,7 +28,8 @@ def _cost(evidence: Evidence, names: list[str]) -> list[str]:
     if costs is None:
         return []
     prices = [f"a missed {name} costs {cost:g}" for name, cost in zip(names, costs, strict=True) if cost != 1]
-    prices += [f"any {'other ' * bool(prices)}mistake costs 1"] * (len(prices) < len(names))
+    if len(prices) < len(names):
+        prices.append("any other mistake costs 1" if prices else "any mistake costs 1")
     cost, baseline, cheapest = figures["cost"], figures["baseline_cost"], names[np.bincount(y, costs[y]).argmax()]
     return [
         f"Where {' and '.join(prices)}, these answers cost {amount(cost)}. The cheapest single answer, always "
@@ -65,7 +66,7 @@ def _missed(evidence: Evidence, names: list[str]) -> str:
         )
     found, flagged, name = counts[label, label], counts[:, label].sum(), names[label]
     told = f"It finds {found:,} of the {rows[label]:,} rows of {name} ({percent(found / rows[label])}) and misses "
-    alarms = f" Of the {flagged:,} that it calls {name}, it is wrong about {flagged - found:,}." * bool(flagged)
+    alarms = f" Of the {flagged:,} that it calls {name}, it is wrong about {flagged - found:,}." if flagged else ""
     return f"{told}{rows[label] - found:,}.{alarms}"
 
 

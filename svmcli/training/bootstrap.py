@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmcli.core.dataset import Array, spans
-from svmcli.model.metrics import METRICS, Metric, Predictions
+from svmcli.model.metrics import METRICS, Metric, Predictions, wilson_interval
 from svmcli.training.cv import CrossValidation
 from svmcli.training.scoring import CVResult
 from svmcli.training.splits import DEFAULT_FOLDS, periods_of
@@ -139,9 +139,8 @@ def _interval(metric: Metric, score: float, variance: float, units: int, witness
     t = 1.96 + 2.4 / max(units - 1, 1) + 8 / max(units - 1, 1) ** 3  # Student's, to within a few per cent
     if metric.is_share:
         rows = score * (1 - score) / variance if variance > 1e-12 and 0 < score < 1 else witnesses
-        pull = t**2 / rows
-        middle, half = score + pull / 2, math.sqrt(pull * score * (1 - score) + pull**2 / 4)
-        return min(max((middle - half) / (1 + pull), 0), score), max(min((middle + half) / (1 + pull), 1), score)
+        low, high = map(float, wilson_interval(score, rows, t))
+        return min(max(low, 0), score), max(min(high, 1), score)
     error = score if metric.is_error else 1 - score
     factor = math.exp(math.asinh(t * math.sqrt(variance) / error)) if error else 1.0
     return (error / factor, error * factor) if metric.is_error else (1 - error * factor, 1 - error / factor)

@@ -38,12 +38,10 @@ QUESTION = (
 class CommonFolds:
     def __init__(self, experiment: Experiment, workers: Workers, listener: Listener) -> None:
         options, splitter = experiment.options, experiment.folds.splitter
-        self.experiment, self.workers, self.listener, self.metric = (
-            experiment,
-            workers,
-            listener,
-            experiment.scoring.metric,
-        )
+        self.experiment = experiment
+        self.workers = workers
+        self.listener = listener
+        self.metric = experiment.scoring.metric
         self._deadline = options.time_limit and time.time() + options.time_limit
         rounds = make_rounds(experiment.pool, splitter, LinearSVM, options.folds, options.seed)
         if not rounds or not experiment.can_be_judged:

@@ -56,7 +56,7 @@ def check_comparable(options: TrainOptions) -> None:
         raise UsageError(f"--compare does not apply to --task {task.name}.", "Leave one of them out.")
 
 
-def compare(common: CommonFolds) -> dict[str, Any]:
+def compare_models(common: CommonFolds) -> dict[str, Any]:
     """The keys that --compare adds to the JSON object of `advise`. `better` holds the options of a better model."""
     experiment = common.experiment
     models = [model for model in MODELS if model.loss in (None, *experiment.plan.task.losses)]
@@ -91,7 +91,8 @@ def compare(common: CommonFolds) -> dict[str, Any]:
     if len(results) == 1:
         conclusion = "The rule's choice is untested: no other model was scored. Raise --time-limit."
     elif best == advised:
-        conclusion = f"The rule's choice stands: no other {'practical ' * (best != ranked[0])}model scores better."
+        rival = "model" if best == ranked[0] else "practical model"
+        conclusion = f"The rule's choice stands: no other {rival} scores better."
     elif stands:
         conclusion = f"The rule's choice stands: {best.title} leads it by {lead}, which may be luck."
     else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmcli.core.dataset import Array, Matrix, is_sparse, squared_norms
+from svmcli.core.dataset import Array, Matrix, entries, is_sparse, squared_norms
 
 # Equal rows are copies if independent columns would give fewer than this many such rows.
 CHANCE = 0.1
@@ -18,16 +18,20 @@ LEAST_CLUMPS = 15  # fewer are the kinds of row that there are
 LEAST_MEASUREMENTS, MOST_MEASUREMENTS, MOST_ROWS_SEARCHED = 3, 12, 20_000
 
 
+def fingerprints(X: Matrix) -> Array:
+    """A number for each row, equal for equal rows."""
+    factors = np.random.default_rng(0).random(X.shape[1]) + 1
+    # Unlike BLAS, these add up equal rows in the same order.
+    return np.asarray(X @ factors if is_sparse(X) else np.einsum("ij,j->i", X, factors))
+
+
 def copies_of(X: Matrix) -> Array | None:
     """A number for each row, shared by its copies; None if there are none.
 
     Where columns have few values, rows repeat in new data just as they do here, and holding all of a kind out
     together would understate the score.
     """
-    factors = np.random.default_rng(0).random(X.shape[1]) + 1
-    # Unlike BLAS, these add up equal rows in the same order.
-    sums = X @ factors if is_sparse(X) else np.einsum("ij,j->i", X, factors)
-    _, first, kinds, counts = np.unique(sums, return_index=True, return_inverse=True, return_counts=True)
+    _, first, kinds, counts = np.unique(fingerprints(X), return_index=True, return_inverse=True, return_counts=True)
     if not LEAST_DISTINCT <= len(first) < len(kinds):
         return None
     repeated = np.flatnonzero(counts[kinds] > 1)
@@ -83,12 +87,9 @@ def merge_groups(groups: Array | None, others: Array | None) -> Array | None:
 def _expected_equals(X: Matrix) -> Array:
     """m times the shares of each of a row's values. Zeros do not count, so a one-hot column counts once."""
     m = X.shape[0]
-    if is_sparse(X):
-        rows, columns, values = np.repeat(np.arange(m), np.diff(X.indptr)), X.indices, X.data
-    else:
+    if not is_sparse(X):
         X = X[:, np.argsort(-np.count_nonzero(X[:: m // 1000 + 1], axis=0), kind="stable")[:_COLUMNS_WEIGHED]]
-        rows, columns = np.nonzero(X)
-        values = X[rows, columns]
+    rows, columns, values = entries(X)
     cells = values.view(np.uint64) + columns.astype(np.uint64)
     _, kinds, counts = np.unique(cells, return_inverse=True, return_counts=True)
     return np.asarray(m * np.exp(np.bincount(rows, np.log(counts / m)[kinds], m)))

@@ -77,18 +77,15 @@ class _Curves:
         points = {}
         for value, setting in settings.items():
             try:
-                if (
-                    point := self.point(setting)
-                    if (setting, 0) in self.cv.held_out
-                    else self.common.in_time(self.point, setting)
-                ):
+                is_fitted = (setting, 0) in self.cv.held_out
+                if point := self.point(setting) if is_fitted else self.common.in_time(self.point, setting):
                     points[value] = point
             except SvmcliError:  # the solver refuses this far end of the curve
                 continue
         return points
 
 
-def diagnose(common: CommonFolds) -> dict[str, Any]:
+def diagnose_model(common: CommonFolds) -> dict[str, Any]:
     """The keys that --diagnose adds to the JSON object of `advise`. `better` holds a better model's options."""
     experiment = common.experiment
     setting = common.tune(experiment, share_of_time=0.3).setting
@@ -101,17 +98,17 @@ def diagnose(common: CommonFolds) -> dict[str, Any]:
         *filter(None, (common.in_time(_Curves(common, share).point, setting) for share in LEARNING_SHARES)),
         own,
     ]
-    chosen, ladders = {}, {}
+    chosen, to_try = {}, {}
     if not (experiment.plan.task.has_classes and experiment.problem.nu):
         chosen["C"] = setting.C
-        ladders["C"] = {setting.C * factor: replace(setting, C=setting.C * factor) for factor in C_FACTORS}
+        to_try["C"] = {setting.C * factor: replace(setting, C=setting.C * factor) for factor in C_FACTORS}
     if sigma := (kernel := setting.kernel).sigma:
         chosen["sigma"] = sigma
-        ladders["sigma"] = {
+        to_try["sigma"] = {
             sigma * factor: replace(setting, kernel=kernel.with_parameters(gamma=kernel.gamma_of(sigma * factor)))
             for factor in SIGMA_FACTORS
         } | {sigma: setting}
-    validation = {name: curves.along(settings) for name, settings in ladders.items()}
+    validation = {name: curves.along(settings) for name, settings in to_try.items()}
     tried = [own.held_out, yardstick, *(point.held_out for curve in validation.values() for point in curve.values())]
     best, baseline = max(tried, key=common.goodness), yardstick.baseline
     diagnosis = _name_the_fault(common, own, learning, best) if _has_signal(common, best, tried) else "no-signal"
@@ -214,11 +211,13 @@ def _remedies(
 ) -> list[str]:
     experiment, kernel = common.experiment, common.experiment.plan.kernel
     if diagnosis == "no-signal":
-        return [
+        remedies = [
             "Check that --target names the right column, and that labels line up with their rows.",
             "Find features that bear on the label. Changing C or sigma will not help.",
-            *["Get more examples: so few can hide a real pattern."] * (experiment.data.rows < FEW_ROWS),
         ]
+        if experiment.data.rows < FEW_ROWS:
+            remedies.append("Get more examples: so few can hide a real pattern.")
+        return remedies
     if diagnosis == "good-fit":
         return ["Keep these settings. To lower the error further, look for better features or more examples."]
     underfits, gains = diagnosis == "high-bias", {}
@@ -232,9 +231,8 @@ def _remedies(
         }
         if helpful:
             value = max(helpful, key=lambda value: common.goodness(helpful[value]))
-            gains[f"Use {advice}: {value:.3g} scores {common.metric.spell(helpful[value].score)}."] = common.goodness(
-                helpful[value]
-            )
+            remedy = f"Use {advice}: {value:.3g} scores {common.metric.spell(helpful[value].score)}."
+            gains[remedy] = common.goodness(helpful[value])
         elif len(curve) > 1:
             gains[f"The course suggests {advice}, but here that alone does not help."] = -math.inf
     remedies = sorted(gains, key=lambda remedy: -gains[remedy])

@@ -13,6 +13,8 @@ from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import quoted
 from svmcli.features.training_data import TrainingData
+from svmcli.io.dates import DAY
+from svmcli.io.table import spaced
 from svmcli.training.copies import copies_of, merge_groups, near_copies_of
 from svmcli.training.neighbours import Neighbours, may_be_in_runs
 from svmcli.training.splits import DEFAULT_FOLDS, Blocks, Group, Shuffle, Split, Splitter, Time
@@ -78,7 +80,7 @@ def _by_subject(plain: Folds, name: str, subjects: Array) -> Folds:
 
 
 def _by_time(folds: Folds, name: str, times: Array, is_date: bool) -> Folds:
-    meaning = "on later days" if is_date and np.ptp(times) > 2 * 86_400 else "on later rows"
+    meaning = "on later days" if is_date and np.ptp(times) > 2 * DAY else "on later rows"
     if isinstance(folds.splitter, Group):
         return Folds(
             Time(), f"{meaning}, {folds.meaning}", f"--time {quoted(name)} {folds.flag}", folds.groups, times, name
@@ -88,7 +90,7 @@ def _by_time(folds: Folds, name: str, times: Array, is_date: bool) -> Folds:
 
 def _key(name: str) -> str:
     """A column's name as lower-case words."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    return " ".join(re.findall(r"[^\W_]+", spaced(name).lower()))
 
 
 class _Guess:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmcli.core.dataset import Array, Dataset, is_sparse
+from svmcli.core.dataset import Array, Dataset
 from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
@@ -17,7 +17,7 @@ from svmcli.io.files import atomic_output, check_output
 from svmcli.io.read import copy_rows, format_of, open_file
 from svmcli.io.rereading import from_start
 from svmcli.io.source import Expected
-from svmcli.training.copies import merge_groups
+from svmcli.training.copies import fingerprints, merge_groups
 from svmcli.training.folds import Folds, choose_folds
 
 # Where a row recurs more often than this on average, its columns have so few values that new rows repeat it too.
@@ -71,9 +71,7 @@ def split(source: str, how: SplitOptions, read: ReadOptions, listener: Listener)
 
 def _equal_rows(data: Dataset, share: float) -> Array | None:
     """A number for each kind of row. Folds let rows that may be equal by chance part; a test file is stricter."""
-    factors = np.random.default_rng(0).random(data.X.shape[1]) + 1
-    sums = data.X @ factors if is_sparse(data.X) else np.einsum("ij,j->i", data.X, factors)
-    _, kinds, sizes = np.unique(sums + 1j * data.y, return_inverse=True, return_counts=True)
+    _, kinds, sizes = np.unique(fingerprints(data.X) + 1j * data.y, return_inverse=True, return_counts=True)
     # One kind must not fill much of a file.
     largest = max(min(share, 1 - share) * len(kinds) / 2, MOST_COPIES)
     return kinds if len(kinds) <= MOST_COPIES * len(sizes) and sizes.max() <= largest else None

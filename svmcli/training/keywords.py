@@ -9,10 +9,9 @@ from typing import Any, Literal, TypedDict
 
 import numpy as np
 
-from svmcli.core import options as choices
 from svmcli.core.errors import UsageError
-from svmcli.core.options import C_from, TrainOptions, parse_size
-from svmcli.core.read_options import ReadOptions
+from svmcli.core.options import C_from, Loss, Multiclass, Penalty, Scaling, TrainOptions, parse_size
+from svmcli.core.read_options import COLUMN_KINDS, COLUMN_ROLES, ReadOptions
 from svmcli.training.request import Request
 
 
@@ -27,7 +26,7 @@ class Reading(TypedDict, total=False):
     date: str | Sequence[str]
     missing: str | float | Sequence[str | float]
     ignore_case: bool
-    format: Literal["csv", "libsvm"]
+    format: str
     delimiter: str
     decimal: str
     encoding: str
@@ -65,12 +64,12 @@ class Training(Evaluating, total=False):
     degree: int | Sequence[int]
     coef0: float | Sequence[float]
     landmarks: int
-    loss: choices.Loss
-    penalty: choices.Penalty
+    loss: Loss
+    penalty: Penalty
     nu: float
     epsilon: float
     tolerance: float
-    scale: choices.Scaling
+    scale: Scaling
     folds: int
     validation: Any
     group: str
@@ -81,7 +80,7 @@ class Training(Evaluating, total=False):
     metric: str
     class_weight: Literal["balanced"] | Mapping[Any, float]
     positive: Any
-    multiclass: choices.Multiclass
+    multiclass: Multiclass
     probabilities: bool
     time_limit: float
     memory: int | str
@@ -100,10 +99,10 @@ def _known(options: Mapping[str, Any], kind: type) -> dict[str, Any]:
 def _read_options(given: dict[str, Any]) -> ReadOptions:
     """Takes its own options out of `given`."""
     own = {field.name: given.pop(field.name) for field in fields(ReadOptions) if field.name in given}
-    for name in own.keys() & {"ignore", "numeric", "categorical", "text", "date"}:
+    for name in own.keys() & COLUMN_KINDS:
         own[name] = _several(own[name], _column_name)
     own["missing"] = _several(own.get("missing", ()), str)
-    for name in own.keys() & {"target", "weight", "group", "time"}:
+    for name in own.keys() & COLUMN_ROLES:
         _column_name(own[name])
     if "variables" in own:
         own["variables"] = ",".join(_several(own["variables"], str))

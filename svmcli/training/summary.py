@@ -107,9 +107,7 @@ def _threshold(calibration: Calibration | None, positive: int | None) -> float |
     """The probability on the SVM's own boundary."""
     if calibration is None or positive is None:
         return None
-    if calibration.follows_label:
-        return 0.5
-    return float(calibration.probabilities(np.zeros((1, 2)), np.array([positive]))[0, positive])
+    return 0.5 if calibration.follows_label else calibration.at_boundary(positive)
 
 
 def _margin(fit: Fit) -> float | None:
@@ -131,7 +129,8 @@ def _method(experiment: Experiment, found: SearchResult) -> str | None:
     if not round_.folds and used == 1:
         return f"{held:,} held-out rows, fitting {round_.size:,} others"
     is_sample = not round_.folds or len(experiment.sample) < experiment.data.rows
-    return splitter.method(used, round_.folds or used) + f" on a sample of {len(round_.rows):,} rows" * is_sample
+    method = splitter.method(used, round_.folds or used)
+    return f"{method} on a sample of {len(round_.rows):,} rows" if is_sample else method
 
 
 def _about_the_score(found: SearchResult, summary: Summary, counts: Array | None) -> Iterator[str]:
@@ -149,9 +148,8 @@ def _about_the_score(found: SearchResult, summary: Summary, counts: Array | None
     if found.best and found.estimate and summary.metric and not found.estimate.has_signal:
         metric, estimate, baseline = METRICS[summary.metric], found.estimate, found.best.baseline
         if not metric.is_worse(baseline, estimate.high if metric.is_error else estimate.low):
-            but = ", but for chance" * (
-                metric.is_worse(baseline, estimate.score) and metric.spell(baseline) != metric.spell(estimate.score)
-            )
+            differs = metric.spell(baseline) != metric.spell(estimate.score)
+            but = ", but for chance" if differs and metric.is_worse(baseline, estimate.score) else ""
             scores = f"{metric.name} {metric.spell(estimate.score)} against {metric.spell(baseline)}"
             yield f"The model is no better than the baseline {summary.cv_meaning}{but}: {scores}. {cure}"
 

@@ -4,29 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from svmcli.core.listener import Listener
+from svmcli.core.listener import Listener, Relay
 
 _MOST_OF_A_KIND = 5
 
 
-class Findings(Listener):
+class Findings(Relay):
     """Passes everything on, and keeps a copy in `sentences`."""
 
     def __init__(self, listener: Listener) -> None:
-        self._listener = listener
+        super().__init__(listener)
         self._tallies: dict[str, dict[str, tuple[int, Callable[[int], str], bool]]] = {}
         self.sentences: list[str] = []
 
     def note(self, text: str) -> None:
         self.sentences.append(text)
-        self._listener.note(text)
+        super().note(text)
 
     def warn(self, text: str) -> None:
         self.sentences.append(text)
-        self._listener.warn(text)
-
-    def progress(self, text: str) -> None:
-        self._listener.progress(text)
+        super().warn(text)
 
     def tally(self, kind: str, column: str, count: int, sentence: Callable[[int], str], *, warn: bool = True) -> None:
         """Add to a count, which is reported in the words that came with its first rows."""

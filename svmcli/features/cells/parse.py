@@ -94,7 +94,7 @@ class CellParser:
             is_other = np.array([found not in allowed for found in parsed.units.tolist()], bool)
             if (is_bad := self.not_numbers(cells) | self._not_blank(cells, is_other)).any():
                 place, cell = self.first(is_bad[values], cells)
-                other = " If it is not numeric, name it with --categorical." * (self.is_training and not held)
+                other = " If it is not numeric, name it with --categorical." if self.is_training and not held else ""
                 held = held or ("holds numbers" if self.is_training else "held numbers in training")
                 raise SvmcliError(
                     f"{place}: column {quoted(name)} {held}, but here it holds {cell}.",

@@ -163,11 +163,13 @@ class Column(_Named, frozen=True):
     def _filled(self, values: Array, fill: float, parser: CellParser, filled_with: str) -> tuple[Array, list[Array]]:
         """The values without NaN, and the 0/1 feature that marks the gaps, if the column has one."""
         is_missing = np.isnan(values)
-        self._tally_missing(is_missing, parser, "marked as such and " * self.knows_gaps + f"filled with {filled_with}")
-        return np.where(is_missing, fill, values) if is_missing.any() else values, [is_missing] * self.knows_gaps
+        treated = "marked as such and filled" if self.knows_gaps else "filled"
+        self._tally_missing(is_missing, parser, f"{treated} with {filled_with}")
+        filled = np.where(is_missing, fill, values) if is_missing.any() else values
+        return filled, [is_missing] if self.knows_gaps else []
 
     def _gap_names(self) -> list[str]:
-        return [f"{self.name} (missing)"] * self.knows_gaps
+        return [f"{self.name} (missing)"] if self.knows_gaps else []
 
 
 def side_by_side(*features: Array) -> Array:

@@ -61,7 +61,7 @@ class Boolean(Column, frozen=True, tag="boolean"):
         return [self.name, *self._gap_names()]
 
     def detail(self) -> str:
-        return "yes or true is 1, no or false is 0" + ", with gaps" * self.gaps
+        return "yes or true is 1, no or false is 0" + (", with gaps" if self.gaps else "")
 
     @property
     def knows_gaps(self) -> bool:
@@ -95,9 +95,10 @@ class Category(Column, frozen=True, tag="category"):
         spellings = {text: n for n, i in enumerate(kept) for text in levels.spellings[i] if text != values[n]}
         column = cls(raw.name, raw.position, values, len(levels.keys) - len(kept), spellings)
         if column.pooled:
+            cure = " (--categorical keeps all)" if len(values) < MOST_CATEGORIES else ""
             findings.note(
                 f"Column {name}: pooled {counted(column.pooled, 'rare category', 'rare categories')} and "
-                f"kept {len(values):,}{' (--categorical keeps all)' * (len(values) < MOST_CATEGORIES)}."
+                f"kept {len(values):,}{cure}."
             )
         if merged := levels.merged_codes():
             findings.warn(
@@ -141,7 +142,7 @@ class Category(Column, frozen=True, tag="category"):
         return graph.number(graph("Equal", codes, np.arange(self.width)))
 
     def feature_names(self) -> list[str]:
-        names = [value or "(missing)" for value in self.values] + ["(other)"] * bool(self.pooled)
+        names = [value or "(missing)" for value in self.values] + (["(other)"] if self.pooled else [])
         return [f"{self.name}={name}" for name in names]
 
     def detail(self) -> str:
@@ -225,7 +226,8 @@ def _lookup(
     spellings: dict[str, None] = {}
     for value in (*values, *parser.options.missing, *sorted(MISSING_WORDS)):
         forms = [value, value.strip(), value.lower(), value.upper(), value.title(), value.capitalize()]
-        forms += [f"{value}.0"] * value.lstrip("-").isdigit()
+        if value.lstrip("-").isdigit():
+            forms.append(f"{value}.0")
         spellings |= dict.fromkeys([*forms, *(f" {form}" for form in forms)])
     table = {
         text: code for text, code in zip(spellings, read(list(spellings)).tolist(), strict=True) if code != default

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
@@ -167,4 +167,4 @@ def _order(raw: RawColumn) -> Literal["dmy", "mdy"] | None:
             f"Column {name} has ambiguous dates, such as {quoted(example)}. "
             f"They were read with the {DATE_ORDERS[order]}; if that is wrong, pass --date-order {other}."
         )
-    return None if not order else "dmy" if order == "dmy" else "mdy"
+    return cast(Literal["dmy", "mdy"] | None, order or None)

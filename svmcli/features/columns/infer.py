@@ -15,8 +15,8 @@ from svmcli.features.columns.categories import FEW_CATEGORIES, MOST_CATEGORIES
 from svmcli.features.columns.text import words_per_cell
 from svmcli.io.dates import looks_like_date
 from svmcli.io.formats.csv.sniff import ROW_NAMES
-from svmcli.io.numerals import is_number, number_text, parse_numbers, typed_number
-from svmcli.io.table import unnamed
+from svmcli.io.numerals import is_number, number_text, number_under_either_mark, parse_numbers
+from svmcli.io.table import spaced, unnamed
 
 COUNTER = "it numbers the rows; --numeric brings it in"
 _ID_NAME = re.compile(r"(?i)(?:^|[\W_])(?:id|uid|uuid|guid)$|^id[\W_]|^(?:unnamed: 0|#|rowid|index)$")
@@ -70,7 +70,7 @@ def may_name_subjects(raw: RawColumn) -> bool:
     """Text, or whole numbers under a name such as patient_id."""
     if raw.cells.texts is not None and 2 * sum(map(is_number, raw.examples)) <= len(raw.examples):
         return True
-    if not any(pattern.search(_spaced(raw.name)) for pattern in (_ID_NAME, _SUBJECT_NAME)):
+    if not any(pattern.search(spaced(raw.name)) for pattern in (_ID_NAME, _SUBJECT_NAME)):
         return False
     return raw.cells.texts is not None or not (Spread.of(raw.cells.values).sample % 1).any()
 
@@ -97,7 +97,7 @@ def holds_numbers(raw: RawColumn) -> bool:
     cells, parser = raw.cells, raw.parser
     if cells.texts is None:
         return True
-    if raw.examples and not any(is_number(text) or _with_unit(text) for text in raw.examples):
+    if raw.examples and not any(is_number(text) or number_under_either_mark(text) for text in raw.examples):
         return False
     parsed = cells.parsed(parse_numbers, parser.decimal)
     is_bad = parser.not_numbers(cells) | ((parsed.units != "") & (parsed.units != raw.unit))
@@ -124,7 +124,7 @@ def _infer_numeric_type(raw: RawColumn, rows: int) -> type[AnyColumn] | LeftOut:
     if spread.low == spread.high:
         # A column of 1s and blanks says something, though its numbers do not vary.
         return Category if spread.has_gaps else raw.left_out(CONSTANT)
-    name, share = _spaced(raw.name), len(spread.distinct) / len(sample)
+    name, share = spaced(raw.name), len(spread.distinct) / len(sample)
     if len(sample) < 3 or (sample % 1).any():
         return Number
     if share < 0.9:
@@ -165,14 +165,6 @@ def _counts_rows(name: str, spread: Spread, rows: int) -> bool:
     return bool(is_named and rows >= 20 and span <= 1.5 * rows)
 
 
-def _spaced(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-
-
-def _with_unit(text: str) -> tuple[float, str] | None:
-    return typed_number(text, ".") or typed_number(text, ",")
-
-
 def _distinct_and_present(raw: RawColumn) -> tuple[int, int]:
     """Among very many values, the few that are one value in two spellings change nothing."""
     if len(raw.cells.counts) > 2 * MOST_CATEGORIES:
@@ -183,7 +175,7 @@ def _distinct_and_present(raw: RawColumn) -> tuple[int, int]:
 
 
 def _check_mixed_units(raw: RawColumn) -> None:
-    found = list(map(_with_unit, raw.examples))
+    found = list(map(number_under_either_mark, raw.examples))
     examples = {number[1]: text for number, text in zip(found, raw.examples, strict=True) if number and number[1]}
     if all(found) and 1 < len(examples) <= _FEW_UNITS:
         raw.parser.findings.warn(

@@ -70,7 +70,7 @@ class Number(Column, frozen=True, tag="number"):
         return [self.name, *self._gap_names()]
 
     def detail(self) -> str:
-        return f"{self.low:g} to {self.high:g} {self.unit}".strip() + ", with gaps" * self.gaps
+        return f"{self.low:g} to {self.high:g} {self.unit}".strip() + (", with gaps" if self.gaps else "")
 
     @property
     def amounts(self) -> int:

@@ -115,7 +115,7 @@ class FreeText(Column, frozen=True, tag="text"):
         weights = _rarity(len(codes), [rows_with[term] for term in terms])
         weights *= [PART_WEIGHT if "*" in term and not by_letters else 1.0 for term in terms]
         if not raw.is_named:
-            other = " For sequences, try --kernel string." * by_letters
+            other = " For sequences, try --kernel string." if by_letters else ""
             note = f"Column {quoted(raw.name)} was read as text, since there is no other feature.{other}"
             raw.parser.findings.note(note)
         return cls(raw.name, raw.position, by_letters, tuple(terms), tuple(weights.tolist()))

@@ -105,8 +105,7 @@ class _Encoding:
     parser: CellParser
 
     def encode(self, table: Table, findings: Findings | None = None) -> Encoded:
-        parser = replace(self.parser, lines=table.lines, findings=findings or Findings(Listener()))
-        return self.encoder.transform([table.columns[column.position] for column in self.encoder.used], parser)
+        return self.encoder.transform_table(table, replace(self.parser, findings=findings or Findings(Listener())))
 
     def matrix(self, table: Table) -> Matrix:
         return self.encoder.assemble(self.encode(table))

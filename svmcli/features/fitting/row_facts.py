@@ -54,9 +54,9 @@ class RowFacts:
         roles, parser = self._roles, self._parser.at(table.lines)
         for position, parts in self._cells.items():
             parts.append(table.columns[position])
-        for position, parts_ in list(self._seconds.items()):
+        for position, seconds in list(self._seconds.items()):
             try:
-                parts_.append(self._dates[position].seconds(table.columns[position], parser.silent()))
+                seconds.append(self._dates[position].seconds(table.columns[position], parser.silent()))
             except SvmcliError:
                 if position == roles.time:
                     raise

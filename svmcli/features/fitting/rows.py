@@ -9,7 +9,7 @@ import numpy as np
 
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
-from svmcli.core.read_options import ReadOptions
+from svmcli.core.read_options import COLUMN_KINDS, COLUMN_ROLES, ReadOptions
 from svmcli.features.cells.checks import Spread, check_extremes, check_leak, check_sentinels
 from svmcli.features.cells.findings import Findings
 from svmcli.features.cells.parse import CellParser
@@ -25,7 +25,7 @@ DENSE_FROM = 2 / 3  # where a dense matrix takes less memory than a sparse one
 
 
 def row_parser(source: RowSource, options: ReadOptions, findings: Findings) -> CellParser:
-    for option in ("target", "ignore", "numeric", "categorical", "text", "date", "weight", "group", "time"):
+    for option in (*COLUMN_ROLES, *COLUMN_KINDS):
         if getattr(options, option):
             raise SvmcliError(
                 f"--{option} names a column, but {source.name} is in LIBSVM format, which has none.",

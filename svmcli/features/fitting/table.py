@@ -117,7 +117,7 @@ def fit_table(
         facts.add(table)
         if tables.on_disk:
             findings.progress(f"Encoding {header.source}: {header.unit} {table.lines[-1]:,}")
-        return encoder.transform([table.columns[column.position] for column in encoder.used], parser.at(table.lines))
+        return encoder.transform_table(table, parser)
 
     encoded: BlockCache[Encoded] | RemoteRows
     if isinstance(tables, RemoteTables):

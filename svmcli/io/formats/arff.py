@@ -13,10 +13,9 @@ import numpy as np
 
 from svmcli.core.errors import SvmcliError
 from svmcli.core.wording import counted, quoted
-from svmcli.io.formats.unpacking import check_columns
 from svmcli.io.rows import Rows, RowSource
 from svmcli.io.source import Input
-from svmcli.io.table import Cells, Header, Table
+from svmcli.io.table import Cells, Header, Table, check_columns
 
 TITLE = "an ARFF file"
 MOST_SPARSE_COLUMNS = 2_000  # sparse rows with more attributes than this are words, and stay sparse

@@ -12,11 +12,12 @@ from svmcli.core.dataset import Array, dense, is_sparse
 from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.wording import counted, listed, quoted
 from svmcli.io.formats.mat_survey import HEADER_BYTES, survey
-from svmcli.io.formats.unpacking import check_columns, check_unpacked, reporting_damage
+from svmcli.io.formats.unpacking import check_unpacked, reporting_damage
 from svmcli.io.memory import MemoryTable, matrix_rows
 from svmcli.io.rereading import whole
 from svmcli.io.rows import RowSource
 from svmcli.io.source import Input
+from svmcli.io.table import check_columns
 
 TITLE = "a MATLAB file"
 _PAIRS = {"X": "y", "Xtest": "ytest", "Xtrain": "ytrain", "Xval": "yval"}  # in order of preference
@@ -121,7 +122,6 @@ def _choose(file: Input, stored: list[str]) -> list[str]:
     if not (names := next(([*filter(None, pair)] for pair in pairs if pair[0]), stored if len(stored) == 1 else [])):
         raise SvmcliError(f"{file.name} has no variable 'X'.", hint=hint)
     others = [name for name in stored if name not in names]
-    file.listener.note(
-        f"{file.name}: read {listed(names)}{f', and not {listed(others)}' * bool(others)} (--variables)."
-    )
+    passed_over = f", and not {listed(others)}" if others else ""
+    file.listener.note(f"{file.name}: read {listed(names)}{passed_over} (--variables).")
     return names

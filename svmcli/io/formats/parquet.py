@@ -12,13 +12,12 @@ import numpy as np
 
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
-from svmcli.core.limits import MAX_CELL
-from svmcli.core.wording import listed, quoted
+from svmcli.core.wording import listed
 from svmcli.io.files import PathLike
-from svmcli.io.formats.unpacking import check_columns, check_unpacked, reporting_damage
+from svmcli.io.formats.unpacking import check_unpacked, reporting_damage
 from svmcli.io.rereading import whole
-from svmcli.io.source import Input, TablePart
-from svmcli.io.table import Cells, Header, Table, unnamed
+from svmcli.io.source import Input, TablePart, check_unchanged
+from svmcli.io.table import Header, Table, check_cell_lengths, check_columns, unnamed
 
 TITLE = "a Parquet file"
 _BATCH_CELLS, _BATCH_BYTES = 1 << 20, 1 << 25
@@ -95,11 +94,7 @@ class RowGroup:
     first_row: int
 
     def table(self, as_text: Collection[int]) -> Table:
-        if not os.path.isfile(self.path) or os.path.getsize(self.path) != self.file_size:
-            raise SvmcliError(
-                f"A worker finds no file {self.path}, or another one.",
-                hint="Put the file where every worker sees it at that path, and leave it unchanged.",
-            )
+        check_unchanged(self.path, self.file_size)
         name = self.header.source
         with open(self.path, "rb") as stream:
             batches = _batches(name, _open(name, stream, _open(name, stream)), self.stored_names, [self.number])
@@ -155,17 +150,6 @@ def _tables(header: Header, batches: Iterator[Any], first_row: int, as_text: Col
         with reporting_damage(header.source, TITLE):
             columns = [cells_of(array, i in as_text) for i, array in enumerate(batch.columns)]
         table = Table(columns, np.arange(first_row, first_row + len(batch)))
-        for name, cells in zip(header.names, columns, strict=True):
-            _check_lengths(header.source, name, cells, first_row)
+        check_cell_lengths(table, header.names, header.source, header.unit)
         yield table
         first_row += len(batch)
-
-
-def _check_lengths(source: str, name: str, cells: Cells, first_row: int) -> None:
-    if cells.texts and max(map(len, cells.texts)) > MAX_CELL:
-        row = first_row + int(np.argmax(cells.where(lambda text: len(text) > MAX_CELL)))
-        raise SvmcliError(
-            f"{source}, row {row}: a cell of column {quoted(name)} is longer "
-            f"than the limit of {MAX_CELL:,} characters.",
-            hint="Shorten it.",
-        )

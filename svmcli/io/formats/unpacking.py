@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from svmcli.core.errors import SvmcliError
-from svmcli.core.limits import FREELY_UNPACKED, MAX_COLUMNS, MAX_EXPANSION
+from svmcli.core.limits import FREELY_UNPACKED, MAX_EXPANSION
 
 
 def most_unpacked(stream: BinaryIO) -> int:
@@ -25,12 +25,6 @@ def check_unpacked(name: str, stream: BinaryIO, size: int, hint: str, found: str
         )
 
 
-def check_columns(name: str, count: int) -> None:
-    if count > MAX_COLUMNS:
-        message = f"{name} has too many columns: the limit is {MAX_COLUMNS:,}."
-        raise SvmcliError(message, hint="Data this wide belongs in LIBSVM format.")
-
-
 @contextmanager
 def reporting_damage(name: str, title: str) -> Iterator[None]:
     """For calls to a library, which on damaged bytes may raise anything, even a panic of Rust's."""
@@ -40,7 +34,8 @@ def reporting_damage(name: str, title: str) -> Iterator[None]:
         raise
     except BaseException as error:
         reason = " ".join(str(error).split())[:200].rstrip(".")
+        detail = f": {reason}" if reason else ""
         raise SvmcliError(
-            f"{name} is damaged or cut short, or is not {title}{f': {reason}' * bool(reason)}.",
+            f"{name} is damaged or cut short, or is not {title}{detail}.",
             hint="Copy or save it again.",
         ) from None

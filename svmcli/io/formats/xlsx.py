@@ -159,5 +159,6 @@ def _line_text(value: Any, is_timed: bool, mark: str) -> str:
 def _text(value: Any) -> str:
     if isinstance(value, timedelta):
         minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
-        return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        sign = "-" if value.days < 0 else ""
+        return f"{sign}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     return number_text(value) if isinstance(value, float) else str(value)

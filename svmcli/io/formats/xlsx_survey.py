@@ -32,7 +32,8 @@ class Survey:
         for sheet in self._elements("xl/workbook.xml", "sheet"):
             title, link = sheet.attrib["name"], next(id for key, id in sheet.items() if key.endswith("}id"))
             self._paths.setdefault(title, "xl/" + targets[link].lstrip("/").removeprefix("xl/"))
-            self.visible += [title] * (sheet.get("state", "visible") == "visible")
+            if sheet.get("state", "visible") == "visible":
+                self.visible.append(title)
         self.sheets = list(self._paths)
 
     def has_cells(self, sheet: str) -> bool:

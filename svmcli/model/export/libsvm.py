@@ -1,4 +1,4 @@
-"""Any kernel or linear scorer as the text of a LIBSVM model, with every digit kept.
+"""Any kernel or linear decision function as the text of a LIBSVM model, with every digit kept.
 
 LIBSVM votes over duels, and a duel sums over the support vectors of its two classes alone. So a landmark that
 serves many classes is written once for each, and one-vs-all becomes duels between the classes' own scores,
@@ -18,7 +18,7 @@ from svmcli.io.formats.libsvm import libsvm_lines
 from svmcli.model.decision import DecisionFunction
 from svmcli.model.model import Model
 from svmcli.model.stock.text import just_above
-from svmcli.model.tasks import TASKS, Task
+from svmcli.model.tasks import Task
 
 _BLOCK_VALUES = 1 << 18
 
@@ -31,7 +31,7 @@ def numbers_line(values: Array) -> str:
 
 
 def libsvm_text(model: Model, labels: list[int]) -> Iterator[str]:
-    function, task = model.function, TASKS[model.summary.task]
+    function, task = model.function, model.task
     if function.centres is None:  # each output's weights become one support vector of the linear kernel
         identity: Matrix = sparse.eye_array(len(function.bias), format="csc")
         function = replace(function, centres=function.weights.T, weights=identity)
@@ -72,7 +72,7 @@ def _many_classes(function: DecisionFunction) -> tuple[Array, list[Group], Array
     groups = []
     for place, label in enumerate(order):
         rivals, is_first = np.delete(order, place), np.arange(classes - 1) >= place
-        # The scorer's duels are positive for the later class.
+        # Our duels are positive for the later class.
         signs = np.where(is_first == (label > rivals), 1, -1)
         rows = np.arange(function.weights.shape[0])
         if function.decision == "one-vs-all":

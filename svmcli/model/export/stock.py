@@ -18,10 +18,8 @@ from svmcli.io.files import atomic_output, check_output
 from svmcli.io.rangefile import Ranges
 from svmcli.model.export.libsvm import libsvm_text, numbers_line
 from svmcli.model.kernels import STOCK_KERNELS
-from svmcli.model.load import is_stock
 from svmcli.model.model import Model
 from svmcli.model.stock.liblinear import SOLVERS
-from svmcli.model.tasks import TASKS
 
 # LIBLINEAR's file, and svm-scale's loop over a row, run through every index up to the largest.
 LARGEST_DENSE_INDEX = 20_000_000
@@ -42,7 +40,7 @@ def export_stock(model: Model, path: str, inputs: Iterable[str], listener: Liste
     if is_file:
         check_output(range_path, inputs)
     obstacle = _obstacle_to_ranges(model) if is_file else "a pipe or device takes only one file"
-    labels = model.labels.as_integers() if TASKS[model.summary.task].learns_classes else []
+    labels = model.labels.as_integers() if model.task.learns_classes else []
     for_liblinear = _fits_liblinear(model)
     with ExitStack() as outputs:
         if not obstacle:
@@ -56,16 +54,17 @@ def export_stock(model: Model, path: str, inputs: Iterable[str], listener: Liste
         is_stale = is_file and os.path.isfile(range_path)
         if is_stale:  # it belongs to the model that was just replaced
             os.unlink(range_path)
-        listener.warn(f"There is no range file, because {obstacle}." + f" The old {range_path} was removed." * is_stale)
+        removed = f" The old {range_path} was removed." if is_stale else ""
+        listener.warn(f"There is no range file, because {obstacle}.{removed}")
     if labels and not model.labels.are_integers:
         pairs = [f"{number} is {quoted(name)}" for number, name in zip(labels, model.labels.names, strict=True)]
-        more = ", and so on as `svmcli inspect` lists them" * (len(pairs) > _MOST_LABELS_SHOWN)
+        more = ", and so on as `svmcli inspect` lists them" if len(pairs) > _MOST_LABELS_SHOWN else ""
         listener.note(f"The stock programs' labels are whole numbers: {', '.join(pairs[:_MOST_LABELS_SHOWN])}{more}.")
     return Exported("liblinear-predict" if for_liblinear else "svm-predict", None if obstacle else range_path)
 
 
 def _check_exportable(model: Model) -> None:
-    if is_stock(model):
+    if model.is_stock:
         raise SvmcliError(
             "This is a stock model already.", hint="Give it to svm-predict or liblinear-predict as it is."
         )
@@ -111,9 +110,7 @@ def _ranges(model: Model) -> Ranges:
 def _fits_liblinear(model: Model) -> bool:
     """Other linear models go to LIBSVM's linear kernel. Only LIBLINEAR 2.40 and later know outliers."""
     function, indices = model.function, model.encoder.indices
-    is_plain = (
-        function.centres is None and function.decision != "one-vs-one" and TASKS[model.summary.task].is_supervised
-    )
+    is_plain = function.centres is None and function.decision != "one-vs-one" and model.task.is_supervised
     return bool(is_plain and indices[0] > 0 and indices[-1] * len(function.bias) <= LARGEST_DENSE_INDEX)
 
 
@@ -127,9 +124,7 @@ def _liblinear_text(model: Model, labels: list[int]) -> Iterator[str]:
         table *= 1 if order[0] == 1 else -1
     elif function.decision == "one-vs-all":
         table = table[:, order]
-    solver = next(
-        name for name, kind in SOLVERS.items() if kind == (TASKS[summary.task], summary.loss, summary.penalty)
-    )
+    solver = next(name for name, kind in SOLVERS.items() if kind == (model.task, summary.loss, summary.penalty))
     yield f"solver_type {solver}\nnr_class {max(len(labels), 2)}\n"
     if labels:
         yield f"label {numbers_line(np.array(labels)[order])}\n"

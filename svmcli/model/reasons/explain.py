@@ -106,7 +106,7 @@ class Explainer:
             for row, text in enumerate(block.cells[number].as_list()):
                 for words, features in islice(column.pieces(text), MOST_PIECES):
                     yield _Piece(row, f"{column.name} has {words}", start + np.array(features, int))
-        for row in range(len(block) * self._by_absence):
+        for row in range(len(block)) if self._by_absence else ():
             held = np.arange(*block.X.indptr[row : row + 2])
             if len(held) > MOST_PIECES:
                 held = held[np.argsort(-self._shares[block.X.indices[held]], kind="stable")[:MOST_PIECES]]

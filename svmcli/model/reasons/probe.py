@@ -8,6 +8,7 @@ import numpy as np
 
 from svmcli.core.dataset import Array, Matrix, is_sparse, spans
 from svmcli.core.threads import parallel_map
+from svmcli.model.metrics import margins
 from svmcli.model.model import Model
 from svmcli.model.predict import answer
 
@@ -55,11 +56,7 @@ def blanked(X: Matrix, features: Sequence[Array]) -> Matrix:
 
 def lead(model: Model, class_scores: Array, answers: Array) -> Array:
     """How far each row's class in `answers` leads the best other, or in regression, the amount answered."""
-    if not model.task.has_classes:
-        return class_scores[:, 0]
-    own, rivals = (np.arange(len(answers)), answers), class_scores.copy()
-    rivals[own] = -np.inf
-    return np.asarray(class_scores[own] - rivals.max(axis=1))
+    return 2 * margins(answers, class_scores) if model.task.has_classes else class_scores[:, 0]
 
 
 def standing(model: Model, X: Matrix, changed: Callable[[slice], Matrix], answers: Array) -> Array:

@@ -56,7 +56,7 @@ def _invented(model: Model, generator: np.random.Generator) -> Array:
     if encoder.index_map and encoder.index_map.ranges is not None and not encoder.is_sparse:
         low, high = encoder.index_map.ranges
         X = low + even * (high - low) if scaler.method == "none" else X.clip(low, high)
-    for column, (_, features) in zip(encoder.used, encoder.groups() if encoder.used else (), strict=True):
+    for column, features in encoder.column_places():
         cells, draw = X[:, features], even[:, features.start]
         if isinstance(column, Number | Date):
             low, high = np.divide([column.low, column.high], DAY if isinstance(column, Date) else 1)

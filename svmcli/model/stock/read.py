@@ -42,10 +42,8 @@ def read_stock_model(start: bytes, rest: IO[bytes], name: str, restore: PathLike
     function, scaler = _on_columns_of(encoder, stock), Scaler.identity(encoder.width)
     if ranges is not None and restore is not None:
         _check_ranges(ranges, input_name(restore), stock, name)
-        function, scaler = (
-            _in_label_units(function, ranges),
-            scaler_of(ranges.lower, ranges.upper, ranges.low, ranges.high),
-        )
+        function = _in_label_units(function, ranges)
+        scaler = scaler_of(ranges.lower, ranges.upper, ranges.low, ranges.high)
         reason += f", with features scaled to [{ranges.lower:g}, {ranges.upper:g}] by {input_name(restore)}"
     labels = Labels(tuple(map(str, stock.labels)))
     summary = _summary(stock, encoder, scaler, f"{reason}.")

@@ -24,7 +24,7 @@ _BLOCK_BYTES = 2**20
 
 @dataclass(frozen=True)
 class StockModel:
-    """Classes are numbered in the order of their labels, and the scorer's columns are `indices`."""
+    """Classes are numbered in the order of their labels, and the function's columns are `indices`."""
 
     solver: str
     kind: str  # the file's svm_type or solver_type

@@ -10,7 +10,7 @@ from svmcli import train
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.features.scaler import METHODS
-from svmcli.model import load as loading
+from svmcli.model.load import open_model
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -69,7 +69,7 @@ def export(tmp_path):
 
     def write_graph(model):
         model.save(tmp_path / "model")
-        export_onnx(loading.load(tmp_path / "model"), tmp_path / "model.onnx", Listener())
+        export_onnx(open_model(tmp_path / "model"), tmp_path / "model.onnx", Listener())
         return tmp_path / "model.onnx"
 
     return write_graph

@@ -7,8 +7,8 @@ import pytest
 from svmcli import load, train
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
-from svmcli.model import load as loading
 from svmcli.model.export.stock import export_stock
+from svmcli.model.load import open_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -63,7 +63,7 @@ def exported(tmp_path):
 
     def export(**options):
         train(tmp_path / "train", **options).save(tmp_path / "ours")
-        files = export_stock(loading.load(tmp_path / "ours"), str(tmp_path / "stock"), [], Listener())
+        files = export_stock(open_model(tmp_path / "ours"), str(tmp_path / "stock"), [], Listener())
         return files, load(tmp_path / "ours").predict(tmp_path / "new")
 
     return export

@@ -7,7 +7,7 @@ import pytest
 
 from svmcli.core.errors import SvmcliError
 from svmcli.model.check import check_model
-from svmcli.model.load import load
+from svmcli.model.load import open_model
 
 LIBSVM = b"""svm_type c_svc
 kernel_type polynomial
@@ -29,10 +29,10 @@ LIBLINEAR = b"solver_type L2R_LR\nnr_class 2\nlabel 1 -1\nnr_feature 2\nbias 1\n
 
 @pytest.mark.parametrize("whole", [LIBSVM, LIBLINEAR])
 def test_every_cut_is_refused(write, whole):
-    assert load(write("model", whole)).summary.task == "classify"
+    assert open_model(write("model", whole)).summary.task == "classify"
     for size in range(12, len(whole)):
         with pytest.raises(SvmcliError, match=r"line \d+: the file is cut short"):
-            load(write("model", whole[:size]))
+            open_model(write("model", whole[:size]))
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_every_cut_is_refused(write, whole):
 )
 def test_damage_is_named(write, whole, old, new, message):
     with pytest.raises(SvmcliError, match=message):
-        load(write("model", whole.replace(old, new)))
+        open_model(write("model", whole.replace(old, new)))
 
 
 @pytest.mark.parametrize("whole", [LIBSVM, LIBLINEAR])
@@ -76,7 +76,7 @@ def test_any_change_gives_a_sound_model_or_a_clear_error(write, whole):
                 [b"", b"0", b"9", b"-", b" ", b"\n", b"\r", b":", b"\xff", b"\0", b"e99", b"99999999"]
             )
         try:
-            check_model(load(write("model", bytes(changed))))
+            check_model(open_model(write("model", bytes(changed))))
             loaded += 1
         except SvmcliError:
             pass
@@ -84,8 +84,8 @@ def test_any_change_gives_a_sound_model_or_a_clear_error(write, whole):
 
 
 def test_windows_line_ends_and_compression_change_nothing(write):
-    plain = load(write("model", LIBSVM)).function
-    packed = load(write("model.gz", gzip.compress(LIBSVM.replace(b"\n", b"\r\n") + b"\r\n"))).function
+    plain = open_model(write("model", LIBSVM)).function
+    packed = open_model(write("model.gz", gzip.compress(LIBSVM.replace(b"\n", b"\r\n") + b"\r\n"))).function
 
     assert (packed.weights == plain.weights).all()
     assert (packed.centres.toarray() == plain.centres.toarray()).all()
@@ -97,7 +97,7 @@ def test_windows_line_ends_and_compression_change_nothing(write):
 )
 def test_a_range_file_that_does_not_fit_is_refused(write, ranges, message):
     with pytest.raises(SvmcliError, match=message):
-        load(write("model", LIBLINEAR), write("range", ranges))
+        open_model(write("model", LIBLINEAR), write("range", ranges))
 
 
 def test_the_command_refuses_a_cut_model_and_a_needless_range_file(svmcli, write):

@@ -8,14 +8,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from svmcli.core.errors import SvmcliError
-from svmcli.core.listener import Listener
+from svmcli.core.listener import Listener, Relay
 from svmcli.core.threads import parallel_stream
 from svmcli.core.wording import counted
 from svmcli.io.formats.csv.footer import may_end_in_totals, without_totals
 from svmcli.io.formats.csv.parser import CsvParser
 from svmcli.io.formats.csv.sniff import Dialect, read_dialect
-from svmcli.io.source import Input, TablePart
+from svmcli.io.source import Input, TablePart, check_unchanged
 from svmcli.io.table import Header, Table
 from svmcli.io.text import Text
 
@@ -84,11 +83,7 @@ class CsvPart:
     is_last: bool = False
 
     def table(self, as_text: Collection[int]) -> Table:
-        if not os.path.isfile(self.path) or os.path.getsize(self.path) != self.file_size:
-            raise SvmcliError(
-                f"A worker finds no file {self.path}, or another one.",
-                hint="Put the file where every worker sees it at that path, and leave it unchanged.",
-            )
+        check_unchanged(self.path, self.file_size)
         parser = CsvParser(self.header.source, self.dialect, self.dialect.numbers - frozenset(as_text))
         with open(self.path, "rb") as stream:
             stream.seek(self.offset)
@@ -96,12 +91,7 @@ class CsvPart:
             text.line = self.line
             table, _ = parser.parse(next(parser.blocks(text, Listener())))
         if self.is_last and may_end_in_totals(table):
-            heard = _Warnings()
+            heard = Relay(Listener())
             table = without_totals(table, self.header, self.dialect.is_text_first, False, heard)
-            return replace(table, warnings=tuple(heard))
+            return replace(table, warnings=tuple(heard.warnings))
         return table
-
-
-class _Warnings(list[str], Listener):
-    def warn(self, text: str) -> None:
-        self.append(text)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from svmcli.core.read_options import ReadOptions
+from svmcli.core.read_options import COLUMN_KINDS, COLUMN_ROLES, ReadOptions
 from svmcli.io.dates import looks_like_date
 from svmcli.io.numerals import is_missing, is_number, plain_number
 from svmcli.io.source import Expected
@@ -25,8 +25,8 @@ class Votes(NamedTuple):
 def has_header(first: Sequence[str], below: Rows, options: ReadOptions, expected: Expected) -> bool:
     if options.header is not None:
         return options.header
-    named = [options.target or "", *options.ignore, *options.numeric, *options.categorical, *options.text]
-    named += [*options.date, *filter(None, (options.weight, options.group, options.time))]
+    named = [getattr(options, role) for role in COLUMN_ROLES]
+    named += [name for kind in COLUMN_KINDS for name in getattr(options, kind)]
     keys = {name_key(name) for name in named if name and not name.isdigit()}
     matches = expected.matches(first)
     if keys.intersection(map(name_key, first)) or matches >= max(len(expected.required), 1):

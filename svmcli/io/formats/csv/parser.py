@@ -19,7 +19,7 @@ from svmcli.core.wording import counted, listed, quoted
 from svmcli.io.formats.csv.quoting import NO_DELIMITER, SPACES, Row, has_plain_quotes, join_cells, split_rows
 from svmcli.io.formats.csv.sniff import Dialect
 from svmcli.io.numerals import MISSING_SPELLINGS, is_number
-from svmcli.io.table import Cells, Table, name_key
+from svmcli.io.table import Cells, Table, check_cell_lengths, name_key
 from svmcli.io.text import Text, count_lone_returns, with_line_feeds
 
 BLOCK_BYTES = 1 << 21
@@ -105,15 +105,18 @@ class CsvParser:
                     f"{self.name}, line {first_line + row.line}: a quote joins lines that each look like a whole row. "
                     "They were read as one row; if the quote is a stray one, remove it."
                 )
-            is_comment = row.raw.startswith("#") and '"' not in row.cells[0]
-            first = [row.cells[0] + self.delimiter] * (is_comment and len(row.cells) > 1)  # keeps its # in front
-            written = "".join(first) + join_cells(row.cells[len(first) :], self.delimiter)
-            rows.append((written or '""' * ('"' in row.raw)).encode() + b"\n")
+            rows.append(self._rewritten(row).encode() + b"\n")
             lines.append(first_line + row.line)
             previous = row
             if row.end >= stop:
                 break
         return Block(b"".join(rows), np.array(lines), warnings), text[: row.end].encode()
+
+    def _rewritten(self, row: Row) -> str:
+        """With standard quotes. A comment keeps its # in front, and a lone "" does not become a blank line."""
+        if row.raw.startswith("#") and '"' not in row.cells[0] and len(row.cells) > 1:
+            return row.cells[0] + self.delimiter + join_cells(row.cells[1:], self.delimiter)
+        return join_cells(row.cells, self.delimiter) or ('""' if '"' in row.raw else "")
 
     def parse(self, block: Block) -> tuple[Table, Counter[str]]:
         """The rows, and counts of the lines that were none."""
@@ -193,14 +196,7 @@ class CsvParser:
             if (is_filled := cells.where(lambda text: bool(text.strip()))).any():
                 row = int(np.argmax(is_filled))
                 self._refuse_width([cells.text_at(row) for cells in table.columns], table.lines[row])
-        for name, cells in zip(self.dialect.names, table.columns, strict=False):
-            if cells.texts and max(map(len, cells.texts)) > MAX_CELL:
-                is_long = cells.where(lambda text: len(text) > MAX_CELL)
-                raise SvmcliError(
-                    f"{self.name}, line {table.lines[np.argmax(is_long)]}: a cell of column {quoted(name)} is longer "
-                    f"than the limit of {MAX_CELL:,} characters.",
-                    hint="Shorten it.",
-                )
+        check_cell_lengths(table, self.dialect.names, self.name, "line")
 
     def _without_headers(self, table: Table, skipped: Counter[str]) -> Table:
         """Files that were joined end to end repeat their header."""
@@ -228,7 +224,7 @@ class CsvParser:
         return table.take(np.flatnonzero(~is_header))
 
     def _refuse_width(self, cells: list[str], line: int) -> NoReturn:
-        found = counted(len(cells), "cell") + " or more" * (len(cells) > MAX_COLUMNS)
+        found = counted(len(cells), "cell") + (" or more" if len(cells) > MAX_COLUMNS else "")
         raise SvmcliError(
             f"{self.name}, line {line}: the row has {found}, but the table has "
             f"{counted(len(self.dialect.names), 'column')}: {quoted(self.dialect.delimiter.join(cells))}.",
@@ -237,7 +233,7 @@ class CsvParser:
         )
 
     def _refuse_open_quote(self, row: Row, first_line: int, characters_after: int) -> NoReturn:
-        limit = f" within the limit of {MAX_CELL:,} characters for a cell" * (characters_after > MAX_CELL)
+        limit = f" within the limit of {MAX_CELL:,} characters for a cell" if characters_after > MAX_CELL else ""
         raise SvmcliError(
             f"{self.name}, line {first_line + row.line}: the quote that opens {quoted(row.cells[row.open_quote or 0])} "
             f"is not closed{limit}.",

@@ -29,8 +29,6 @@ class Row:
 
 def has_plain_quotes(block: bytes, delimiter: str) -> bool:
     """Whether every quote opens or closes a cell, or is doubled, and no cell spans lines."""
-    if b'"' not in block:
-        return True
     data = np.frombuffer(b"\n" + block, np.uint8)
     quotes = np.flatnonzero(data == ord('"'))
     is_edge = np.isin(np.arange(256), list(f'{delimiter}\r\n"'.encode()))

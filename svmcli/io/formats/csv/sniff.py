@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 
 from svmcli.core.errors import SvmcliError, UsageError
-from svmcli.core.limits import MAX_COLUMNS, MAX_LINE
+from svmcli.core.limits import MAX_LINE
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import counted, quoted
@@ -17,7 +17,7 @@ from svmcli.io.formats.csv.header_row import has_header, header_votes, is_units_
 from svmcli.io.formats.csv.quoting import NO_DELIMITER, SPACES, Row, split_rows
 from svmcli.io.numerals import MISSING_SPELLINGS, decimal_shown, is_number
 from svmcli.io.source import Expected, Input
-from svmcli.io.table import Header, name_key, unnamed
+from svmcli.io.table import Header, check_columns, name_key, unnamed
 
 ROW_NAMES = "row names"
 HEAD_CHARACTERS = 1 << 18
@@ -56,11 +56,7 @@ def read_dialect(file: Input) -> tuple[Header, Dialect]:
     rows = list(islice((row for row in _rows(head, delimiter) if any(map(str.strip, row.cells))), _HEAD_ROWS))
     if not rows:
         raise SvmcliError(f"{text.name} is empty: it has only blank lines.", hint="Check the step that wrote it.")
-    if any(len(row.cells) > MAX_COLUMNS for row in rows):
-        raise SvmcliError(
-            f"{text.name} has too many columns: the limit is {MAX_COLUMNS:,}.",
-            hint="Data this wide belongs in LIBSVM format.",
-        )
+    check_columns(text.name, max(len(row.cells) for row in rows))
     start = _first_row(rows, delimiter, options, expected)
     first, body = rows[start], [row for row in rows[start + 1 :] if not row.raw.startswith("#")]
     rule = body.pop(0) if body and options.header is not False and _RULE.fullmatch(body[0].raw) else None
@@ -74,7 +70,8 @@ def read_dialect(file: Input) -> tuple[Header, Dialect]:
     if not header:
         width = next((size for size in range(width, len(names) + 1) if size in expected.widths), width)
     # pandas and R leave the name above their row numbers blank.
-    names = [(header and (names[i].strip() or (i == 0 and ROW_NAMES))) or unnamed(i) for i in range(width)]
+    given = [names[0].strip() or ROW_NAMES, *map(str.strip, names[1:width])] if header else [""] * width
+    names = [name or unnamed(i) for i, name in enumerate(given)]
 
     if titles := [row for row in rows[:start] if not row.raw.startswith("#")]:
         listener.note(
@@ -100,7 +97,8 @@ def read_dialect(file: Input) -> tuple[Header, Dialect]:
     if decimal == "," and not options.decimal:
         guesses.append("with decimal commas (--decimal)")
     if guesses:
-        listener.note(f"{text.name}: read {'as CSV, ' * (file.unit == 'line')}{', '.join(guesses)}.")
+        verb = "read as CSV," if file.unit == "line" else "read"
+        listener.note(f"{text.name}: {verb} {', '.join(guesses)}.")
     examples = [cells[1:] for cells in zip_longest(names, *(row.cells[:width] for row in body), fillvalue="")]
     numbers = frozenset(i for i, cells in enumerate(examples) if _are_plain_numbers(cells, decimal))
     typed, is_text_first = first.cells[:width] if header else [], not mostly_numbers(examples[0])
