@@ -67,18 +67,8 @@ def predict(
     check_output(output, [model_path, data, restore])
     model = with_decision(open_model(model_path, restore), by_label("--cost", cost), threshold)
     if probabilities:
-        from svmcli.model.describe import decision_in_words
-
         require_probabilities(model)
-        if words := decision_in_words(model.summary):
-            console.note(f"The answer is {words}.")
-        elif model.is_stock and model.summary.solver == "libsvm":
-            console.note("The labels are those of svm-predict without -b 1, so one may not be the likelier class.")
-        elif model.summary.class_weights and model.calibration and not model.calibration.follows_label:
-            console.note(
-                "Class weights decide the label, while the probabilities describe the real frequencies, "
-                "so the predicted class may not be the likeliest."
-            )
+        _note_what_decides(model, console)
     intervals = None if interval is None else require_intervals(model, interval)
     blocks = read_new(
         data,
@@ -125,6 +115,21 @@ def predict(
     warn_of_far_rows(far, console)
     if output != "-":
         console.note(f"Wrote {counted(rows, 'prediction')} to {output}.")
+
+
+def _note_what_decides(model: "Model", console: Console) -> None:
+    """Beside probabilities, a label that is not the likeliest class needs a word."""
+    from svmcli.model.describe import decision_in_words
+
+    if words := decision_in_words(model.summary):
+        console.note(f"The answer is {words}.")
+    elif model.is_stock and model.summary.solver == "libsvm":
+        console.note("The labels are those of svm-predict without -b 1, so one may not be the likelier class.")
+    elif model.summary.class_weights and model.calibration and not model.calibration.follows_label:
+        console.note(
+            "Class weights decide the label, while the probabilities describe the real frequencies, "
+            "so the predicted class may not be the likeliest."
+        )
 
 
 def _column_types(model: "Model", data: str, name: str) -> dict[str, Any]:

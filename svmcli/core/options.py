@@ -16,6 +16,7 @@ Scaling = Literal["auto", "learned", "standard", "minmax", "maxabs", "mixed", "r
 Multiclass = Literal["one-vs-one", "one-vs-all"]
 Penalty = Literal["l2", "l1"]
 
+# Their own kernel matrix then takes 3 GB, and a fit holds several such.
 MOST_LANDMARKS = 20_000
 MOST_DEGREE = 20
 # Values past these only overflow inside the solvers.

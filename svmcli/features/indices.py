@@ -15,6 +15,7 @@ from svmcli.features.cells.parse import CellParser, far_outside
 from svmcli.features.columns.base import require
 from svmcli.io.rows import Rows
 
+# A table up to this index takes 16 MB. Past it, a binary search finds the columns.
 _LARGEST_LOOKUP = 1 << 22
 
 

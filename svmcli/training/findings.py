@@ -10,6 +10,7 @@ from svmcli.training.experiment import Experiment
 from svmcli.training.folds import Folds
 from svmcli.training.splits import DEFAULT_FOLDS
 
+# From this ratio of two classes' rows, always giving the commoner answer is right four times in five.
 IMBALANCE = 4
 SCALES_APART = 100
 

@@ -26,6 +26,7 @@ LEAST_IN_ORDER = 0.95  # of the steps from row to row: logs have a few late entr
 MOST_ROWS_OF_A_SUBJECT = 50
 # In fewer dimensions, like neighbours may be a curve that was written down point by point.
 LEAST_FEATURES_FOR_RUNS = 3
+# Each column that is tried costs a search for neighbours.
 MOST_SUSPECTS = 3
 _PERSON = re.compile(
     r"(patient|subject|participant|speaker|volunteer|individual|person|animal)s?( (id|no|nr|number|code))?"

@@ -15,6 +15,7 @@ from svmcli.model.costs import cheapest_threshold, check_two_classes, costs_of
 from svmcli.model.metrics import METRICS, Metric, Predictions, best_f1_threshold, metric_named
 from svmcli.model.tasks import Task
 
+# Below this share of the rows, a cut at one half seldom answers the rarer of two classes.
 RARE_SHARE = 0.2
 # With fewer rows of a class than this, its probabilities are too rough to overrule the SVM's own boundary.
 LEAST_ROWS_TO_CUT = 5

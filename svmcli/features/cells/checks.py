@@ -15,6 +15,7 @@ from svmcli.features.cells.parse import CellParser
 from svmcli.io.numerals import number_text
 
 Spell = Callable[[float], str]
+# Enough for a column's median and its usual range, and quick to sort.
 _SAMPLE = 5_000
 _EXTREME = 200  # times the usual range
 _USUAL_SENTINELS = re.compile(r"-9{2,}(\.9+)?|-?9{3,}\.9+|-?9+[7-9]|-32768|32767|65535|-?214748364[78]")

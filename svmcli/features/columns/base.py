@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 IDENTIFIER = "an identifier"
 CONSTANT = "the same in every row"
 EMPTY = "empty"
+# Enough distinct texts to tell a column's kind, however many it has.
 _EXAMPLES = 300
 
 

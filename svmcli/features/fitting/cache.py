@@ -11,6 +11,7 @@ from typing import IO, Generic, Protocol, TypeVar
 
 from svmcli.core.errors import SvmcliError
 
+# Encoding and fitting copy the rows a few times, which from here on would take gigabytes.
 MEMORY_BUDGET = 400 << 20
 
 

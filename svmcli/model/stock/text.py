@@ -18,6 +18,7 @@ from svmcli.model.file import MOST_BYTES
 from svmcli.model.tasks import Task
 
 DAMAGED = "The model file is damaged. Restore it from a copy, or train the model again."
+# In bytes: room for a support vector of several million values.
 LONGEST_LINE = 2**27
 _BLOCK_BYTES = 2**20
 

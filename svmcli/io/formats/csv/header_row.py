@@ -14,6 +14,7 @@ from svmcli.io.source import Expected
 from svmcli.io.table import name_key
 
 Rows = Sequence[Sequence[str]]
+# More columns would repeat the same votes, and make a wide table slow to open.
 _JUDGED_COLUMNS = 60
 
 
