@@ -27,7 +27,9 @@ def advise(
     read: ReadOptions,
     options: TrainOptions,
     console: Console,
-    data: Annotated[str | None, typer.Argument(metavar="[DATA]", help="A CSV or LIBSVM-format file, or -.")] = None,
+    data: Annotated[
+        str | None, typer.Argument(metavar="[DATA]", help="A file of any format that `train` reads.")
+    ] = None,
     examples: Annotated[int | None, typer.Option(metavar="M", help="m, in place of DATA.")] = None,
     features: Annotated[int | None, typer.Option(metavar="N", help="n, in place of DATA.")] = None,
     compare: Annotated[bool, typer.Option("--compare", help="Try the routes against each other.")] = False,

@@ -27,6 +27,8 @@ def export(
 ) -> None:
     """Write a model for other programs, which then give the same labels.
 
+    Learned shapes go only to ONNX. For the stock programs, train with --kernel gaussian or --kernel linear.
+
     \b
     Examples:
       svmcli export penguins.model --to onnx -o penguins.onnx

@@ -36,6 +36,8 @@ def train(
 ) -> None:
     """Encode and scale the data, apply the course's rule, tune what is left open, and write one model file.
 
+    With no model named, it also learns each column's shape and width, and keeps whichever model scores better.
+
     \b
     Examples:
       svmcli train sample_data/penguins.csv --target species -o penguins.model

@@ -53,7 +53,9 @@ def train_flags(
     degree: Annotated[str | None, _values("The polynomial's degree, or the string kernel's longest substring.")] = None,
     coef0: Annotated[str | None, _values("The constant in the polynomial and sigmoid kernels.")] = None,
     landmarks: Annotated[int | None, typer.Option(metavar="K", help="How many landmarks. [default: tuned]")] = None,
-    loss: Annotated[Loss | None, typer.Option(help="hinge is the course's objective exactly.")] = None,
+    loss: Annotated[
+        Loss | None, typer.Option(help="hinge is the course's objective; squared is least squares.")
+    ] = None,
     penalty: Annotated[Penalty, typer.Option(help="l1 sets most of a linear model's weights to 0.")] = "l2",
     nu: Annotated[
         float | None,
@@ -63,7 +65,7 @@ def train_flags(
         float | None, typer.Option(metavar="X", help="In regression, the error that costs nothing.")
     ] = None,
     tolerance: Annotated[float | None, typer.Option(metavar="X", help="The solver's stopping tolerance.")] = None,
-    scale: Annotated[Scaling, typer.Option(help="How features are scaled.")] = "auto",
+    scale: Annotated[Scaling, typer.Option(help="How features are scaled. auto lets the search choose.")] = "auto",
     folds: Annotated[int | None, typer.Option(metavar="K", help="Folds of cross-validation. [default: 5]")] = None,
     shuffle: Shuffle = False,
     metric: Annotated[
@@ -78,7 +80,9 @@ def train_flags(
     positive: Annotated[
         str | None, typer.Option(metavar="LABEL", help="The class that a positive score means.")
     ] = None,
-    multiclass: Annotated[Multiclass | None, typer.Option(help="[default: the solver's own]")] = None,
+    multiclass: Annotated[
+        Multiclass | None, typer.Option(help="How more than two classes are fitted. [default: by the solver]")
+    ] = None,
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Calibrate probabilities even when nothing is tuned.")
     ] = False,
