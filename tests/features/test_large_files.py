@@ -18,6 +18,7 @@ from svmcli.features.training_data import read_training
 from svmcli.io.formats.csv import parser as csv_parser
 
 ROWS = 3000
+KEPT = ROWS - 60 - ROWS // 4  # the others have no label, or a weight of 0
 OPTIONS = ReadOptions(weight="w")
 
 
@@ -41,7 +42,7 @@ def test_past_the_budget_the_encoder_is_fitted_to_a_sample_and_every_row_is_stre
 
     data = read_training(path, options, Listener())
 
-    assert data.encoded.on_disk and not whole.encoded.on_disk and data.rows == ROWS - 60
+    assert data.encoded.on_disk and not whole.encoded.on_disk and data.rows == KEPT
     assert data.labels.names == ("a", "b", "c") and data.encoder.feature_names() == whole.encoder.feature_names()
     assert np.array_equal(data.repeats["who"], whole.repeats["who"]) and np.array_equal(data.lines, whole.lines)
     for found in (data.load(), join(list(data.blocks())), join(list(data.blocks()))):
@@ -63,7 +64,7 @@ class Elsewhere(Workers):
 def test_parts_give_the_rows_and_findings_of_the_whole(path, monkeypatch, budget):
     monkeypatch.setattr(cache, "MEMORY_BUDGET", budget)
     monkeypatch.setattr(fit_table, "SAMPLE_BYTES", 20_000)
-    here, there, chosen = Mock(Listener), Mock(Listener), np.arange(ROWS - 60) % 700 < 5
+    here, there, chosen = Mock(Listener), Mock(Listener), np.arange(KEPT) % 700 < 5
     whole = read_training(path, OPTIONS, here)
 
     data = read_training(path, OPTIONS, there, workers=Elsewhere())
@@ -96,4 +97,4 @@ def test_a_file_that_cannot_be_read_from_the_middle_is_read_whole(path, pack):
 
     data = read_training(path, OPTIONS, Listener(), workers=Elsewhere())
 
-    assert data.rows == ROWS - 60 and not data.readers()
+    assert data.rows == KEPT and not data.readers()
