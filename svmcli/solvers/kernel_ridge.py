@@ -114,8 +114,11 @@ def _fit(examples: Examples, setting: Setting, problem: Problem, share_of_ridge:
     data, system = examples.sample, LeastSquares.of(examples, problem, setting.kernel)
     X, T, Y = system.kernel_features(data.X), system.trend_features(data.X), system.targets(data)
     diagonal = ridge(setting.C, system.weights(data))[:, None]
-    gram = _Gram(setting.kernel, X, share_of_ridge * float(diagonal.min()), problem.memory * problem.sharers)
-    if _suits_libsvm(setting, problem, T, Y, diagonal):
+    by_libsvm = _suits_libsvm(setting, problem, T, Y, diagonal)
+    # LIBSVM would run on without end where rounding left the matrix indefinite, so it gets none from float32 sums.
+    allowed_error = 0 if by_libsvm else share_of_ridge * float(diagonal.min())
+    gram = _Gram(setting.kernel, X, allowed_error, problem.memory * problem.sharers)
+    if by_libsvm:
         alpha, bias, converged = _by_libsvm(gram.for_libsvm(T, diagonal[:, 0]), Y, data.weights, problem)
         return Fit(system.function(X, alpha, T.T @ alpha, bias), converged, support_vectors=len(data), library="libsvm")
     T = np.column_stack([T, np.full(len(T), BIAS_FEATURE)])
@@ -136,7 +139,7 @@ def _fit(examples: Examples, setting: Setting, problem: Problem, share_of_ridge:
 
 def _suits_libsvm(setting: Setting, problem: Problem, T: Array, Y: Array, diagonal: Array) -> bool:
     hardness = max(EASY_RIDGE * (1 + np.square(T).sum(axis=1).mean()) / diagonal.min(), 1)
-    is_quick = setting.kernel.is_bounded and len(Y) * Y.size * hardness <= MOST_LIBSVM_WORK
+    is_quick = setting.kernel.is_euclidean and len(Y) * Y.size * hardness <= MOST_LIBSVM_WORK
     return bool(is_quick and not problem.rough and 2 * Gram.bytes_for(len(Y)) < problem.memory)
 
 

@@ -202,6 +202,14 @@ def _check_model(plan: Plan, options: TrainOptions, weighted: bool) -> None:
             "Use --loss squared-hinge or logistic.",
         ),
         (
+            route is KernelSVM
+            and loss != "hinge"
+            and kernel
+            and (not kernel.is_mercer or min(options.coef0 or [0]) < 0),
+            f"With a kernel that is not a Mercer kernel, the exact {loss} loss has no minimum.",
+            "Use --route landmarks, or the plain hinge with no --weight.",
+        ),
+        (
             options.nu and task.is_supervised and loss != "hinge",
             f"--nu does not apply to the {loss} loss of the {route.route} route.",
             "Use --route exact with no --loss, or give -C in place of --nu.",

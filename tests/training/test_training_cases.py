@@ -271,6 +271,7 @@ def test_control_codes_in_names_and_labels_never_reach_the_terminal(train, on_tr
         ("--kernel cubic", "polynomial"),
         ("--metric acuracy", "balanced-accuracy"),
         ("--threshold 1", "probability"),
+        ("--kernel sigmoid --loss squared-hinge", "Mercer"),
     ],
 )
 def test_bad_usage_exits_2_before_the_data_is_read(model, options, advice):
