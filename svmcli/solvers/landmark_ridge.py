@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,8 @@ PART_ROWS, BLOCK_ROWS = 16_384, 4096
 COUNTS = (500, 1000, 2000, 4000)
 MOST_WORK = 1e12  # rows x landmarks squared: about a quarter of a minute for one core
 BYTES_PER_PAIR = 64  # of landmarks: the sums, their terms and the factor
+PILOT_LANDMARKS = 256
+EVEN_SHARE = 0.2  # a row that the first fit gets right keeps about this share of the usual chance
 ROUNDING = 3e-7  # of the matrix's float32 sums, against its diagonal
 
 
@@ -63,8 +65,24 @@ def _sums(features: _Features, part: Dataset) -> Array:
     return np.asarray(total)
 
 
-def fit(examples: Examples, setting: Setting, problem: Problem, candidates: Array) -> Fit:
-    """The landmarks are the first distinct rows among the `candidates`."""
+def fit(examples: Examples, setting: Setting, problem: Problem, order: Array) -> Fit:
+    """`order` holds distinct rows of the sample, shuffled. Landmarks go where a small first fit is most wrong."""
+    count, system = setting.landmarks or COUNTS[1], LeastSquares.of(examples, problem, setting.kernel)
+    if len(order) <= max(count, PILOT_LANDMARKS):
+        return _fit(examples, setting, problem, order[:count])
+    pool = examples.take(order)
+    pilot = _fit(pool, setting, problem, np.arange(PILOT_LANDMARKS)).function
+    scores = replace(pilot, logarithmic=False, least=None).rough_scores(pool.sample.X) - system.level
+    targets = system.targets(pool.sample)
+    misses = np.maximum(1 - targets * scores, 0) if problem.task.has_classes else targets - scores
+    sizes = np.square(misses).sum(axis=1)
+    keys = np.random.default_rng(problem.seed).exponential(size=len(order)) / (
+        sizes + EVEN_SHARE * sizes.mean() + 1e-300
+    )
+    return _fit(examples, setting, problem, order[np.sort(np.argsort(keys)[:count])])
+
+
+def _fit(examples: Examples, setting: Setting, problem: Problem, candidates: Array) -> Fit:
     sample, kernel = examples.sample, setting.kernel
     system = LeastSquares.of(examples, problem, kernel)
     landmarks = system.kernel_features(sample.X[candidates])

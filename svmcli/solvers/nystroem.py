@@ -26,6 +26,7 @@ from svmcli.solvers.linear import LinearSVM
 from svmcli.solvers.problem import Examples, Fit, Problem, Setting
 
 DEFAULT_COUNT = 1000
+POOL_ROWS = 24_000  # among which least squares chooses its landmarks
 PART_ROWS = 16384
 FEW_BYTES = 100e6
 STARTING_VALUES = 400_000  # rows x landmarks that LIBLINEAR solves before Newton steps take over
@@ -68,8 +69,7 @@ def _fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
     strata = sample.y if problem.task.learns_classes else np.zeros(len(sample), np.intp)
     order = stratified_order(strata, problem.seed, head_start=True)
     if problem.loss == least_squares.LOSS:
-        wanted = setting.landmarks or DEFAULT_COUNT
-        return landmark_ridge.fit(examples, setting, problem, _distinct(sample.X, order[: 12 * wanted])[:wanted])
+        return landmark_ridge.fit(examples, setting, problem, _distinct(sample.X, order[:POOL_ROWS]))
     landmarks = place_landmarks(sample.X, order, kernel, setting.landmarks or DEFAULT_COUNT)
     count = landmarks.shape[0]
     penalty, whitening = _whitening(kernel.matrix(landmarks, landmarks))
