@@ -14,7 +14,7 @@ def advice_lines(advice: dict[str, Any]) -> list[str]:
     rows = [
         ("Data", f"m = {advice['examples']:,} examples, n = {advice['features']:,} features"),
         ("Route", f"{advice['route']}. {advice['reason']}"),
-        ("Model", _model(advice)),
+        ("Model", _models(advice)),
         ("Cost", f"roughly {_duration(advice['estimated_seconds'])} to train, and {memory} of memory"),
     ]
     if advice.get("classes"):
@@ -32,8 +32,18 @@ def advice_lines(advice: dict[str, Any]) -> list[str]:
     return [*lines, "", "To train:", f"  {advice['command']}"]
 
 
+def _models(advice: dict[str, Any]) -> str:
+    if not (learned := advice.get("learned")):
+        return _model(advice)
+    return f"{_model(advice)}; or, if it scores better, {_shape(learned)} with each column's shape and width learned"
+
+
+def _shape(plan: dict[str, Any]) -> str:
+    return shape_in_words(plan["kernel"], "landmarks" if ROUTES[plan["route"]].landmark_counts else None)
+
+
 def _model(advice: dict[str, Any]) -> str:
-    shape = shape_in_words(advice["kernel"], "landmarks" if ROUTES[advice["route"]].landmark_counts else None)
+    shape = _shape(advice)
     if advice["loss"] == "logistic":
         shape += f", {advice['loss']} loss"
     return f"{shape}, solved by {SOLVERS.get(advice['solver'], advice['solver'])}"

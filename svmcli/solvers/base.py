@@ -18,7 +18,7 @@ from svmcli.solvers.problem import Examples, Fit, Problem, Setting
 class Size:
     m: int
     n: float  # the values that a solver reads in a row
-    classes: int
+    classes: int  # 0 for regression
 
     @property
     def outputs(self) -> int:

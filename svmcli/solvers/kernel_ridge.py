@@ -43,8 +43,8 @@ def bytes_for(rows: int) -> int:
 
 def cost(size: Size) -> Cost:
     """The folds take about twice the final fit's time, and two of them may be fitted at once."""
-    fit = 1e-8 * size.m**2 * (1 + size.n / 500 + size.outputs / 50)
-    return Cost(fit, 0.7 + 1.5 * fit, 1.2 * bytes_for(size.m), 1.6 * bytes_for(size.m))
+    fit = 1e-8 * size.m**2 * (1 + size.n / 500 + size.outputs / 30)
+    return Cost(fit, 0.7 + 1.5 * fit, 1.2 * bytes_for(size.m), 1.6 * bytes_for(size.m) + 120 * size.m * size.outputs)
 
 
 class _Gram:

@@ -67,6 +67,7 @@ class KernelSVM(Solver):
         pairs = size.outputs if multiclass == "one-vs-all" else 1 + size.classes / 25
         # Working sets keep the growth below m squared, until scoring every row takes over.
         fit = max(8e-7 * m**1.5, 2e-9 * m**2) * (1 + n / 400) * pairs
+        fit = fit if size.classes else 6e-8 * m**2 * (1 + n / 400)  # a regression is solved whole
         search = 0.026 * math.sqrt(min(m, MOST_GRAM_ROWS)) * min(m / 1000, 1) * (1 + n / 1500) * pairs
         most, pair_rows = _most_gram_rows(size.classes, int(n)), min(m / max(size.classes / 2, 1), 5000)
         return Cost(fit, search, 12 * pair_rows**2, 16 * (m if m <= most else 0.6 * most) ** 2)

@@ -45,8 +45,6 @@ def advise_on_data(experiment: Experiment) -> dict[str, Any]:
         found += findings.about_classes(experiment) + findings.rare_classes(data, options.folds)
     learned, plain = candidates(experiment)
     likely = learned if learned and learned.learns_C else plain
-    if learned:
-        found.append("`train` also learns each column's shape and width, and keeps whichever model scores better.")
     if likely.plan.route is not plan.route:
         found.append(likely.plan.reason)
     return (
@@ -54,6 +52,7 @@ def advise_on_data(experiment: Experiment) -> dict[str, Any]:
         | plan.as_json()
         | _cost(likely.plan, options, likely.size, bytes_for_rows(data, plan, statistics, options))
         | {
+            "learned": learned.plan.as_json() if learned else None,
             "target": data.encoder.target,
             "classes": list(data.labels.names) if classifying else None,
             "class_counts": np.bincount(data.y).tolist() if classifying else None,

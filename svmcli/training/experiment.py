@@ -72,7 +72,7 @@ class Experiment:
         kernel, data = self.plan.kernel, self.data
         # With no kernel, the solver never sees the zeros.
         n = self.statistics.filled.sum() / data.rows if kernel and kernel.is_linear else data.encoder.n
-        return Size(data.rows, float(n), max(self.scoring.classes, 2))
+        return Size(data.rows, float(n), self.scoring.classes)
 
     def in_order(self, data: Dataset, rows: Array) -> Dataset:
         """For learning a scaling on these `rows` of the pool: `times` are there just if their order matters."""
@@ -93,10 +93,12 @@ class Experiment:
     def learner(self) -> Learner:
         problem, encoder, kernel = self.problem, self.data.encoder, self.plan.kernel or Gaussian
         is_amount = not problem.task.has_classes
-        with_trend = is_amount and problem.loss == least_squares.LOSS
+        # A few landmarks cannot stand for every category, so they too get a linear part.
+        has_categories = bool(self.plan.route.landmark_counts and encoder.unscaled().any())
+        with_trend = (is_amount or has_categories) and problem.loss == least_squares.LOSS
         shapes = Shapes.straight(encoder, self.statistics, self.sample.X)
         if not (encoder.index_map and kernel.stock_name) or with_trend:
-            goes_on = (with_trend or (is_amount and kernel.is_linear)) and not problem.logarithmic
+            goes_on = is_amount and (with_trend or kernel.is_linear) and not problem.logarithmic
             unused = elapsed_time(self.data, self.plan, self.options, self.folds.clock)
             shapes = Shapes.bent(encoder, self.statistics, self.sample.X, goes_on, unused)
         own = kernel() if issubclass(kernel, Decaying) else None if kernel.is_linear else Gaussian()

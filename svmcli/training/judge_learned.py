@@ -34,7 +34,6 @@ def judge_learned(
 ) -> SearchResult:
     plan, y, problem, rows = experiment.plan, experiment.data.y, experiment.problem, experiment.data.rows
     assert plan.kernel
-    listener.progress(f"Learning each column's shape and width on {round_.size:,} rows")
     is_skewed = not plan.task.has_classes and y.min() >= 0 and np.mean((y - y.mean()) ** 3) > SKEWED * y.std() ** 3
     # A straight line goes on, even below zero.
     if is_skewed or (not plan.task.has_classes and y.min() >= 0 and share_of_a_line(experiment) < STRAIGHT):
@@ -42,6 +41,9 @@ def judge_learned(
     setting, *larger = (Setting(LEARNED, plan.kernel(), 1.0, count, relative=True) for count in _counts(experiment))
     cv = CrossValidation(experiment, round_, workers)
     cut_short = deadline is not None and _drop_late_folds(cv, setting, rows, deadline)
+    for done in range(0, len(cv.folds), workers.width()):
+        listener.progress(f"Learning each column's shape and width: fold {done + 1} of {len(cv.folds)}")
+        cv.fit([setting], cv.folds[: done + workers.width()])
     best = cv.cross_validate(setting)
     tried = [(setting, best)]
     if is_skewed and not cut_short and y.min() > 0 and _relative_error(best) > ROUGH_ANSWERS:

@@ -210,6 +210,9 @@ class CsvParser:
             is_header &= cells.where(partial(_is_name, known))
             if not is_header.any():
                 return table
+        # Where columns are named 1, 2, 3, any row may hold such names. A header holds the others too.
+        is_word = partial(_is_name, frozenset(key for key in keys if key and not is_number(key)))
+        is_header &= np.any([cells.where(is_word) for cells in columns if cells.texts is not None], axis=0)
         for row in np.flatnonzero(is_header).tolist():
             found = [_unmarked(cells.text_at(row)) for cells in columns]
             found_keys = list(map(name_key, found))
