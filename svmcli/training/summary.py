@@ -15,6 +15,7 @@ from svmcli.model.model import Summary
 from svmcli.solvers import least_squares
 from svmcli.solvers.problem import Fit
 from svmcli.training.experiment import Experiment
+from svmcli.training.scoring import RARE_SHARE
 from svmcli.training.search import SearchResult
 
 # With no held-out rows, recall is taken on this many training rows.
@@ -140,7 +141,9 @@ def _about_the_score(found: SearchResult, summary: Summary, counts: Array | None
             yield "Only one class has rows to hold out, so the score says nothing of how well classes are parted."
             return
         if np.count_nonzero(counts.any(axis=0)) == 1:
-            if not (summary.class_weights or summary.costs):
+            is_rare = counts.sum(axis=1).max() > (1 - RARE_SHARE) * counts.sum()
+            has_signal = not found.estimate or found.estimate.has_signal
+            if (is_rare or has_signal) and not (summary.class_weights or summary.costs):
                 cure = "If the other classes matter, use --class-weight balanced, or --cost."
             said = summary.classes[int(counts.sum(axis=0).argmax())]
             yield f"The model only ever says {said!r}, which is no better than the baseline. {cure}"

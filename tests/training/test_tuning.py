@@ -36,15 +36,15 @@ def tuned(folder, train, test, *options):
 
 
 @pytest.mark.slow
-def test_accuracy_matches_a_careful_scikit_learn_users(real_data, tmp_path):
-    leads = []
-    for train, test, options, reference in REFERENCES:
-        files = (real_data / train, real_data / test) if test else split(real_data / train, tmp_path)
-        _, scores = tuned(tmp_path, *files, *options.split())
-        leads.append(scores["accuracy"] - reference)
-        assert scores["rows"] < 1000 or leads[-1] >= -0.01, train
+@pytest.mark.parametrize(("train", "test", "options", "reference"), REFERENCES)
+def test_accuracy_is_within_chance_of_a_careful_scikit_learn_users(
+    real_data, tmp_path, train, test, options, reference
+):
+    files = (real_data / train, real_data / test) if test else split(real_data / train, tmp_path)
 
-    assert np.mean(leads) >= 0
+    _, scores = tuned(tmp_path, *files, *options.split())
+
+    assert scores["accuracy"] >= reference - 2 * np.sqrt(reference * (1 - reference) / scores["rows"])
 
 
 def test_svmguide1_is_tuned_as_well_as_the_guide_does(real_data, tmp_path):

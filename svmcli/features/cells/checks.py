@@ -69,7 +69,7 @@ def check_extremes(subject: str, spread: Spread, parser: CellParser, spell: Spel
             "extreme",
             subject,
             f"{parser.where(row)}: {subject} holds {value}, far from its usual {spell(low)} to {spell(high)}. "
-            "It will dwarf the other values. Correct it or, if it stands for no value, name it with --missing.",
+            "It may distort the model. Correct it or, if it stands for no value, name it with --missing.",
         )
 
 
