@@ -64,16 +64,22 @@ def estimate(cv: CrossValidation, chosen: CVResult, tried: Sequence[CVResult], s
         )
         mean, variance = _moments(ranks)
         errors = max(errors, (mean - 0.5) / math.sqrt(variance + 1e-24))
+    score = hoped = _within_bounds(metric, score)
     if rivals or chosen.threshold is not None:
         # Where a lead may be luck, expect the baseline, less its own luck in which class is the commonest.
         expected = chosen.baseline + (_moments(constant_changes)[0] if metric.of_labels else 0)
         if metric.is_worse(expected, score):
-            score += (expected - score) * math.exp(-(min(errors / LUCK, 9) ** 4))
-    score = max(score, 0) if metric.is_share or metric.is_error else score
-    score = score if metric.is_error else min(score, 1)
+            score = _within_bounds(metric, score + (expected - score) * math.exp(-(min(errors / LUCK, 9) ** 4)))
     variance = VARIANCE_SHARE * _moments(scores)[1]
     witnesses = _witnesses(metric, chosen.predictions.y, len(units) if ordered else int(units.max()) + 1)
-    return Estimate(score, *_interval(metric, score, variance, int(units.max()) + 1, witnesses), errors > LUCK)
+    # A lead that was taken for luck may yet be real, so the interval allows for both.
+    ends = [end for middle in (score, hoped) for end in _interval(metric, middle, variance, units.max() + 1, witnesses)]
+    return Estimate(score, float(min(ends)), float(max(ends)), errors > LUCK)
+
+
+def _within_bounds(metric: Metric, score: float) -> float:
+    score = max(score, 0) if metric.is_share or metric.is_error else score
+    return score if metric.is_error else min(score, 1)
 
 
 def units_of(cv: CrossValidation) -> Array:
