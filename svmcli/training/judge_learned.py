@@ -41,9 +41,10 @@ def judge_learned(
     setting, *larger = (Setting(LEARNED, plan.kernel(), 1.0, count, relative=True) for count in _counts(experiment))
     cv = CrossValidation(experiment, round_, workers)
     cut_short = deadline is not None and _drop_late_folds(cv, setting, rows, deadline)
-    for done in range(0, len(cv.folds), workers.width()):
+    step = max(workers.width(), 2)  # a lone fit would stay in this process, and leave a cluster idle
+    for done in range(0, len(cv.folds), step):
         listener.progress(f"Learning each column's shape and width: fold {done + 1} of {len(cv.folds)}")
-        cv.fit([setting], cv.folds[: done + workers.width()])
+        cv.fit([setting], cv.folds[: done + step])
     best = cv.cross_validate(setting)
     tried = [(setting, best)]
     if is_skewed and not cut_short and y.min() > 0 and _relative_error(best) > ROUGH_ANSWERS:

@@ -164,7 +164,8 @@ def test_numbers_can_name_columns(learn, header):
     [
         ("c", [f"{i * 37 % 101}" for i in range(60)], "number"),
         ("X", [f"{i}" for i in range(60)], "left out"),
-        ("c", [f"{i * 7 % 60}" for i in range(60)], "left out"),
+        ("c", [f"{i * 7 % 60}" for i in range(60)], "number"),
+        ("c", [f"{i * 7 % 200}" for i in range(200)], "left out"),
         ("year", [f"{1950 + i}" for i in range(60)], "number"),
         ("dose", [f"{2 * i}" for i in range(60)], "number"),
         ("userId", [f"{i * 37 % 101}" for i in range(60)], "left out"),

@@ -148,7 +148,7 @@ def _infer_numeric_type(raw: RawColumn, rows: int) -> type[AnyColumn] | LeftOut:
 def _counts_rows(name: str, spread: Spread, rows: int) -> bool:
     """Different whole numbers that fill most of their span: a counter, even after a split.
 
-    Out of order, they may as well be a measurement, so the name must say that they count rows.
+    Out of order, a few may as well be a measurement, so the name must say that they count rows.
     """
     steps = np.diff(spread.values)
     if (steps == 1).all() and (_COUNTER_NAME.search(name) or (name == unnamed(0) and rows >= 10)):
@@ -162,7 +162,7 @@ def _counts_rows(name: str, spread: Spread, rows: int) -> bool:
         is_grid = abs(steps[0]) > 1 and (steps == steps[0]).all()  # such as doses of 0, 2, 4 and so on
         return bool(rows >= 20 and span <= 5 * rows and not is_grid)
     is_named = _INDEX_NAME.fullmatch(name) or _COUNTER_NAME.search(name) or name == unnamed(0)
-    return bool(is_named and rows >= 20 and span <= 1.5 * rows)
+    return bool(rows >= (20 if is_named else 100) and span <= 1.5 * rows)
 
 
 def _distinct_and_present(raw: RawColumn) -> tuple[int, int]:
