@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -14,7 +15,8 @@ from helpers import blobs, write_libsvm
     [(name, name) for name in ("svm-train", "svm-predict", "svm-scale", "liblinear-train")] + [("svm-grid", "grid.py")],
 )
 def test_the_table_has_every_flag(program, name, heading):
-    usage = subprocess.run([program(name)], capture_output=True, text=True).stdout
+    interpreter = [sys.executable] if heading.endswith(".py") else []  # its first line wants a `python` on PATH
+    usage = subprocess.run([*interpreter, program(name)], capture_output=True, text=True).stdout
     flags = set(re.findall(r"^-\w+", usage.replace("-wi", "-wLABEL"), re.MULTILINE))
     section = (ROOT / "docs/ecosystem.md").read_text().split(f"### {heading}\n")[1].split("###")[0]
     first_column = " ".join(re.findall(r"^\|(.*?)\|", section, re.MULTILINE))
