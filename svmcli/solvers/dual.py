@@ -58,18 +58,12 @@ def solve_gram(
     rows: Similarities, y: Array, setting: Setting, problem: Problem, row_weights: Array | None = None
 ) -> Solution:
     """`row_weights` are for the squared hinge."""
-    kernel, size = setting.kernel, len(y)
-    spare = problem.memory - Gram.bytes_for(size)
-    if spare < 0:
-        raise SvmcliError(
-            f"The {kernel.name} kernel's matrix for {size:,} rows needs {size_in_words(Gram.bytes_for(size))}, "
-            f"and the budget is {size_in_words(problem.memory)}.",
-            hint="Raise --memory, or use --route landmarks.",
-        )
+    size, needed = len(y), Gram.bytes_for(len(y))
+    check_gram_fits(setting.kernel, size, needed, problem.memory)
     gram = rows.gram(np.arange(size))
     if row_weights is not None:
         gram.add_to_diagonal(ridge(setting.C, row_weights))
-    return solve_nodes(gram.nodes, y, None, setting.C, problem, spare)
+    return solve_nodes(gram.nodes, y, None, setting.C, problem, problem.memory - needed)
 
 
 def solve_nodes(
@@ -99,6 +93,15 @@ def tolerance_of(problem: Problem) -> float:
         return ROUGH_REGRESSION_TOLERANCE * problem.target_spread
     # Under nu the margin is not 1, and may be far less.
     return ROUGH_TOLERANCE if problem.rough and not problem.nu else TOLERANCE * problem.tolerance_unit
+
+
+def check_gram_fits(kernel: Kernel, rows: int, needed: int, memory: int) -> None:
+    if needed > memory:
+        raise SvmcliError(
+            f"The {kernel.name} kernel's matrix for {rows:,} rows needs {size_in_words(needed)}, "
+            f"and the budget is {size_in_words(memory)}.",
+            hint="Raise --memory, or use --route landmarks.",
+        )
 
 
 def check_kernel_size(setting: Setting, largest: float, problem: Problem) -> None:

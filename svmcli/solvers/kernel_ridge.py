@@ -13,13 +13,12 @@ import numpy as np
 
 from svmcli.core.dataset import Array, Matrix, spans
 from svmcli.core.errors import SvmcliError
-from svmcli.core.machine import size_in_words
 from svmcli.core.threads import parallel_map, stop_if_cancelled
 from svmcli.model.kernels import Kernel
 from svmcli.model.tasks import REGRESS
 from svmcli.solvers import positive_definite
 from svmcli.solvers.base import Cost, Size
-from svmcli.solvers.dual import ridge, solve_nodes
+from svmcli.solvers.dual import check_gram_fits, ridge, solve_nodes
 from svmcli.solvers.least_squares import LeastSquares
 from svmcli.solvers.native.nodes import Gram
 from svmcli.solvers.problem import Examples, Fit, Problem, Setting
@@ -53,12 +52,7 @@ class _Gram:
     def __init__(self, kernel: Kernel, X: Matrix, allowed_error: float, memory: int) -> None:
         measure = kernel.quickest_measure(X, allowed_error)
         self._runs, embedded = list(spans(X.shape[0], STRIP_ROWS)), measure.embedded_centres()
-        if (needed := bytes_for(X.shape[0])) > memory:
-            raise SvmcliError(
-                f"The {kernel.name} kernel's matrix for {X.shape[0]:,} rows needs {size_in_words(needed)}, "
-                f"and the budget is {size_in_words(memory)}.",
-                hint="Raise --memory, or use --route landmarks.",
-            )
+        check_gram_fits(kernel, X.shape[0], bytes_for(X.shape[0]), memory)
         # One allocation, which the system can give in large pages.
         ends = np.cumsum([(run.stop - run.start) * run.stop for run in self._runs])
         pieces = np.split(np.empty(ends[-1], np.float32), ends[:-1])
