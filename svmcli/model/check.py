@@ -63,7 +63,7 @@ def check_model(model: Model) -> None:
         _check_array(function.trend, (width, outputs), "trend")
         _require(function.centres is not None, "trend")
         width = width if function.centres is None else min(width, function.centres.shape[1])
-    features = width if function.centres is None and function.hidden is None else len(function.weights)
+    features = width if function.is_linear else len(function.weights)
     if function.centres is not None:
         _require(function.centres.shape == (features, width) and function.hidden is None, "support vectors")
         values = function.centres.data if is_sparse(function.centres) else function.centres

@@ -49,6 +49,11 @@ class DecisionFunction:
     logarithmic: bool = False  # the sum is the logarithm of the value
     least: float | None = None  # no value is lower
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether the weights belong to the features themselves, with no centres or hidden layer between."""
+        return self.centres is None and self.hidden is None
+
     def scores(self, X: Matrix) -> Array:
         """Decision values, shaped (rows, outputs)."""
         with np.errstate(over="ignore", invalid="ignore"):

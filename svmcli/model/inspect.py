@@ -67,7 +67,7 @@ def read_names(path: PathLike, model: Model, listener: Listener) -> dict[str, st
 def top_weights(model: Model, count: int, names: Mapping[str, str] | None = None) -> list[dict[str, Any]] | None:
     """For a linear model: each output's bias and its largest weights of either sign, on the scaled features."""
     function, summary = model.function, model.summary
-    if function.centres is not None or function.hidden is not None:
+    if not function.is_linear:
         return None
     classes, called = summary.classes or [], [(names or {}).get(name, name) for name in model.encoder.feature_names()]
     called += model.scaler.ramps.names(called) if model.scaler.ramps else []

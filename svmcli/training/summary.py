@@ -114,7 +114,7 @@ def _threshold(calibration: Calibration | None, positive: int | None) -> float |
 def _margin(fit: Fit) -> float | None:
     """1 / |theta|: the distance from the boundary to the margin, for two classes and no kernel."""
     function = fit.function
-    if function.decision != "sign" or function.centres is not None or function.hidden is not None:
+    if function.decision != "sign" or not function.is_linear:
         return None
     length = float(np.linalg.norm(function.weights))
     return 1 / length if length > 1e-300 else None

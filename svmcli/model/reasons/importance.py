@@ -33,7 +33,7 @@ def shares(model: Model, X: Matrix | None, columns: Columns) -> Array:
     function = model.function
     if len(columns.names) == 1:
         return np.ones(1)
-    is_linear = function.centres is None and function.hidden is None and len(function.weights) == len(columns.names)
+    is_linear = function.is_linear and len(function.weights) == len(columns.names)
     if is_linear and len(columns.names) > MANY_INDICES:
         moves = _linear_moves(model, usual_rows(model) if X is None and model.sample else X)
     else:
