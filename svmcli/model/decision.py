@@ -11,6 +11,7 @@ import numpy as np
 from svmcli.core.dataset import Array, Matrix, spans
 from svmcli.core.errors import SvmcliError
 from svmcli.core.threads import parallel_map
+from svmcli.model.cells import Cells
 from svmcli.model.kernels import SMALLEST_EXPONENT, Kernel, Linear
 from svmcli.model.pairwise import Products
 
@@ -46,6 +47,7 @@ class DecisionFunction:
     floored: bool = False  # model format 1 kept the kernel's floor even where it decided the answer
     # Weights of a linear part beside the kernel. X then has further features, after those that the centres have.
     trend: Array | None = None
+    cells: Cells | None = None  # local models of what the centres miss
     logarithmic: bool = False  # the sum is the logarithm of the value
     least: float | None = None  # no value is lower
 
@@ -54,11 +56,16 @@ class DecisionFunction:
         """Whether the weights belong to the features themselves, with no centres or hidden layer between."""
         return self.centres is None and self.hidden is None
 
+    @property
+    def is_plain_sum(self) -> bool:
+        """Whether the weighted features and the bias are the whole score."""
+        return self.trend is None and self.cells is None and not self.logarithmic and self.least is None
+
     def scores(self, X: Matrix) -> Array:
         """Decision values, shaped (rows, outputs)."""
         with np.errstate(over="ignore", invalid="ignore"):
             scores = self._scores(X, self._measure)
-            if self.centres is not None and not self.floored and self.trend is None and not self.logarithmic:
+            if self.centres is not None and self.is_plain_sum and not self.floored:
                 # Far from every centre, and with no bias to speak of, the kernel's floor would decide the sign.
                 faint = np.flatnonzero((np.abs(scores) < self._floor_doubt).any(axis=1))
                 if len(faint):
@@ -148,8 +155,9 @@ class DecisionFunction:
         return scores
 
     def completed(self, sums: Array, X: Matrix) -> Array:
-        """Scores from the weighted features and the bias: with the trend, the link and the floor."""
+        """Scores from the weighted features and the bias: with the trend, the cells, the link and the floor."""
         scores = sums if self.trend is None else sums + X @ self.trend
+        scores = scores if self.cells is None else scores + self.cells.sums(X, self.kernel)
         scores = np.exp(scores) if self.logarithmic else scores
         return scores if self.least is None else np.maximum(scores, self.least)
 

@@ -21,6 +21,7 @@ def shape_in_words(kernel: str | None, landmarks: str | None) -> str:
 def model_in_words(summary: Summary) -> str:
     parts = [
         shape_in_words(summary.kernel, f"{summary.landmarks:,} landmarks" if summary.landmarks else None),
+        f"refined in {summary.cells:,} cells" if summary.cells else None,
         f"{summary.loss} loss" if summary.loss else "one class",
         "L1 penalty" if summary.penalty == "l1" else None,
         summary.multiclass,

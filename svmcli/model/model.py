@@ -44,6 +44,7 @@ class Summary(msgspec.Struct, frozen=True):
     nu: float | None = None
     epsilon: float | None = None
     landmarks: int | None = None
+    cells: int | None = None
     support_vectors: int | None = None
     objective: float | None = None
     margin: float | None = None

@@ -118,9 +118,8 @@ class _SharedGram(KernelSVM):
         return SharedWork(measured, fill, list(spans(len(measured), 256 if X.shape[1] >= WIDE else 32)))
 
     def _gram(self, setting: Setting, measured: Array) -> SharedWork:
-        size, data, class_weights = self._fitted, self.examples.sample, np.array(self.problem.class_weights)
+        size, weights = self._fitted, least_squares.weights_of(self.examples.sample, self.problem)
         gram = Gram(size)
-        weights = (class_weights[data.y] if len(class_weights) else 1) * data.row_weights
 
         def fill(rows: slice) -> None:
             gram.write(rows.start, 0, setting.kernel.finish(measured[rows, :size].copy()))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,8 +15,7 @@ from svmcli.solvers.least_squares import LeastSquares
 from svmcli.solvers.problem import Examples, Fit, Problem, Setting
 
 PART_ROWS, BLOCK_ROWS = 16_384, 4096
-COUNTS = (500, 1000, 2000, 4000)
-MOST_WORK = 1e12  # rows x landmarks squared: about a quarter of a minute for one core
+COUNT = 500  # of the default model, whose cells fit what so few landmarks miss
 BYTES_PER_PAIR = 64  # of landmarks: the sums, their terms and the factor
 PILOT_LANDMARKS = 256
 EVEN_SHARE = 0.2  # a row that the first fit gets right keeps about this share of the usual chance
@@ -27,12 +25,6 @@ ROUNDING = 3e-7  # of the matrix's float32 sums, against its diagonal
 def cost(size: Size, count: int) -> Cost:
     per_row = 1.2e-11 * count * (count + 2 * size.n + 2 * size.outputs + 1000)
     return Cost(per_row * size.m, 1 + 1.5 * per_row * min(size.m, 40_000), 150e6 + BYTES_PER_PAIR * count**2)
-
-
-def counts_for(rows: int, memory: int) -> list[int]:
-    """The numbers of landmarks that are worth a trial."""
-    most = min(rows, math.sqrt(memory / BYTES_PER_PAIR), max(math.sqrt(MOST_WORK / rows), COUNTS[1]))
-    return [count for count in COUNTS if count <= most or count == COUNTS[0]]
 
 
 @dataclass(frozen=True)
@@ -67,7 +59,7 @@ def _sums(features: _Features, part: Dataset) -> Array:
 
 def fit(examples: Examples, setting: Setting, problem: Problem, order: Array) -> Fit:
     """`order` holds distinct rows of the sample, shuffled. Landmarks go where a small first fit is most wrong."""
-    count, system = setting.landmarks or COUNTS[1], LeastSquares.of(examples, problem, setting.kernel)
+    count, system = setting.landmarks or COUNT, LeastSquares.of(examples, problem, setting.kernel)
     if len(order) <= max(count, PILOT_LANDMARKS):
         return _fit(examples, setting, problem, order[:count])
     pool = examples.take(order)

@@ -42,8 +42,7 @@ class LeastSquares:
         return targets_of(data.y, self.problem) - self.level
 
     def weights(self, data: Dataset) -> Array:
-        by_class = np.array(self.problem.class_weights)
-        return data.row_weights * (by_class[data.y] if len(by_class) else 1)
+        return weights_of(data, self.problem)
 
     def kernel_features(self, X: Matrix) -> Matrix:
         return X[:, : self.trend.kernel_width] if self.trend else X
@@ -68,6 +67,12 @@ def targets_of(y: Array, problem: Problem) -> Array:
         return np.asarray(np.log(y) if problem.logarithmic else y)[:, None]
     classes = len(problem.tie_order)
     return np.where(y[:, None] == (np.arange(classes) if classes > 2 else [1]), 1.0, -1.0)
+
+
+def weights_of(data: Dataset, problem: Problem) -> Array:
+    """Each row's own weight times its class's."""
+    by_class = np.array(problem.class_weights)
+    return data.row_weights * (by_class[data.y] if len(by_class) else 1)
 
 
 def with_mean_factor(function: DecisionFunction, factor: float) -> DecisionFunction:

@@ -13,6 +13,7 @@ from svmcli.core.dataset import Array, Dataset
 from svmcli.core.errors import SvmcliError
 from svmcli.core.sharing import Recent
 from svmcli.core.workers import Workers
+from svmcli.model.decision import DecisionFunction
 from svmcli.solvers.base import Solver
 from svmcli.solvers.problem import Examples, Fit, Setting
 from svmcli.training.experiment import Experiment
@@ -32,6 +33,7 @@ class HeldOut:
     seconds: float
     effort: float
     lesson: Learned | None = None  # the scaling that this fold learned
+    function: DecisionFunction | None = None  # kept where cells may be added to it
 
     def take(self, rows: slice) -> HeldOut:
         return replace(self, predicted=self.predicted[rows], class_scores=self.class_scores[rows])
@@ -137,7 +139,7 @@ class _Fitter:
             solver = self.solvers.get(setting.scaling, lambda: self._prepare(setting.scaling))
         try:
             present = np.unique(self.data.y[split.train]) if self.problem.task.learns_classes else np.zeros(0)
-            if len(present) < len(self.problem.class_weights):
+            if not (has_all_classes := len(present) == len(self.problem.class_weights)):
                 fit, predicted, class_scores = self._fit_among(present, solver, setting, split)
             else:
                 fit, scores = solver.fit_and_score(setting, *split)
@@ -146,7 +148,8 @@ class _Fitter:
             return error
         converged, effort = (fit.converged, fit.effort) if fit else (True, 0.0)
         seconds, lesson = time.time() - started, self._lessons.get(trial.fold)
-        return HeldOut(predicted, class_scores.astype(np.float32), converged, seconds, effort, lesson)
+        function = fit.function if fit and lesson and setting.landmarks and has_all_classes else None
+        return HeldOut(predicted, class_scores.astype(np.float32), converged, seconds, effort, lesson, function)
 
     def _prepare(self, scaling: str) -> Solver:
         scaled = self.data.with_features(self.scalers[scaling].apply(self.data.X))

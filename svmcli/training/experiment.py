@@ -37,6 +37,8 @@ from svmcli.training.splits import File
 
 # A solver that streams is tuned on this many rows, or on fewer if they are very wide.
 SAMPLE_ROWS, LEAST_SAMPLE_ROWS = 60_000, 5_000
+# A model with cells keeps its rows, so it is given as many as make a file of some tens of megabytes.
+MOST_ROWS_IN_CELLS, MOST_VALUES_IN_CELLS = 500_000, 10_000_000
 # Rows that would take more than this, or than --memory, are streamed if they can be.
 MOST_HELD_BYTES = 2**30
 DEFAULT_NU = 0.05
@@ -110,6 +112,10 @@ class Experiment:
         rows = self.in_order(self.pool.take(slice(len(self.sample))), np.arange(len(self.sample)))
         return self.learner.learn(rows, FINISHING if self.lessons else WHOLE, self.lessons)
 
+    @property
+    def may_have_cells(self) -> bool:
+        return bool(self.learns_C and self.plan.route.landmark_counts and not self.options.landmarks)
+
     def _balanced_problem(self) -> Problem:
         """Two classes count alike, which ranks a rare one better. The calibrated cut restores their frequencies."""
         if not self.scoring.cut or self.options.class_weight:
@@ -124,14 +130,17 @@ class Experiment:
     def examples(self, scaling: str, workers: Workers) -> Examples:
         scaled = partial(_scaled, self.scalers[scaling])
         trend = None if self.fixed_scalers else self.learned.trend
-        if len(self.sample) == self.data.rows:
-            return Examples(scaled(self.sample), self.data.rows, None, workers, trend=trend)
+        sample = self.sample
+        if self.plan.route.streams and len(sample) > SAMPLE_ROWS:  # scaled rows are wider than those held
+            sample = sample.take(_chosen(sample.y, self.options, SAMPLE_ROWS))
+        if len(sample) == self.data.rows:
+            return Examples(scaled(sample), self.data.rows, None, workers, trend=trend)
         readers = {start: partial(_read, read, scaled) for start, read in self.data.readers().items()}
         blocks, fits = (
             lambda: map(scaled, self.data.blocks()),
             _share_held(self.data, self.plan, self.statistics, self.options) == 1,
         )
-        return Examples(scaled(self.sample), self.data.rows, blocks, workers, readers, trend, fits)
+        return Examples(scaled(sample), self.data.rows, blocks, workers, readers, trend, fits)
 
     def under(self, options: TrainOptions) -> Experiment:
         """The same rows, folds and question, for another model."""
@@ -243,7 +252,10 @@ def rows_held(data: TrainingData, plan: Plan, statistics: Statistics, options: T
     """How many rows are tuned on. The final fit streams any others."""
     share = _share_held(data, plan, statistics, options)
     if plan.route.streams or share < 1:
-        return min(SAMPLE_ROWS, max(int(share * data.rows), LEAST_SAMPLE_ROWS))
+        most = SAMPLE_ROWS
+        if plan.route.streams and not options.landmarks and (options.scale == LEARNED or not options.names_model):
+            most = max(min(MOST_ROWS_IN_CELLS, int(MOST_VALUES_IN_CELLS * data.rows / statistics.filled.sum())), most)
+        return min(most, max(int(share * data.rows), LEAST_SAMPLE_ROWS))
     return data.rows
 
 
@@ -281,8 +293,12 @@ def _check_memory(data: TrainingData, plan: Plan, statistics: Statistics, option
 
 def _sample(data: TrainingData, options: TrainOptions, size: int) -> tuple[Array, Dataset]:
     chosen = np.zeros(data.rows, bool)
-    chosen[stratified_order(strata_of(data.y), options.seed, head_start=True)[:size]] = True
+    chosen[_chosen(data.y, options, size)] = True
     return np.flatnonzero(chosen), data.take(chosen)
+
+
+def _chosen(y: Array, options: TrainOptions, size: int) -> Array:
+    return np.sort(stratified_order(strata_of(y), options.seed, head_start=True)[:size])
 
 
 def _normal_class(data: TrainingData, task: Task, named: int | None) -> int | None:

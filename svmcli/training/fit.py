@@ -14,6 +14,7 @@ from svmcli.model.calibration import Calibration
 from svmcli.model.costs import with_threshold
 from svmcli.model.model import Model
 from svmcli.model.sample import Sample
+from svmcli.solvers.cell_ridge import refine
 from svmcli.solvers.least_squares import with_mean_factor
 from svmcli.training import findings
 from svmcli.training.choose import choose
@@ -51,6 +52,10 @@ def train(request: Request, listener: Listener) -> Trained:
         listener.progress(f"Fitting all {experiment.data.rows:,} rows at {describe(found.setting)}")
         examples, fit_started = experiment.examples(found.setting.scaling, workers), time.time()
         fit = experiment.plan.route.prepare(examples, experiment.problem).fit(found.setting)
+        if found.setting.cells and (widths := experiment.learned.local):
+            listener.progress("Fitting what the landmarks miss, cell by cell")
+            refined = refine(fit.function, experiment.learned.scaler, experiment.problem, experiment.sample, widths)
+            fit = replace(fit, function=refined)
         if found.best and fit.function.logarithmic:
             fit = replace(fit, function=with_mean_factor(fit.function, found.best.mean_factor))
         fit_seconds = time.time() - fit_started

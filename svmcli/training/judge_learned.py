@@ -1,4 +1,4 @@
-"""The search of a model whose C and widths are learned. Left to choose are the landmarks, and a target's logarithm."""
+"""The search of a model whose C and widths are learned. Left to choose are the cells, and a target's logarithm."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from svmcli.solvers.problem import Setting
 from svmcli.training.bootstrap import estimate
 from svmcli.training.cv import CrossValidation
 from svmcli.training.experiment import Experiment
+from svmcli.training.judge_cells import judge_cells
 from svmcli.training.rounds import Round
 from svmcli.training.scoring import CVResult
 from svmcli.training.search import SearchResult, trial_record
@@ -24,9 +25,6 @@ from svmcli.training.search import SearchResult, trial_record
 SKEWED, ROUGH_ANSWERS = 1.0, 0.15
 # A target is a straight line if one explains this share of its variance, on about so many rows.
 STRAIGHT, LINE_ROWS = 0.85, 500
-# Twice the landmarks take four times as long. They are tried if the last step removed this share of the error,
-# counted from a floor below which little is left to gain.
-LANDMARK_GAIN, ERROR_FLOOR = 0.02, 0.02
 
 
 def judge_learned(
@@ -38,7 +36,8 @@ def judge_learned(
     # A straight line goes on, even below zero.
     if is_skewed or (not plan.task.has_classes and y.min() >= 0 and share_of_a_line(experiment) < STRAIGHT):
         experiment = replace(experiment, problem=replace(problem, least=float(y.min()) * is_skewed))
-    setting, *larger = (Setting(LEARNED, plan.kernel(), 1.0, count, relative=True) for count in _counts(experiment))
+    count = experiment.options.landmarks or (landmark_ridge.COUNT if plan.route.landmark_counts else None)
+    setting = Setting(LEARNED, plan.kernel(), 1.0, count, relative=True)
     cv = CrossValidation(experiment, round_, workers)
     cut_short = deadline is not None and _drop_late_folds(cv, setting, rows, deadline)
     step = max(workers.width(), 2)  # a lone fit would stay in this process, and leave a cluster idle
@@ -46,34 +45,32 @@ def judge_learned(
         listener.progress(f"Learning each column's shape and width: fold {done + 1} of {len(cv.folds)}")
         cv.fit([setting], cv.folds[: done + step])
     best = cv.cross_validate(setting)
-    tried = [(setting, best)]
+    tried = [(setting, round_.size, best)]
     if is_skewed and not cut_short and y.min() > 0 and _relative_error(best) > ROUGH_ANSWERS:
         logged = replace(experiment, problem=replace(experiment.problem, logarithmic=True))
         if _has_less_error(other := CrossValidation(logged, round_, workers), cv, setting):
             experiment, cv, best = logged, other, other.cross_validate(setting)
-            tried.append((setting, best))
-    for following in larger if best.merit < 1 - ERROR_FLOOR / 2 else ():
-        seconds = 4 * best.seconds * (len(cv.round.splits) + rows / round_.size)
-        if cut_short := cut_short or (deadline is not None and time.time() + seconds > deadline):
-            break
-        listener.progress(f"Trying {following.landmarks:,} landmarks on {round_.size:,} rows")
-        tried.append((following, result := cv.cross_validate(following)))
-        gain = (result.merit - best.merit) / (1 - best.merit + ERROR_FLOOR)
-        if gain > 0:
-            setting, best = following, result
-        if gain < LANDMARK_GAIN:
-            break
-    experiment = replace(experiment, lessons=tuple(cv.lessons(setting)))
-    C, results = float(f"{experiment.learned.C:.3g}"), [result for _, result in tried]
+            tried.append((setting, round_.size, best))
+    fitted, lessons = None, cv.lessons(setting)
+    if experiment.may_have_cells and not cut_short:
+        fits = [cv.held_out[setting, fold] for fold in cv.folds]
+        verdict = judge_cells(experiment, cv, fits, best, listener, deadline)
+        tried += [(replace(setting, cells=True), size, result) for size, result in verdict.trials]
+        cut_short = verdict.cut_short
+        if verdict.lessons:
+            (setting, fitted, best), lessons = tried[-1], verdict.lessons
+    experiment = replace(experiment, lessons=tuple(lessons))
+    C, results = float(f"{experiment.learned.C:.3g}"), [result for *_, result in tried]
     return SearchResult(
         experiment,
         replace(setting, C=C, relative=False),
         best,
         cv.round,
         estimate(cv, best, results, experiment.options.seed),
-        [trial_record(replace(own, C=C), round_.size, result) for own, result in tried],
+        [trial_record(replace(own, C=C), size, result) for own, size, result in tried],
         cut_short=cut_short,
         tried=results,
+        fitted=fitted,
     )
 
 
@@ -87,13 +84,6 @@ def share_of_a_line(experiment: Experiment) -> float:
     X = dense(sample.X[rows][:, amounts])
     X = (X - X.mean(axis=0)) / (X.std(axis=0) + 1e-300)
     return float(np.var(X @ np.linalg.lstsq(X, y, rcond=None)[0]) / (y.var() or 1))
-
-
-def _counts(experiment: Experiment) -> list[int | None]:
-    """The numbers of landmarks to try in turn."""
-    if not experiment.plan.route.landmark_counts or experiment.options.landmarks:
-        return [experiment.options.landmarks]
-    return [*landmark_ridge.counts_for(experiment.data.rows, experiment.problem.memory)]
 
 
 def _drop_late_folds(cv: CrossValidation, setting: Setting, rows: int, deadline: float) -> bool:

@@ -24,16 +24,31 @@ class Gradient(NamedTuple):
 
 
 class LeaveOut:
-    """A batch in float32: the kernel's features Z, the trend's features T, and centred targets Y."""
+    """A batch in float32: the kernel's features Z, the trend's features T, and centred targets Y.
 
-    def __init__(self, kernel: Decaying, Z: Array, T: Array, Y: Array, ridge: float, units: Array | None) -> None:
-        self._Z, self._T, self._ridge = Z, T, ridge
+    With `weights`, each residual is multiplied by the root of its row's weight.
+    """
+
+    def __init__(
+        self,
+        kernel: Decaying,
+        Z: Array,
+        T: Array,
+        Y: Array,
+        ridge: float,
+        units: Array | None,
+        weights: Array | None = None,
+    ) -> None:
         norms, distances = squared_norms(Z), Z @ Z.T
         distances *= -2
         distances += norms
         distances += norms[:, None]
         np.fill_diagonal(distances, 0)
         K, self._slopes = kernel.finish_with_slopes(distances)
+        if weights is not None:
+            roots = np.sqrt(weights, dtype=np.float32)[:, None]
+            K, self._slopes, T, Y = K * (roots * roots.T), self._slopes * (roots * roots.T), T * roots, Y * roots
+        self._Z, self._T, self._ridge = Z, T, ridge
         if T.shape[1]:
             K += T @ T.T
         self._inverse = _inverse(K, ridge)

@@ -27,9 +27,10 @@ class Round:
     fitted: int
     splits: tuple[Split, ...]
     folds: int | None = None  # how many folds these are among, if they are whole ones
+    allowed: tuple[Array, ...] = ()  # where the splits fit a sample: all the pool's rows that each one might fit
 
     @staticmethod
-    def of(splits: Sequence[Split], strata: Array, folds: int | None = None) -> Round:
+    def of(splits: Sequence[Split], strata: Array, folds: int | None = None, allowed: Sequence[Array] = ()) -> Round:
         """LIBSVM reads a Gram matrix class by class, and neighbouring cells come from memory together."""
         is_fitted, fold = np.zeros(len(strata), bool), np.full(len(strata), -1)
         for number, split in enumerate(splits):
@@ -39,7 +40,7 @@ class Round:
         place = np.zeros(len(strata), np.int32)
         place[rows] = np.arange(len(rows))
         placed = (Split(np.sort(place[split.train]), np.sort(place[split.test])) for split in splits)
-        return Round(rows, int(is_fitted.sum()), tuple(placed), folds)
+        return Round(rows, int(is_fitted.sum()), tuple(placed), folds, tuple(allowed))
 
     @property
     def size(self) -> int:
@@ -64,7 +65,9 @@ def make_rounds(data: Dataset, splitter: Splitter, solver: type[Solver], folds: 
     has_last = (usable if len(usual) == 1 else m) <= solver.most_rows_for_folds
     rounds = [
         Round.of(
-            [Split(first(split.train, size, rare_first), rows) for split, rows in zip(early, held, strict=True)], strata
+            [Split(first(split.train, size, rare_first), rows) for split, rows in zip(early, held, strict=True)],
+            strata,
+            allowed=[split.train for split in early],
         )
         for size in solver.round_sizes
         if LEAST_GROWTH * size < usable or not has_last

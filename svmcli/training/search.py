@@ -46,6 +46,7 @@ class SearchResult:
     edges: list[str] = field(default_factory=list)
     cut_short: bool = False
     tried: list[CVResult] = field(default_factory=list)  # on the last round
+    fitted: int | None = None  # the rows behind the score, where they are more than the round's
 
 
 class Search:
@@ -186,6 +187,7 @@ def trial_record(setting: Setting, rows: int, result: CVResult) -> dict[str, Any
     return (
         {"rows": rows, "scaling": setting.scaling, "C": setting.C}
         | {"sigma": setting.kernel.sigma, "landmarks": setting.landmarks and min(setting.landmarks, rows)}
+        | ({"cells": True} if setting.cells else {})
         | setting.kernel.parameters()
         | {"score": round(result.score, 6)}
     )

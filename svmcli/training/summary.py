@@ -62,6 +62,7 @@ def summarise(
         if task.has_classes or problem.nu or "epsilon" in plan.route.refuses or plan.loss == least_squares.LOSS
         else problem.epsilon,
         landmarks=len(fit.function.weights) if setting.landmarks else None,
+        cells=len(fit.function.cells) if fit.function.cells else None,
         support_vectors=fit.support_vectors,
         objective=fit.objective,
         margin=_margin(fit) if task.learns_classes else None,
@@ -124,14 +125,14 @@ def _method(experiment: Experiment, found: SearchResult) -> str | None:
     round_, splitter = found.round, experiment.folds.splitter
     if not round_ or not found.best:
         return None
-    held, used = len(found.best.predictions.y), len(round_.splits)
+    held, used, fitted = len(found.best.predictions.y), len(round_.splits), found.fitted or round_.size
     if experiment.validation:
-        return f"{held:,} validation rows" + ("" if round_.folds else f", fitting {round_.size:,} rows")
+        return f"{held:,} validation rows" + ("" if round_.folds else f", fitting {fitted:,} rows")
     if not round_.folds and used == 1:
-        return f"{held:,} held-out rows, fitting {round_.size:,} others"
+        return f"{held:,} held-out rows, fitting {fitted:,} others"
     is_sample = not round_.folds or len(experiment.sample) < experiment.data.rows
     method = splitter.method(used, round_.folds or used)
-    return f"{method} on a sample of {len(round_.rows):,} rows" if is_sample else method
+    return f"{method} on a sample of {max(len(round_.rows), fitted):,} rows" if is_sample else method
 
 
 def _about_the_score(found: SearchResult, summary: Summary, counts: Array | None) -> Iterator[str]:

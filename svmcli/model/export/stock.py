@@ -72,13 +72,7 @@ def _check_exportable(model: Model) -> None:
         raise SvmcliError("The stock files cannot hold costs for more than two classes.", hint="Use --to onnx.")
     if model.function.hidden is not None:
         raise SvmcliError("LIBSVM's and LIBLINEAR's files cannot hold a neural network.", hint="Use --to onnx.")
-    function = model.function
-    if (
-        model.scaler.bend is not None
-        or function.trend is not None
-        or function.logarithmic
-        or function.least is not None
-    ):
+    if model.scaler.bend is not None or not model.function.is_plain_sum:
         raise SvmcliError(
             "LIBSVM's and LIBLINEAR's files cannot hold a model with learned shapes.",
             hint="Use --to onnx, or train with --kernel gaussian or --kernel linear, and no --scale learned.",
