@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ class Graph:
     def __init__(self) -> None:
         self.proto = onnx.GraphProto(name="svmcli")
         self._inputs: set[str] = set()
+        self._numbers = count()
 
     def input(self, name: str, kind: int, *shape: int) -> str:
         """A column gives way to an output of the same name, as in `predict`."""
@@ -39,10 +41,19 @@ class Graph:
         self.proto.output.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
 
     def __call__(self, operator: str, *values: str | Array | float | Sequence[int], **attributes: Any) -> str:
-        inputs = [value if isinstance(value, str) else self._constant(value) for value in values]
-        name = f"{_INNER}{operator}{len(self.proto.node)}"
+        inputs = [value if isinstance(value, str) else self.constant(value) for value in values]
+        name = f"{_INNER}{operator}{next(self._numbers)}"
         self.proto.node.append(helper.make_node(operator, inputs, [name], **attributes))
         return name
+
+    def each_row(self, step: Callable[..., str], *values: str) -> str:
+        """`step` on one row of each value at a time, with the results stacked."""
+        start, rows = len(self.proto.node), [f"{_INNER}row{next(self._numbers)}" for _ in values]
+        result = helper.make_empty_tensor_value_info(step(*rows))
+        inputs = list(map(helper.make_empty_tensor_value_info, rows))
+        body = helper.make_graph(self.proto.node[start:], "row", inputs, [result])
+        del self.proto.node[start:]
+        return self("Scan", *values, body=body, num_scan_inputs=len(values))
 
     def column(self, value: str) -> str:
         """From (rows,) to (rows, 1)."""
@@ -72,7 +83,7 @@ class Graph:
         content: bytes = model.SerializeToString()
         return content
 
-    def _constant(self, value: Array | float | Sequence[int]) -> str:
+    def constant(self, value: Array | float | Sequence[int]) -> str:
         name = f"{_INNER}constant{len(self.proto.initializer)}"
         self.proto.initializer.append(numpy_helper.from_array(np.asarray(value), name))
         return name

@@ -9,7 +9,8 @@ import numpy as np
 
 from svmcli.core.dataset import is_sparse
 from svmcli.core.limits import MAX_DEGREE
-from svmcli.features.scaler import METHODS
+from svmcli.features.scaler import METHODS, Scaler
+from svmcli.model.cells import Cells
 from svmcli.model.decision import DECISIONS
 from svmcli.model.kernels import KERNELS
 from svmcli.model.metrics import METRICS
@@ -17,6 +18,7 @@ from svmcli.model.model import Model
 from svmcli.model.sample import MOST_ROWS
 from svmcli.model.tasks import TASKS
 
+MOST_ROWS_IN_A_CELL = 10_000  # a cell is held dense
 LARGEST = 1e150  # no fit gives more, and the product of two such numbers is still finite
 
 
@@ -35,17 +37,8 @@ def check_model(model: Model) -> None:
     _check_summary(model)
     function, scaler, width = model.function, model.scaler, model.encoder.width
     classes = len(model.summary.classes or ())
-    _require(scaler.method in METHODS, "scaling method")
-    for array in (scaler.offset, scaler.factor, scaler.knee):
-        _check_array(array, (0 if model.encoder.sequence else width,), "scaling", largest=np.inf)
-    if scaler.bend is not None:
-        _check_array(scaler.bend, (width,), "scaling", largest=np.inf)
-    if ramps := scaler.ramps:
-        _check_array(ramps.sources, (len(ramps.sources),), "scaling", np.int64)
-        _require(((ramps.sources >= 0) & (ramps.sources < width)).all(), "scaling")
-        for array in (ramps.origin, ramps.low, ramps.high, ramps.slope):
-            _check_array(array, ramps.sources.shape, "scaling", largest=np.inf)
-        width = scaler.width
+    _check_scaler(scaler, 0 if model.encoder.sequence else width)
+    width = scaler.width if scaler.ramps else width
     reads_text = function.kernel.reads_text
     _require(model.encoder.sequence == reads_text, "kernel")
     _require(not reads_text or (scaler.method == "none" and hasattr(function.centres, "indptr")), "string kernel")
@@ -75,6 +68,9 @@ def check_model(model: Model) -> None:
         _require(function.decision == "one-vs-one" and function.centres is not None, "counts of support vectors")
         _require(min(function.groups) >= 0 and sum(function.groups.tolist()) == features, "counts of support vectors")
     _check_array(function.weights, (features, outputs if function.groups is None else classes - 1), "weights")
+    if function.cells is not None:
+        _require(function.centres is not None and function.kernel.is_euclidean and function.groups is None, "cell")
+        _check_cells(function.cells, model.encoder.width, width, outputs)
     if sample := model.sample:
         _check_array(sample.places, (sample.values.size,), "sample", np.int64)
         _check_array(sample.values, sample.places.shape, "sample", largest=np.inf)
@@ -90,6 +86,35 @@ def check_model(model: Model) -> None:
     if calibration := model.calibration:
         _check_array(calibration.offsets, (classes,), "calibration")
         _require(classes > 1 and 0 < calibration.slope < LARGEST, "calibration")
+
+
+def _check_scaler(scaler: Scaler, width: int) -> None:
+    _require(scaler.method in METHODS, "scaling method")
+    for array in (scaler.offset, scaler.factor, scaler.knee):
+        _check_array(array, (width,), "scaling", largest=np.inf)
+    if scaler.bend is not None:
+        _check_array(scaler.bend, (width,), "scaling", largest=np.inf)
+    if ramps := scaler.ramps:
+        _check_array(ramps.sources, (len(ramps.sources),), "scaling", np.int64)
+        _require(((ramps.sources >= 0) & (ramps.sources < width)).all(), "scaling")
+        for array in (ramps.origin, ramps.low, ramps.high, ramps.slope):
+            _check_array(array, ramps.sources.shape, "scaling", largest=np.inf)
+
+
+def _check_cells(cells: Cells, encoded_width: int, width: int, outputs: int) -> None:
+    """`width` counts the kernel's features."""
+    tree, rows, leaves, count = cells.tree, cells.rows, 2**cells.tree.depth, len(cells.weights)
+    _check_scaler(cells.scaler, encoded_width)
+    _check_array(tree.directions, (leaves - 1, width), "tree of cells")
+    _check_array(tree.thresholds, (leaves - 1,), "tree of cells")
+    _check_array(cells.factors, (width,), "cell")
+    _check_array(cells.weights, (count, outputs), "cell")
+    for starts, runs, total in ((cells.starts, leaves, count), (rows.indptr, count, rows.data.size)):
+        _check_array(starts, (runs + 1,), "cell", np.int64)
+        _require(starts[0] == 0 and starts[-1] == total and (np.diff(starts) >= 0).all(), "cell")
+    _require(rows.indices.shape == rows.data.shape == (rows.data.size,) and rows.indices.dtype.kind == "u", "cell")
+    _require(rows.indices.max(initial=0) < encoded_width and width <= cells.scaler.width, "cell")
+    _require(np.diff(cells.starts).max() <= MOST_ROWS_IN_A_CELL, "cell")
 
 
 def _check_summary(model: Model) -> None:

@@ -15,6 +15,7 @@ from svmcli.io.files import PathLike, atomic_output
 from svmcli.io.onnx import DOUBLE, STRING, Graph
 from svmcli.model.calibration import LEAD, Calibration
 from svmcli.model.decision import DecisionFunction
+from svmcli.model.export.onnx_cells import cell_sums
 from svmcli.model.export.onnx_features import encoded, scaled
 from svmcli.model.model import Model
 
@@ -48,11 +49,13 @@ def _check_exportable(function: DecisionFunction) -> None:
 
 
 def _scores(graph: Graph, X: str, function: DecisionFunction) -> str:
-    if function.trend is None or function.centres is None:
-        scores = _sums(graph, X, function)
-    else:
-        kernel_part = _sums(graph, graph("Slice", X, [0], [function.centres.shape[1]], [1]), function)
-        scores = graph("Add", kernel_part, graph("MatMul", X, function.trend))
+    own = X
+    if function.trend is not None and function.centres is not None:
+        own = graph("Slice", X, [0], [function.centres.shape[1]], [1])
+    scores = _sums(graph, own, function)
+    scores = scores if function.trend is None else graph("Add", scores, graph("MatMul", X, function.trend))
+    if function.cells:
+        scores = graph("Add", scores, cell_sums(graph, own, function.cells, function.kernel))
     scores = graph("Exp", scores) if function.logarithmic else scores
     return scores if function.least is None else graph("Max", scores, function.least)
 

@@ -80,7 +80,8 @@ def rows_within(seconds: float, model: Model, X: Matrix) -> int:
         return int(seconds * 1e9 / (nanoseconds + values * units * (1 if is_sparse(X) else 0.1)))
     scaled = values if is_sparse(X) else function.centres.shape[1]
     per_value = 4 if function.kernel.needs_non_negative or model.encoder.sequence else 1 if is_sparse(X) else 0.06
-    nanoseconds += len(function.weights) * (5 + scaled * per_value + 0.1 * function.weights.shape[1])
+    centres = len(function.weights) + (len(function.cells.weights) // len(function.cells) if function.cells else 0)
+    nanoseconds += centres * (5 + scaled * per_value + 0.1 * function.weights.shape[1])
     return int(seconds * 1e9 / (nanoseconds + 1000 * values * model.encoder.sequence))
 
 
