@@ -10,6 +10,11 @@ from svmcli.core.dataset import Array
 HEAD = 80
 
 
+def own_generator(seed: int) -> np.random.Generator:
+    """For a draw for each row. The plain seed would repeat the very numbers of a column generated with that seed."""
+    return np.random.default_rng(seed).spawn(1)[0]
+
+
 def stratified_order(strata: Array, seed: int, *, head_start: bool = False) -> Array:
     """A shuffle that spreads each class evenly. `head_start` brings a few rows of every class to the front."""
     generator = np.random.default_rng(seed)

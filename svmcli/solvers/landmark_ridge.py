@@ -22,7 +22,8 @@ EVEN_SHARE = 0.2  # a row that the first fit gets right keeps about this share o
 ROUNDING = 3e-7  # of the matrix's float32 sums, against its diagonal
 
 
-def cost(size: Size, count: int) -> Cost:
+def cost(size: Size, landmarks: int | None) -> Cost:
+    count = min(landmarks or COUNT, size.m)
     per_row = 1.2e-11 * count * (count + 2 * size.n + 2 * size.outputs + 1000)
     return Cost(per_row * size.m, 1 + 1.5 * per_row * min(size.m, 40_000), 150e6 + BYTES_PER_PAIR * count**2)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmcli.core.dataset import Array
+from svmcli.core.dataset import Array, Dataset
 from svmcli.solvers.problem import Problem
 
 
@@ -13,6 +13,15 @@ def loss(problem: Problem, scores: Array, targets: Array) -> Array:
         return np.asarray(np.logaddexp(0, -targets * scores))
     shortfall = _shortfall(problem, scores, targets)
     return shortfall if problem.loss == "hinge" else shortfall**2
+
+
+def weighted_losses(problem: Problem, scores: Array, data: Dataset) -> Array:
+    """Shaped as `scores`, (rows, outputs), and 0 where an output does not learn from a row."""
+    losses = np.zeros(scores.shape)
+    for column, output in enumerate(problem.outputs()):
+        rows, targets = output.select(data.y)
+        losses[rows, column] = output.row_weights(data, rows, targets) * loss(problem, scores[rows, column], targets)
+    return losses
 
 
 def slope_and_curvature(problem: Problem, scores: Array, targets: Array) -> tuple[Array, Array]:

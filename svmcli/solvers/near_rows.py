@@ -14,11 +14,12 @@ import numpy as np
 from svmcli.core.dataset import Array, Dataset, join, spans
 from svmcli.core.workers import Parts
 from svmcli.solvers import newton
-from svmcli.solvers.losses import loss
+from svmcli.solvers.losses import weighted_losses
+from svmcli.solvers.passes import Landmarks, Part, Rounding
 
 SLACK = 0.1
 NEWCOMERS_PER_LANDMARK = 6
-FEW_NEWCOMERS = 0.05
+FEW_NEWCOMERS = 0.25
 MOST_SHARE, FEW_ERRORS = 0.35, 0.05
 PART_ROWS = 4096
 FIRST_LOOK, GROWTH = 10_000, 4  # rows, and how many times as many each later look takes in
@@ -30,75 +31,76 @@ class _Found(NamedTuple):
     start: int
     numbers: Array
     margins: Array
-    losses: Array
     data: Dataset
 
 
-def worthwhile(model: newton.Landmarks, weights: Array, probe: Dataset) -> bool:
+def worthwhile(model: Landmarks, weights: Array, probe: Dataset) -> bool:
     """Whether the classes seem to part well on the `probe` rows. A first model's margins are too rough to say more."""
     if not model.problem.task.learns_classes or model.problem.loss != "squared-hinge":
         return False
-    margins = _standing(model, weights, probe)[0]
+    margins = _margins(model, model.function(weights).rough_scores(probe.X), probe.y)
     return bool(np.mean(margins < 1) < MOST_SHARE or np.mean(margins < 0) < FEW_ERRORS)
 
 
 def minimise(
-    model: newton.Landmarks, parts: Parts, C: float, penalty: Array, weights: Array, rows: int
-) -> tuple[Array, float | None, bool]:
-    """As `newton.minimise`. With no objective, the rows grew too many, and the weights are only a start."""
-    known, near = np.zeros(0, np.int64), Parts([])
+    model: Landmarks, parts: Parts, C: float, penalty: Array, weights: Array, rows: int, is_close: bool
+) -> newton.Solution:
+    """As `newton.minimise`, which takes over if the rows near the margin grow too many."""
+    known, near, rounding = np.zeros(0, np.int64), Parts([]), Rounding(model)
     objective, converged, solved_as = 0.0, False, None
-    # The first models are poor, and a sample of the rows is enough to show where.
-    stride = GROWTH ** int(math.log(max(rows / FIRST_LOOK, 1), GROWTH))
+    # Unless the weights are close already, the first models are poor, and a sample of the rows shows where.
+    stride = 1 if is_close else GROWTH ** int(math.log(max(rows / FIRST_LOOK, 1), GROWTH))
     while True:
-        found = sorted(parts.total(_near_rows, (model, weights, stride)), key=lambda item: item.start)
+        is_quick = rounding.at(weights) < SLACK / 3
+        found = sorted(parts.total(_near_rows, (model, weights, stride, is_quick)), key=lambda item: item.start)
         numbers = np.concatenate([item.numbers for item in found])
         margins = np.concatenate([item.margins for item in found])
-        new = ~np.isin(numbers, known)
+        new, data = ~np.isin(numbers, known), join([item.data for item in found])
         if stride == 1 and solved_as == model.problem:
             # No model does better on all the rows than this one does on those known, so this bounds the gap.
-            missed = C * float(np.concatenate([item.losses for item in found])[new].sum())
+            others = data.take(np.flatnonzero(new))
+            missed = C * float(weighted_losses(model.problem, model.function(weights).scores(others.X), others).sum())
             if missed <= newton.tolerance_of(model.problem) * objective:
-                return weights, objective + missed, converged
+                return newton.Solution(weights, objective + missed, converged)
         if solved_as and stride * np.count_nonzero(margins < 1) > MOST_SHARE * rows:
-            return weights, None, False
+            break
         inside = np.count_nonzero(margins[new] < 1)
         # The worst newcomers shape the boundary, and a sample of the others keeps the model steady elsewhere.
-        quota = max(NEWCOMERS_PER_LANDMARK * len(weights), 1000, len(known) // 2)
+        quota = max(NEWCOMERS_PER_LANDMARK * len(weights), 1000, 2 * len(known))
         worst = margins <= min(np.sort(margins[new])[:quota].max(initial=-np.inf), 1)
         new &= worst | (np.random.default_rng(len(known)).random(len(new)) * new.sum() < quota / 3)
         known = np.append(known, numbers[new])
         if not 0 < len(known) <= _room(model):
-            return weights, None, False
-        added = join([item.data for item in found]).take(np.flatnonzero(new))
-        near.pieces += [newton.Part(added.take(run), keep=True) for run in spans(len(added), PART_ROWS)]
+            break
+        added = data.take(np.flatnonzero(new))
+        near.pieces += [Part(added.take(run), math.inf) for run in spans(len(added), PART_ROWS)]
         # A round that cannot be the last needs few digits.
         solver = model.rough() if stride > 1 or inside > FEW_NEWCOMERS * len(known) else model
         weights, objective, converged = newton.minimise(solver, near, C, penalty, weights, len(known))
         solved_as, stride = solver.problem, max(stride // GROWTH, 1)
+    del near
+    return newton.minimise(model, parts, C, penalty, weights, rows)
 
 
-def _room(model: newton.Landmarks) -> int:
+def _room(model: Landmarks) -> int:
     return int(model.problem.memory // (16 * model.points.shape[0]))
 
 
-def _near_rows(asked: tuple[newton.Landmarks, Array, int], part: newton.Part) -> list[_Found]:
-    model, weights, stride = asked
-    data, numbers = part.data, np.arange(len(part.data))
+def _near_rows(asked: tuple[Landmarks, Array, int, bool], part: Part) -> list[_Found]:
+    model, weights, stride, is_quick = asked
+    function, data, numbers = model.function(weights), part.data, np.arange(len(part.data))
     if stride > 1:  # class by class, so that a rare one is not passed over
         numbers = np.concatenate([np.flatnonzero(data.y == label)[::stride] for label in np.unique(data.y)])
         data = data.take(numbers)
-    margins, losses = _standing(model, weights, data)
+    margins = _margins(model, (function.rough_scores if is_quick else function.scores)(data.X), data.y)
     rows = np.flatnonzero(margins < 1 + SLACK)
-    return [_Found(part.start, part.start + numbers[rows], margins[rows], losses[rows], data.take(rows))]
+    return [_Found(part.start, part.start + numbers[rows], margins[rows], data.take(rows))]
 
 
-def _standing(model: newton.Landmarks, weights: Array, data: Dataset) -> tuple[Array, Array]:
-    """Each row's smallest margin and its weighted loss, over the outputs that learn from it."""
-    function = model.problem.decision_function(weights[:-1], weights[-1], model.kernel, model.points)
-    scores, least, losses = function.scores_within(data.X, 1e-3), np.full(len(data), np.inf), np.zeros(len(data))
+def _margins(model: Landmarks, scores: Array, y: Array) -> Array:
+    """Each row's smallest, over the outputs that learn from it."""
+    least = np.full(len(y), np.inf)
     for column, output in enumerate(model.problem.outputs()):
-        rows, targets = output.select(data.y)
+        rows, targets = output.select(y)
         least[rows] = np.minimum(least[rows], targets * scores[rows, column])
-        losses[rows] += output.row_weights(data, rows, targets) * loss(model.problem, scores[rows, column], targets)
-    return least, losses
+    return least

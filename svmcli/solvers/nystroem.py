@@ -13,25 +13,33 @@ from functools import partial
 
 import numpy as np
 
-from svmcli.core.dataset import Array, Dataset, Matrix, dense, is_sparse, spans
-from svmcli.core.errors import SvmcliError
+from svmcli.core.dataset import Array, Dataset
 from svmcli.core.options import TrainOptions
 from svmcli.core.sampling import stratified_order
-from svmcli.core.threads import parallel_map
 from svmcli.model.kernels import Gaussian, Kernel
 from svmcli.model.tasks import Task
 from svmcli.solvers import landmark_ridge, least_squares, near_rows, newton
 from svmcli.solvers.base import Cost, Size, Solver
+from svmcli.solvers.landmarks import (
+    DEFAULT_COUNT,
+    GROWN_COUNTS,
+    MOST_HELD_BYTES,
+    add_landmarks,
+    counts_for,
+    distinct_rows,
+    penalty_of,
+    place_landmarks,
+)
 from svmcli.solvers.linear import LinearSVM
+from svmcli.solvers.passes import Landmarks, Part
 from svmcli.solvers.problem import Examples, Fit, Problem, Setting
 
-DEFAULT_COUNT = 1000
+# Landmarks are added while the last ones took these shares off the objective, and off C times the rows.
+LEAST_GAIN, LEAST_GAIN_OF_ROWS = 0.02, 0.005
 POOL_ROWS = 24_000  # among which least squares chooses its landmarks
 PART_ROWS = 16384
-FEW_BYTES = 100e6
+FEW_BYTES, COSTLY_WIDTH = 100e6, 100
 STARTING_VALUES = 400_000  # rows x landmarks that LIBLINEAR solves before Newton steps take over
-# Landmarks that nearly coincide would otherwise make their kernel matrix singular.
-JITTER = 1e-8
 
 
 class Nystroem(Solver):
@@ -57,11 +65,13 @@ class Nystroem(Solver):
     @classmethod
     def cost(cls, size: Size, options: TrainOptions, loss: str, multiclass: str) -> Cost:
         if loss == least_squares.LOSS:
-            return landmark_ridge.cost(size, min(options.landmarks or DEFAULT_COUNT, size.m))
-        m, count, width = size.m, min(options.landmarks or DEFAULT_COUNT, size.m), 1 + size.n / 300
-        fit = (5e-8 * m * count * width + 2e-9 * count**3) * math.sqrt(size.outputs)
-        search = 1.5e-4 * min(m, cls.most_rows_for_folds) * width * size.outputs
-        return Cost(fit, search, 150e6 + 50 * count**2 * size.outputs)
+            return landmark_ridge.cost(size, options.landmarks)
+        m, count, width = size.m, min(options.landmarks or DEFAULT_COUNT, size.m), 1 + size.n / 150
+        fit = (3.5e-8 * m * count * width + 2e-9 * min(count, 2000) * count**2) * math.sqrt(size.outputs)
+        search = 1.5e-4 * min(m, cls.most_rows_for_folds) * (1 + size.n / 300) * size.outputs
+        hessians = 50 * min(count, newton.MOST_FOR_HESSIANS) ** 2 * size.outputs
+        held = min(4 * m * (options.landmarks or GROWN_COUNTS[2]), MOST_HELD_BYTES) * (size.n > COSTLY_WIDTH)
+        return Cost(fit, search, 150e6 + max(hessians, 24 * count**2) + held)
 
 
 def _fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
@@ -69,10 +79,12 @@ def _fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
     strata = sample.y if problem.task.learns_classes else np.zeros(len(sample), np.intp)
     order = stratified_order(strata, problem.seed, head_start=True)
     if problem.loss == least_squares.LOSS:
-        return landmark_ridge.fit(examples, setting, problem, _distinct(sample.X, order[:POOL_ROWS]))
-    landmarks = place_landmarks(sample.X, order, kernel, setting.landmarks or DEFAULT_COUNT)
+        return landmark_ridge.fit(examples, setting, problem, distinct_rows(sample.X, order[:POOL_ROWS]))
+    counts = counts_for(setting, problem, examples.count, len(sample))
+    landmarks = place_landmarks(sample.X, order, kernel, counts[0])
     count = landmarks.shape[0]
-    penalty, whitening = _whitening(kernel.matrix(landmarks, landmarks))
+    penalty = penalty_of(kernel, landmarks)
+    whitening = np.linalg.inv(np.linalg.cholesky(penalty)).T
 
     one_class = not problem.task.is_supervised
     size = problem.memory // (64 * count) if one_class else max(STARTING_VALUES // count, 4 * int(strata.max()))
@@ -88,82 +100,42 @@ def _fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
         threshold = np.quantile(function.scores(sample.X), problem.nu or 0, method="lower")
         return Fit(replace(function, bias=np.array([-threshold])), first.converged)
 
-    model = newton.Landmarks(kernel, landmarks, problem)
-    keep = _worth_keeping(model, examples.count)
+    model, C = Landmarks(kernel, landmarks, problem), setting.C
+    parts_well = near_rows.worthwhile(model, weights, sample.take(order[-2000:]))
+    if not parts_well and examples.count > 100 * count:
+        # Most steps are spent finding the rows near the margin, which a tenth of the rows does as well.
+        subset = examples.take(order[: examples.count // 10])
+        weights = _solve(model.rough(), subset, C * examples.count / subset.count, penalty, weights).weights
+    before, is_close = math.inf, False
+    # A wrong row costs C or more, so a smaller gain than this cannot mend many.
+    least = LEAST_GAIN_OF_ROWS * C * examples.count * problem.task.has_classes
+    for count in counts[1:]:
+        weights, objective, _ = _solve(model.rough(), examples, C, penalty, weights, parts_well, is_close)
+        gain, before, is_close = min(before - objective, objective), objective, True
+        if setting.grows and gain < max(LEAST_GAIN * objective, least):
+            break
+        model, weights = add_landmarks(model, weights, sample, count)
+        penalty = penalty_of(kernel, model.points)
+    weights, objective, converged = _solve(model, examples, C, penalty, weights, parts_well, is_close)
+    return Fit(model.function(weights), converged, objective, solved_by="LIBLINEAR on a sample, then Newton steps")
+
+
+def _solve(
+    model: Landmarks,
+    examples: Examples,
+    C: float,
+    penalty: Array,
+    start: Array,
+    parts_well: bool = False,
+    is_close: bool = False,
+) -> newton.Solution:
+    count, width = model.points.shape
+    # Similarities are held between passes if they are few, or fit and are costly to make.
+    costly = width > COSTLY_WIDTH or model.kernel.stock_type is None or count > newton.MOST_FOR_HESSIANS
+    room = min(model.problem.memory // 2, math.inf if costly else FEW_BYTES) / examples.count
     # A multiple of four parts shares out evenly among the usual numbers of threads or workers.
     rows = max(math.ceil(examples.count / (4 * math.ceil(examples.count / (4 * PART_ROWS)))), 2048)
-    parts = examples.place(partial(newton.Part, keep=keep), rows)
-    objective = None
-    if not keep and near_rows.worthwhile(model, weights, sample.take(order[-2000:])):
-        weights, objective, converged = near_rows.minimise(model, parts, setting.C, penalty, weights, examples.count)
-    elif examples.count > 100 * count:
-        subset = examples.take(order[: examples.count // 10])
-        weights = _head_start(model, subset, examples.count, setting.C, penalty, weights)
-    if objective is None:
-        weights, objective, converged = newton.minimise(model, parts, setting.C, penalty, weights, examples.count)
-    return Fit(
-        problem.decision_function(weights[:-1], weights[-1], kernel, landmarks),
-        converged,
-        objective,
-        solved_by="LIBLINEAR on a sample, then Newton steps",
-    )
-
-
-def _head_start(model: newton.Landmarks, subset: Examples, rows: int, C: float, penalty: Array, start: Array) -> Array:
-    """Most steps are spent finding the rows near the margin, which a sample of all the `rows` does as well."""
-    keep = _worth_keeping(model, subset.count)
-    parts = subset.place(partial(newton.Part, keep=keep), PART_ROWS // 4)
-    return newton.minimise(model.rough(), parts, C * rows / subset.count, penalty, start, subset.count)[0]
-
-
-def _worth_keeping(model: newton.Landmarks, rows: int) -> bool:
-    """Whether to hold the similarities between passes: if they are few, or fit and are costly to make."""
-    count, width = model.points.shape
-    costly = width > 100 or model.kernel.stock_type is None
-    return bool(8 * rows * count < min(model.problem.memory // 2, math.inf if costly else FEW_BYTES))
-
-
-def place_landmarks(X: Matrix, order: Array, kernel: Kernel, count: int) -> Matrix:
-    """Distinct rows at random. Under a Euclidean distance, k-means steps then spread them over the data."""
-    distinct = _distinct(X, order[: 12 * count])
-    landmarks = X[distinct[:count]]
-    if not kernel.is_euclidean or len(distinct) < 2 * count or (is_sparse(X) and X.shape[1] > 1000):
-        return landmarks
-    landmarks, points = dense(landmarks), dense(X[distinct])
-    for _ in range(3):
-        nearest = _nearest(points, landmarks, kernel)
-        by_landmark = np.argsort(nearest, kind="stable")
-        used, starts, members = np.unique(nearest[by_landmark], return_index=True, return_counts=True)
-        landmarks[used] = np.add.reduceat(points[by_landmark], starts) / members[:, None]
-    return landmarks
-
-
-def _distinct(X: Matrix, rows: Array) -> Array:
-    fingerprints = X[rows] @ np.random.default_rng(0).random(X.shape[1])
-    return np.asarray(rows[np.sort(np.unique(fingerprints, return_index=True)[1])])
-
-
-def _nearest(points: Array, landmarks: Array, kernel: Kernel) -> Array:
-    measure = kernel.measure(landmarks)
-
-    def nearest(rows: slice) -> Array:
-        return np.asarray(measure.pairs(measure.embed(points[rows]), slice(None)).argmin(axis=1))
-
-    return np.concatenate(parallel_map(nearest, spans(len(points), 256)))
-
-
-def _whitening(similarities: Array) -> tuple[Array, Array]:
-    """The penalty matrix P of `w . P w / 2`, and W such that `W.T @ P @ W` is the identity."""
-    if not np.abs(similarities).max() < 1e100:
-        raise SvmcliError(
-            "The kernel's values overflow on this data.",
-            hint="Scale the features (--scale standard), or lower --gamma or --degree.",
-        )
-    floor = JITTER * (float(np.abs(similarities.diagonal()).mean()) or 1.0)
-    penalty = similarities + floor * np.eye(len(similarities))
-    try:
-        return penalty, np.linalg.inv(np.linalg.cholesky(penalty)).T
-    except np.linalg.LinAlgError:  # the sigmoid is not a Mercer kernel: its negative directions are flipped
-        values, vectors = np.linalg.eigh(similarities)
-        values = np.abs(values) + floor
-        return (vectors * values) @ vectors.T, vectors / np.sqrt(values)
+    parts = examples.place(partial(Part, room=room), rows)
+    if parts_well and room < (4 if costly else 8) * count:
+        return near_rows.minimise(model, parts, C, penalty, start, examples.count, is_close)
+    return newton.minimise(model, parts, C, penalty, start, examples.count)

@@ -25,6 +25,7 @@ class Setting:
     kernel: Kernel
     C: float
     landmarks: int | None = None
+    grows: bool = False  # the fit chooses the number of landmarks
     cells: bool = False  # local models are added to the landmarks' one
     relative: bool = False  # C is a multiple of the one that is learned with the scaling
 

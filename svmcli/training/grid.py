@@ -46,6 +46,8 @@ class Grid:
             self.axes[name] = Axis.of(values) if values else known.axis(name, sample.X)
         starts = (C_STEPS.index(0), C_STEPS.index(2))
         self.axes["C"] = Axis.of(options.C or [1.0]) if self._C_is_given else Axis(tuple(C_STEPS), starts)
+        # A search chooses the number of landmarks on held-out rows. With one setting there is none, so the fit does.
+        self._grows = not (options.landmarks or options.time_limit or self.is_open())
 
     def is_open(self) -> bool:
         return any(len(axis.values) > 1 for axis in self.axes.values())
@@ -93,7 +95,7 @@ class Grid:
         if not self._C_is_given:
             decade, half = divmod(C + self._unit_of_C(kernel), 2)
             C = float(f"{1 + 2 * half}e{decade}")  # the course's ladder: 0.1, 0.3, 1, 3, 10
-        return Setting(self.scaling, kernel, C, landmarks)
+        return Setting(self.scaling, kernel, C, landmarks, self._grows)
 
     def edges(self, point: Point) -> dict[str, Point]:
         """The parameters whose value is the first or last of an ordered ladder, each with the point one step inside."""

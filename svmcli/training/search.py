@@ -10,7 +10,7 @@ from svmcli.core.listener import Listener
 from svmcli.core.sampling import strata_of, stratified_order
 from svmcli.core.workers import Workers
 from svmcli.solvers.kernel_svm import MOST_GRAM_ROWS
-from svmcli.solvers.nystroem import DEFAULT_COUNT
+from svmcli.solvers.landmarks import DEFAULT_COUNT
 from svmcli.solvers.problem import Setting
 from svmcli.training.bootstrap import Estimate, estimate
 from svmcli.training.climb import HillClimb

@@ -13,7 +13,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from svmcli.core.dataset import Array, Dataset, squared_norms
-from svmcli.core.sampling import strata_of
+from svmcli.core.sampling import own_generator, strata_of
 
 DEFAULT_FOLDS = 5
 NEVER = -1.0  # the position of a row that is never held out
@@ -55,7 +55,7 @@ class Shuffle(Splitter):
     name = "shuffle"
 
     def positions(self, data: Dataset, count: int, seed: int) -> Array:
-        generator, groups = np.random.default_rng(seed), groups_of(data)
+        generator, groups = own_generator(seed), groups_of(data)
         sizes = np.bincount(groups)
         # A group goes by its rarest class, which has the most need to be spread.
         strata = strata_of(data.y)

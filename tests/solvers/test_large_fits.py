@@ -8,10 +8,10 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from sklearn.svm import SVC
 
+from svmcli import train
 from svmcli.model.file import load_model
 from svmcli.solvers import chunking as working_set
-from svmcli.solvers import near_rows
-from svmcli.solvers import nystroem as landmarks
+from svmcli.solvers import landmarks, near_rows, newton, nystroem
 from svmcli.solvers.gram import Similarities
 from svmcli.solvers.native.nodes import Gram
 
@@ -117,7 +117,7 @@ def best_objective(model, X, y, positive_weight=1):
 def test_the_rows_near_the_margin_give_the_optimum_of_all_rows(tmp_path, monkeypatch, classes, first_look):
     X, y = blobs(12_000, classes, spread=0.5)
     data, model = write_csv(tmp_path / "train.csv", X, y), tmp_path / "m.model"
-    monkeypatch.setattr(landmarks, "FEW_BYTES", 0)
+    monkeypatch.setattr(nystroem, "FEW_BYTES", 0)
     monkeypatch.setattr(near_rows, "MOST_SHARE", 1.1)
     monkeypatch.setattr(near_rows, "FIRST_LOOK", first_look)
     short_cuts = count_calls(monkeypatch, near_rows, "minimise")
@@ -135,11 +135,12 @@ def test_a_class_that_samples_would_miss_is_still_fitted(tmp_path, monkeypatch, 
     y = (np.arange(16_000) % 4000 == 3999).astype(int)
     X = np.random.default_rng(0).normal(size=(len(y), 3)) + np.outer(y, [6, 0, 0])
     data, model = write_csv(tmp_path / "train.csv", X, y), tmp_path / "m.model"
-    monkeypatch.setattr(landmarks, "FEW_BYTES", 0)
+    monkeypatch.setattr(nystroem, "FEW_BYTES", 0)
     monkeypatch.setattr(near_rows, "FIRST_LOOK", 700)
     if not short_cut:
         # The descent starts from a constant model, for which only the rare rows lie inside the margin.
-        monkeypatch.setattr(near_rows, "minimise", lambda *_: (np.r_[np.zeros(60), -1.0][:, None], None, False))
+        constant = np.r_[np.zeros(60), -1.0][:, None]
+        monkeypatch.setattr(near_rows, "minimise", lambda *given: newton.minimise(*given[:4], constant, len(y)))
 
     options = ["--landmarks", 60, "-C", 10, "-g", 0.2, "--scale", "none", *weights]
     summary = run("train", data, "-o", model, "--json", *options, here=True).json
@@ -161,3 +162,35 @@ def test_many_copies_of_rows_on_the_margin_do_not_stop_the_descent_early(real_da
     # Leaving rows out can only lower the optimum, so the far ones need not slow the oracle.
     near = signs * scores < 1.5
     assert summary["objective"] == pytest.approx(optimum(points, 2, X[near], signs[near], 10 * copies[near]), rel=2e-4)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_steps_without_hessians_reach_the_optimum(tmp_path, monkeypatch, classes):
+    X, y = blobs(1500, classes, spread=1.5)
+    data, model = write_csv(tmp_path / "train.csv", X, y), tmp_path / "m.model"
+    monkeypatch.setattr(newton, "MOST_FOR_HESSIANS", 50)
+    guides = count_calls(monkeypatch, newton, "Guide")
+
+    options = ["--landmarks", 60, "-C", 10, "-g", 0.2, "--scale", "none", "--tolerance", 1e-6]
+    summary = run("train", data, "-o", model, "--json", *options, here=True).json
+
+    assert guides
+    assert summary["converged"]
+    assert summary["objective"] == pytest.approx(best_objective(model, X, y), rel=1e-3)
+
+
+@pytest.mark.parametrize(("pattern", "count"), [("squares", 400), ("noise", 50), ("apart", 25)])
+def test_landmarks_are_added_only_while_they_help(monkeypatch, pattern, count):
+    monkeypatch.setattr(landmarks, "GROWN_COUNTS", (25, 50, 150, 400))
+    random = np.random.default_rng(0)
+    X = random.random((6000, 2))
+    if pattern == "apart":
+        X[:, 0] += 3 * (X[:, 0] > 0.5)
+    y = {"squares": (X * 8).astype(int).sum(axis=1) % 2, "noise": random.integers(2, size=6000), "apart": X[:, 0] > 1}
+    y, gamma = y[pattern][:4000].astype(int), 100 if pattern == "squares" else 1
+
+    model = train(X[:4000], y, route="landmarks", scale="none", C=10, gamma=gamma)
+
+    exact = SVC(C=10, gamma=gamma).fit(X[:4000], y)
+    assert model.summary["landmarks"] == count
+    assert pattern == "noise" or np.mean(model.predict(X[4000:]) == exact.predict(X[4000:])) > 0.97

@@ -10,6 +10,7 @@ import numpy as np
 from svmcli.core.dataset import Array, is_sparse
 from svmcli.core.errors import SvmcliError
 from svmcli.core.read_options import ReadOptions
+from svmcli.core.sampling import own_generator
 from svmcli.core.wording import counted, listed, quoted
 from svmcli.features.cells.checks import check_leak
 from svmcli.features.cells.findings import Findings
@@ -87,9 +88,7 @@ def fit_table(
     if not has_label.all():
         y, lines = y[has_label], lines[has_label]
     share = min(SAMPLE_BYTES / tables.nbytes * len(has_label) / len(y), 1) if tables.on_disk else 1
-    is_sampled = has_label & (
-        np.random.default_rng(0).random(len(has_label), np.float32) < share if share < 1 else True
-    )
+    is_sampled = has_label & (own_generator(0).random(len(has_label), np.float32) < share if share < 1 else True)
     sample = Table.join(list(_chosen_rows(tables, is_sampled)))
     sample_parser, sample_y = parser.at(sample.lines), y if share == 1 else y[is_sampled[has_label]]
     raws = {
