@@ -113,6 +113,7 @@ def _check_cells(cells: Cells, encoded_width: int, width: int, outputs: int) -> 
         _check_array(starts, (runs + 1,), "cell", np.int64)
         _require(starts[0] == 0 and starts[-1] == total and (np.diff(starts) >= 0).all(), "cell")
     _require(rows.indices.shape == rows.data.shape == (rows.data.size,) and rows.indices.dtype.kind == "u", "cell")
+    _require(rows.data.dtype.kind in "uif" and np.isfinite(rows.data).all(), "cell")
     _require(rows.indices.max(initial=0) < encoded_width and width <= cells.scaler.width, "cell")
     _require(np.diff(cells.starts).max() <= MOST_ROWS_IN_A_CELL, "cell")
 

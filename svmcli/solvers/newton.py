@@ -20,8 +20,9 @@ from svmcli.solvers.quasi_newton import Guide, History
 
 # The search stops when a full step promises less than this share of the objective.
 TOLERANCE, ROUGH_TOLERANCE = 3e-5, 3e-3
-# If more than the first share of the rows inside the margin have just changed, the promise must be far smaller.
-STEADY, LEAST_TRUST = 0.01, 1e-3
+# If more than this share of the rows inside the margin have just changed, the promise must be far smaller.
+# Where they are so few that none is sampled, one row's many copies can stall the steps, and the second share holds.
+STEADY, STEADY_OF_FEW, LEAST_TRUST = 0.01, 0.001, 1e-3
 MOST_PASSES = 200
 HESSIAN_ROWS_PER_LANDMARK = 12
 # With more landmarks than this, the steps are L-BFGS's. Its last ones gain so little that it stops sooner.
@@ -110,7 +111,8 @@ class _Descent:
             self.promise, self.was_sampled = float(-gradient @ step / 2), 0 < asked.share < 1
             # A step's promise holds only while the same rows stay inside the margin.
             moved, self.curved_rows = abs(sums.curved_rows[number] - self.curved_rows), sums.curved_rows[number]
-            trust = 1 if self.rough or self.past or moved <= STEADY * self.curved_rows else LEAST_TRUST
+            steady = STEADY if self.was_sampled else STEADY_OF_FEW
+            trust = 1 if self.rough or self.past or moved <= steady * self.curved_rows else LEAST_TRUST
             self.finished = self.promise <= trust * self.tolerance * self.value
         share = min(self.quota / (sums.curved_rows[number] + 1), 1)
         self.question = replace(asked, weights=self.weights + step, step=step, share=share)

@@ -20,8 +20,10 @@ from svmcli.model.file import read_model, save_model
 FROZEN = Path(__file__).parents[1] / "frozen"
 # Written by the first release, with what they predicted then. They are never regenerated.
 RELEASED = json.loads((FROZEN / "model-1-expected.json").read_text())
+RELEASED_2 = json.loads((FROZEN / "model-2-expected.json").read_text())
 # Between them, these hold every part that a model can have.
 KINDS = ["exact", "linear", "landmarks", "neural", "regress", "outliers", "text", "string", "sparse", "dense"]
+EACH_KIND = [(kind, version) for kind in KINDS for version in (1, 2)] + [(kind, 2) for kind in RELEASED_2]
 ODD_VALUES = [None, True, -1, 0, 3, 2**70, 1e308, -0.5, float("nan"), "", "\x1b[2J", [], [None], ["a", "a"], {}]
 
 
@@ -30,8 +32,8 @@ def frozen(kind):
 
 
 def members_of(kind, version=1):
-    content = frozen(kind)
-    if version == 2:
+    content = FROZEN / f"model-2-{kind}.model" if kind in RELEASED_2 else frozen(kind)
+    if version == 2 and kind not in RELEASED_2:
         with tempfile.NamedTemporaryFile() as copy:
             save_model(load(content.read_bytes()), copy.name)
             content = io.BytesIO(Path(copy.name).read_bytes())
@@ -72,7 +74,7 @@ def works_or_is_refused(content, kind, path):
         assert "m.model" in error.message and error.hint
         return False
     path.write_bytes(content)
-    data = FROZEN / RELEASED[kind]["data"]
+    data = FROZEN / (RELEASED | RELEASED_2)[kind]["data"]
     for command in (("predict", path, data, "--scores"), ("evaluate", path, data)):
         done = run(*command, code=None, here=True)
         assert done.code in (0, 1) and ",nan" not in done.stdout
@@ -96,6 +98,15 @@ def test_format_1_models_answer_as_they_did_and_as_format_2(kind, tmp_path):
         assert numbers(done, "prediction")[:, 0] == pytest.approx(np.array(expected["predictions"], float))
     assert numbers(done, ("score", "probability")) == pytest.approx(np.array(expected["numbers"]), rel=1e-6, abs=1e-9)
     assert again.stdout == done.stdout
+
+
+@pytest.mark.parametrize("kind", RELEASED_2)
+def test_format_2_models_answer_as_they_did(kind):
+    expected = RELEASED_2[kind]
+
+    done = run("predict", FROZEN / f"model-2-{kind}.model", FROZEN / expected["data"], *expected["flags"], here=True)
+
+    assert numbers(done, tuple(expected["columns"])) == pytest.approx(np.array(expected["numbers"]), rel=1e-5, abs=1e-7)
 
 
 def test_a_saved_model_is_plain_json_and_arrays(tmp_path):
@@ -132,8 +143,7 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(kind, tmp_path):
     assert refused > 300
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(("kind", "version"), EACH_KIND)
 def test_any_edit_of_the_description_works_or_is_refused(kind, version, tmp_path):
     members, chance, loaded = members_of(kind, version), random.Random(f"{kind}{version}"), []
 
@@ -149,8 +159,7 @@ def test_any_edit_of_the_description_works_or_is_refused(kind, version, tmp_path
     assert any(loaded) and not all(loaded)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(("kind", "version"), EACH_KIND)
 def test_arrays_of_the_wrong_shape_or_type_are_refused(kind, version):
     members = members_of(kind, version)
 

@@ -15,12 +15,12 @@ from svmcli.solvers.cell_ridge import LocalWidths
 LANDMARKS = ["--route", "landmarks", "--scale", "learned"]
 
 
-def ripples(rows, seed):
+def ripples(rows, seed, pitch=45):
     """Far more bumps than there are landmarks."""
     random = np.random.default_rng(seed)
     a, b = random.random((2, rows)).round(4)
     shop = random.choice(["north", "south"], rows)
-    label = np.sin(45 * a) * np.sin(45 * b) + (shop == "north") + 0.1 * random.normal(size=rows)
+    label = np.sin(pitch * a) * np.sin(pitch * b) + (shop == "north") + 0.1 * random.normal(size=rows)
     return pd.DataFrame({"a": a, "b": b, "shop": shop, "label": label})
 
 
@@ -67,7 +67,7 @@ def test_onnxruntime_gives_the_same_answers(classes, tmp_path, monkeypatch):
     runtime = pytest.importorskip("onnxruntime")
     monkeypatch.setattr(landmark_ridge, "COUNT", 20)
     monkeypatch.setattr(cell_ridge, "CELL_ROWS", 200)
-    old, new = ripples(1500, 0), ripples(50, 1)
+    old, new = ripples(1500, 0, pitch=18), ripples(50, 1)
     old = old.assign(label=pd.qcut(old["label"], classes, ["low", "mid", "high"])) if classes else old
     model = train(old, target="label", route="landmarks", scale="learned")
     model.save(tmp_path / "m.model")

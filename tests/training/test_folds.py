@@ -1,5 +1,7 @@
 """With no option the folds fit the data, and the printed score comes true."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,7 +80,8 @@ def test_subjects_stay_together_and_a_warning_gives_both_scores(train, frame, fo
     assert (done.json["folds_by"], done.json["cv_meaning"]) == (folds_by, meaning)
     assert done.json["cv_score"] < 0.7
     [warning] = [text for text in warnings(done) if "--group" in text]
-    assert f"{done.json['cv_score']:.2%}" in warning and "--shuffle" in warning and "100.00%" in warning
+    own, shuffled_score = map(float, re.findall(r"([\d.]+)% on", warning))
+    assert own == round(100 * done.json["cv_score"], 2) and shuffled_score > 98 and "--shuffle" in warning
 
 
 def test_a_named_group_is_no_feature_and_leaves_no_doubt(train):

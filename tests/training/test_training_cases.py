@@ -77,7 +77,10 @@ def test_a_model_no_better_than_the_baseline_is_warned_of(train):
 
 
 def test_a_best_value_at_the_edge_of_the_search_is_warned_of(train):
-    assert warned(train(blobs(200, 2), "-C 0.001,0.01,1 --sigma 1"), "best C, 1,", "edge")
+    # With unequal classes, a tiny C gives the common answer alone.
+    X, y = blobs(200, 2)
+    kept = (y == 0) | (np.arange(len(y)) < 100)
+    assert warned(train((X[kept], y[kept]), "-C 0.001,0.01,1 --sigma 1"), "best C, 1,", "edge")
     assert warned(train(blobs(200, 2), "-C 1 --sigma 0.01,0.03,1"), "best sigma, 1,", "--sigma")
     assert not warnings(train(blobs(200, 2), "-C 1 --sigma 0.01,1,1000"))
 
