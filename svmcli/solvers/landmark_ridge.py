@@ -25,7 +25,11 @@ ROUNDING = 3e-7  # of the matrix's float32 sums, against its diagonal
 def cost(size: Size, landmarks: int | None) -> Cost:
     count = min(landmarks or COUNT, size.m)
     per_row = 1.2e-11 * count * (count + 2 * size.n + 2 * size.outputs + 1000)
-    return Cost(per_row * size.m, 1 + 1.5 * per_row * min(size.m, 40_000), 150e6 + BYTES_PER_PAIR * count**2)
+    judged, in_cells = min(size.m, 40_000), 0 if landmarks else min(size.m, 500_000)
+    search = 2 + 1.5 * per_row * judged + (6e-5 * judged + 2.5e-5 * in_cells) * (1 + size.n / 300)
+    return Cost(
+        per_row * size.m, search, 150e6 + BYTES_PER_PAIR * count**2, 300e6 + 1500 * in_cells + 30 * judged * size.n
+    )
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from svmcli.core.dataset import Array, Dataset, Matrix, is_sparse
 from svmcli.core.options import TrainOptions
+from svmcli.features.scaler import LEARNED
 from svmcli.model.kernels import Kernel, Linear
 from svmcli.model.tasks import Task
 from svmcli.solvers import streaming
@@ -21,6 +22,7 @@ from svmcli.solvers.problem import Examples, Fit, Output, Problem, Setting
 
 # LIBLINEAR's own default, 0.01, stops visibly short of the optimum on features of unlike scale.
 TOLERANCE, ROUGH_TOLERANCE = 1e-4, 1e-2
+LEARNED_TOLERANCE = 1e-3  # ramps overlap so much that the last digit takes most of the time
 SLOW_HINGE_ROWS = 20_000
 
 
@@ -50,7 +52,7 @@ class LinearSVM(Solver):
             fit = KernelSVM(replace(examples, sample=centred), problem).fit(setting)
             weights, bias = fit.function.primal_weights(), fit.function.bias
         else:
-            shared = (self, setting.C, np.arange(len(data)) if rows is None else rows)
+            shared = (self, setting, np.arange(len(data)) if rows is None else rows)
             solutions = self.examples.workers.map(_solve_output, shared, problem.outputs())
             theta = np.column_stack([solution.theta for solution in solutions])
             weights, bias = theta[:-1], theta[-1] + self._level
@@ -68,12 +70,13 @@ class LinearSVM(Solver):
         )
         return replace(fit, function=problem.decision_function(weights, bias), objective=objective)
 
-    def solve(self, C: float, rows: Array, output: Output) -> liblinear.Solution:
-        problem, data, task = self.problem, self.examples.sample, self.problem.task
+    def solve(self, setting: Setting, rows: Array, output: Output) -> liblinear.Solution:
+        problem, data, task, C = self.problem, self.examples.sample, self.problem.task, setting.C
         used, targets = output.select(data.y[rows])
         # The one-class solver's tolerance is absolute, and a regression's trials need the usual digits.
         rough = not task.is_supervised or (problem.rough and task.has_classes)
-        tolerance = problem.tolerance or (ROUGH_TOLERANCE if rough else TOLERANCE)
+        usual = LEARNED_TOLERANCE if setting.scaling == LEARNED and task.has_classes else TOLERANCE
+        tolerance = problem.tolerance or (ROUGH_TOLERANCE if rough else usual)
         if data.weights is not None:
             costs = C * output.row_weights(data, rows[used], targets)
             return _minimise(self._centred(data.X[rows[used]]), targets - self._level, costs, problem, tolerance)
@@ -117,7 +120,7 @@ class LinearSVM(Solver):
         if loss == "hinge":
             return KernelSVM.cost(size, options, loss, multiclass)
         fit = 1.5e-7 * size.m * size.n * size.outputs
-        return Cost(fit, 20 * fit * min(cls.most_rows_for_folds / size.m, 1), 0)
+        return Cost(fit, 10 * fit * min(cls.most_rows_for_folds / size.m, 1), 0)
 
     @classmethod
     def unit_of_C(cls, kernel: Kernel, sample: Matrix) -> float:
@@ -133,9 +136,9 @@ class LinearSVM(Solver):
         )
 
 
-def _solve_output(shared: tuple[LinearSVM, float, Array], output: Output) -> liblinear.Solution:
-    solver, C, rows = shared
-    return solver.solve(C, rows, output)
+def _solve_output(shared: tuple[LinearSVM, Setting, Array], output: Output) -> liblinear.Solution:
+    solver, setting, rows = shared
+    return solver.solve(setting, rows, output)
 
 
 def _minimise(X: Matrix, targets: Array, costs: Array, problem: Problem, tolerance: float) -> liblinear.Solution:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmcli.core.dataset import Array, spans
+from svmcli.core.listener import report_step
 from svmcli.core.threads import parallel_map
 from svmcli.core.workers import Parts
 from svmcli.solvers.passes import FRACTIONS, Landmarks, Question, Rounding, Sums, make_pass, points_and_steps
@@ -57,9 +58,10 @@ def minimise(model: Landmarks, parts: Parts, C: float, penalty: Array, start: Ar
 
     at_once = max(problem.memory // (16 * penalty.nbytes), 1) if has_hessians else len(descents)
     for batch in spans(len(descents), at_once):
-        for _ in range(MOST_PASSES):
+        for number in range(1, MOST_PASSES + 1):
             if not (unfinished := [descent for descent in descents[batch] if not descent.finished]):
                 break
+            report_step(f"{len(penalty):,} landmarks, pass {number}")
             advance(unfinished)
     return Solution(
         np.column_stack([descent.weights for descent in descents]),

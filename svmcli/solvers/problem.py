@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from svmcli.core.dataset import Array, Dataset, Matrix, rechunk
+from svmcli.core.listener import report_step
 from svmcli.core.workers import Deferred, Parts, Workers
 from svmcli.model.decision import DecisionFunction
 from svmcli.model.kernels import Kernel, Linear
@@ -152,8 +153,11 @@ class Examples:
         if self.readers:
             return np.asarray(self.place(_as_it_is, rows).total(function, argument))
         runs, total = rechunk(self.blocks() if self.blocks else [self.sample], rows), np.zeros(())
+        done = 0
         while wave := list(islice(runs, self.workers.width())):
             total = sum(self.workers.map(function, argument, wave), total)
+            done += sum(map(len, wave))
+            report_step(f"{done / self.count:.0%} of a pass")
         return total
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,10 +48,15 @@ def advise_on_data(experiment: Experiment) -> dict[str, Any]:
     likely = learned if learned and learned.learns_C else plain
     if likely.plan.route is not plan.route:
         found.append(likely.plan.reason)
+    size, row_bytes = likely.size, bytes_for_rows(data, plan, statistics, options)
+    if learned and not learned.learner.kernel:  # a linear model of the shapes is searched too, on far more values
+        ramps = learned.learner.shapes.ramps
+        size = replace(size, n=size.n + (ramps.stop - ramps.start) / 2)
+        row_bytes *= size.n / likely.size.n
     return (
         {"examples": data.rows, "features": data.encoder.n}
         | plan.as_json()
-        | _cost(likely.plan, options, likely.size, bytes_for_rows(data, plan, statistics, options))
+        | _cost(likely.plan, options, size, row_bytes)
         | {
             "learned": learned.plan.as_json() if learned else None,
             "target": data.encoder.target,

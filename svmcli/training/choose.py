@@ -62,9 +62,9 @@ def candidates(asked: Experiment) -> tuple[Experiment | None, Experiment]:
     """The model with a learned scaling, if one competes, and the plain one."""
 
     def in_good_time(experiment: Experiment) -> Experiment:
-        if asked.options.names_model or not (
-            sooner := sooner_options(experiment.plan, experiment.options, experiment.size)
-        ):
+        # A model that the user has named gives way only to the user's own time limit.
+        is_free = not asked.options.names_model or (asked.options.time_limit and not asked.options.fixes_model)
+        if not is_free or not (sooner := sooner_options(experiment.plan, experiment.options, experiment.size)):
             return experiment
         quicker = experiment.under(sooner)
         reason = (

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmcli.core.errors import SvmcliError
-from svmcli.core.listener import Listener
+from svmcli.core.listener import Listener, stage
 from svmcli.core.workers import Workers, open_workers
 from svmcli.model.calibration import Calibration
 from svmcli.model.costs import with_threshold
@@ -49,9 +49,9 @@ def train(request: Request, listener: Listener) -> Trained:
             listener.note(note)
         rival_score = _rival_score(asked, found, workers, listener, deadline)
         calibration = _calibration(experiment, found)
-        listener.progress(f"Fitting all {experiment.data.rows:,} rows at {describe(found.setting)}")
-        examples, fit_started = experiment.examples(found.setting.scaling, workers), time.time()
-        fit = experiment.plan.route.prepare(examples, experiment.problem).fit(found.setting)
+        with stage(listener, f"Fitting all {experiment.data.rows:,} rows at {describe(found.setting)}"):
+            examples, fit_started = experiment.examples(found.setting.scaling, workers), time.time()
+            fit = experiment.plan.route.prepare(examples, experiment.problem).fit(found.setting)
         if found.setting.cells and (widths := experiment.learned.local):
             listener.progress("Fitting what the landmarks miss, cell by cell")
             refined = refine(fit.function, experiment.learned.scaler, experiment.problem, experiment.sample, widths)
