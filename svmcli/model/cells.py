@@ -120,12 +120,14 @@ class Cells:
         return self.rows.dense(self.run(cell), len(self.scaler.factor))
 
     def _neighbourhood(self, cell: int) -> Neighbourhood:
-        if cell not in self._known:
-            self._known[cell] = Neighbourhood(local(self.scaler.apply(self.unscaled_rows(cell)), self.factors))
-        return self._known[cell]
+        """Together they may take a gigabyte, so one is kept only once it has been needed twice."""
+        if not (found := self._known.get(cell)):
+            found = Neighbourhood(local(self.scaler.apply(self.unscaled_rows(cell)), self.factors))
+            self._known[cell] = found if cell in self._known else None
+        return found
 
     @cached_property
-    def _known(self) -> dict[int, Neighbourhood]:
+    def _known(self) -> dict[int, Neighbourhood | None]:
         return {}
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.core.dataset import Array, Dataset, Matrix, rechunk
+from svmcli.core.dataset import Array, Dataset, Matrix, rechunk, spans
 from svmcli.core.listener import report_step
 from svmcli.core.workers import Deferred, Parts, Workers
 from svmcli.model.decision import DecisionFunction
@@ -117,9 +117,13 @@ class Problem:
         )
 
 
+def _as_it_is(data: Dataset, start: int = 0) -> Dataset:
+    return data
+
+
 @dataclass(frozen=True)
 class Examples:
-    """Scaled training rows. `sample` is all of them, unless `blocks` is there to stream them."""
+    """Training rows. `sample` is scaled, and is all of them, unless `blocks` is there to stream them."""
 
     sample: Dataset
     count: int
@@ -129,6 +133,7 @@ class Examples:
     readers: Mapping[int, Callable[[], Dataset]] = field(default_factory=dict)
     trend: Trend | None = None
     fits_in_memory: bool = True
+    scale: Callable[[Dataset], Dataset] = _as_it_is  # for `blocks` and `readers`: scaled rows may be far wider
 
     @staticmethod
     def of(data: Dataset) -> Examples:
@@ -142,31 +147,40 @@ class Examples:
     def place(self, piece: Callable[..., Any], rows: int) -> Parts:
         """Share out `piece(data, start=its first row)`, for runs of `rows` or for the file's own parts."""
         if self.readers:
-            return self.workers.place_small([Deferred(partial(_read_piece, piece, *at)) for at in self.readers.items()])
+            return self.workers.place_small(
+                [Deferred(partial(_read_piece, piece, self.scale, *at)) for at in self.readers.items()]
+            )
         blocks = self.blocks or (lambda: [self.sample])
         return self.workers.place(
-            lambda: (piece(run, start=i * rows) for i, run in enumerate(rechunk(blocks(), rows))), self.fits_in_memory
+            lambda: (piece(self.scale(run), start=i * rows) for i, run in enumerate(rechunk(blocks(), rows))),
+            self.fits_in_memory,
         )
 
     def total(self, function: Callable[[Any, Dataset], Array], argument: Any, rows: int) -> Array:
         """The sum of `function(argument, data)` over one pass, which keeps no rows."""
+        shared = function, argument, self.scale, rows
         if self.readers:
-            return np.asarray(self.place(_as_it_is, rows).total(function, argument))
+            return np.asarray(replace(self, scale=_as_it_is).place(_as_it_is, rows).total(_on_scaled, shared))
         runs, total = rechunk(self.blocks() if self.blocks else [self.sample], rows), np.zeros(())
         done = 0
         while wave := list(islice(runs, self.workers.width())):
-            total = sum(self.workers.map(function, argument, wave), total)
+            total = sum(self.workers.map(_on_scaled, shared, wave), total)
             done += sum(map(len, wave))
             report_step(f"{done / self.count:.0%} of a pass")
         return total
 
 
-def _as_it_is(data: Dataset, start: int) -> Dataset:
-    return data
+def _on_scaled(
+    shared: tuple[Callable[[Any, Dataset], Array], Any, Callable[..., Dataset], int], data: Dataset
+) -> Array:
+    function, argument, scale, rows = shared
+    return np.asarray(sum(function(argument, scale(data.take(run))) for run in spans(len(data), rows)))
 
 
-def _read_piece(piece: Callable[..., Any], start: int, read: Callable[[], Dataset]) -> Any:
-    return piece(read(), start=start)
+def _read_piece(
+    piece: Callable[..., Any], scale: Callable[..., Dataset], start: int, read: Callable[[], Dataset]
+) -> Any:
+    return piece(scale(read()), start=start)
 
 
 @dataclass(frozen=True)

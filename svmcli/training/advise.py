@@ -11,6 +11,7 @@ import numpy as np
 from svmcli.core.errors import UsageError
 from svmcli.core.options import TrainOptions
 from svmcli.core.threads import job_count
+from svmcli.features.fitting.cache import MEMORY_BUDGET
 from svmcli.model.kernels import Linear
 from svmcli.solvers.base import Size
 from svmcli.training import findings
@@ -20,6 +21,7 @@ from svmcli.training.plan import Plan, make_plan, possible_tasks
 
 START_SECONDS, START_BYTES = 0.5, 90e6
 READ_SECONDS = 8e-8  # for one value
+ROW_BYTES = 50  # its label, line number and place in the sampling order are held even where it is streamed
 MOST_SIZE = 10**15
 
 
@@ -78,7 +80,8 @@ def _cost(plan: Plan, options: TrainOptions, size: Size, row_bytes: float) -> di
     speed = (job_count() / 2) ** 0.6
     search = min(cost.search_seconds / speed, options.time_limit or math.inf) if searching else 0
     working = min(max(cost.fit_bytes, cost.search_bytes if searching else 0), options.memory_budget)
+    reading = min(8 * size.m * size.n, MEMORY_BUDGET) + ROW_BYTES * size.m
     return {
         "estimated_seconds": START_SECONDS + READ_SECONDS * size.m * size.n + cost.fit_seconds / speed + search,
-        "estimated_memory_bytes": int(START_BYTES + row_bytes + working),
+        "estimated_memory_bytes": int(START_BYTES + reading + row_bytes + working),
     }

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -135,12 +134,8 @@ class Experiment:
             sample = sample.take(_chosen(sample.y, self.options, SAMPLE_ROWS))
         if len(sample) == self.data.rows:
             return Examples(scaled(sample), self.data.rows, None, workers, trend=trend)
-        readers = {start: partial(_read, read, scaled) for start, read in self.data.readers().items()}
-        blocks, fits = (
-            lambda: map(scaled, self.data.blocks()),
-            _share_held(self.data, self.plan, self.statistics, self.options) == 1,
-        )
-        return Examples(scaled(sample), self.data.rows, blocks, workers, readers, trend, fits)
+        data, fits = self.data, _share_held(self.data, self.plan, self.statistics, self.options) == 1
+        return Examples(scaled(sample), data.rows, data.blocks, workers, data.readers(), trend, fits, scaled)
 
     def under(self, options: TrainOptions) -> Experiment:
         """The same rows, folds and question, for another model."""
@@ -152,10 +147,6 @@ class Experiment:
 
 def _scaled(scaler: Scaler, rows: Dataset) -> Dataset:
     return rows.with_features(scaler.apply(rows.X))
-
-
-def _read(read: Callable[[], Dataset], prepare: Callable[[Dataset], Dataset]) -> Dataset:
-    return prepare(read())
 
 
 def plan_for(data: TrainingData, task: Task, options: TrainOptions) -> Plan:
