@@ -119,11 +119,12 @@ class _SharedGram(KernelSVM):
 
     def _gram(self, setting: Setting, measured: Array) -> SharedWork:
         size, weights = self._fitted, least_squares.weights_of(self.examples.sample, self.problem)
-        gram = Gram(size)
+        # `fill` must not refer to this solver: in a cycle, its matrices would outlive it.
+        gram, has_ridge = Gram(size), is_squared(self.problem)
 
         def fill(rows: slice) -> None:
             gram.write(rows.start, 0, setting.kernel.finish(measured[rows, :size].copy()))
-            if is_squared(self.problem):
+            if has_ridge:
                 gram.add_to_diagonal(ridge(setting.C, weights[rows]), rows.start)
 
         return SharedWork(gram, fill, list(spans(size, 2 * max(50_000 // size, 1))))
