@@ -122,6 +122,8 @@ def routes(bench: Bench) -> Iterator[Section]:
         approximate = bench.train("default-landmarks", dataset, fits[dataset].options("landmarks"))
         section.rows.append([set_name(dataset), *cells(whole), *cells(approximate)])
         if dataset == "fashion60000.csv":
+            lead = whole and approximate and 100 * (approximate.accuracy - whole.accuracy)
+            section.at_least("Accuracy lead of landmarks, fashion60000", lead, -1, POINTS)
             section.at_most("Memory, exact, fashion60000", whole and whole.peak_bytes / 1e9, 4, GIGABYTES)
             section.at_least("Accuracy, exact, fashion60000", whole and whole.accuracy, 0.9, "{:.2%}")
     yield section

@@ -37,7 +37,8 @@ from svmcli.model.predict import (
 from svmcli.model.reasons.explain import Explainer
 from svmcli.training import fit
 from svmcli.training.advise import advise_on_data, advise_on_sizes, sizes_suffice
-from svmcli.training.experiment import SAMPLE_ROWS, prepare
+from svmcli.training.experiment import prepare
+from svmcli.training.held_rows import SAMPLE_ROWS
 from svmcli.training.keywords import Deciding, Evaluating, Training, make_request
 from svmcli.training.request import Request
 

@@ -89,7 +89,8 @@ def _study(request: "Request", compare: bool, diagnose: bool, json: bool, consol
     from svmcli.training.advise import advise_on_data
     from svmcli.training.compare import check_comparable, compare_models
     from svmcli.training.diagnose import diagnose_model
-    from svmcli.training.experiment import SAMPLE_ROWS, plan_for, prepare
+    from svmcli.training.experiment import plan_for, prepare
+    from svmcli.training.held_rows import SAMPLE_ROWS
 
     if compare:
         check_comparable(request.options)

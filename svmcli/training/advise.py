@@ -16,7 +16,8 @@ from svmcli.model.kernels import Linear
 from svmcli.solvers.base import Size
 from svmcli.training import findings
 from svmcli.training.choose import candidates
-from svmcli.training.experiment import Experiment, bytes_for_rows
+from svmcli.training.experiment import Experiment
+from svmcli.training.held_rows import bytes_for_rows
 from svmcli.training.plan import Plan, make_plan, possible_tasks
 
 START_SECONDS, START_BYTES = 0.5, 90e6

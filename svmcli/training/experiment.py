@@ -10,9 +10,7 @@ import numpy as np
 from svmcli.core.dataset import Array, Dataset, join
 from svmcli.core.errors import SvmcliError, require_extra
 from svmcli.core.listener import Listener
-from svmcli.core.machine import available_memory, size_in_words
 from svmcli.core.options import TrainOptions
-from svmcli.core.sampling import strata_of, stratified_order
 from svmcli.core.wording import listed
 from svmcli.core.workers import Workers
 from svmcli.features.new_data import read_new
@@ -26,6 +24,7 @@ from svmcli.solvers import least_squares
 from svmcli.solvers.base import Size
 from svmcli.solvers.problem import Examples, Problem
 from svmcli.training.folds import Folds, choose_folds
+from svmcli.training.held_rows import check_memory, rows_held, sample_of, share_held, solvers_sample
 from svmcli.training.learned import FINISHING, WHOLE, Learned, Learner
 from svmcli.training.plan import Plan, make_plan
 from svmcli.training.request import Request
@@ -34,12 +33,6 @@ from svmcli.training.scoring import Scoring
 from svmcli.training.shapes import Shapes
 from svmcli.training.splits import File
 
-# A solver that streams is tuned on this many rows, or on fewer if they are very wide.
-SAMPLE_ROWS, LEAST_SAMPLE_ROWS = 60_000, 5_000
-# A model with cells keeps its rows, so it is given as many as make a file of some tens of megabytes.
-MOST_ROWS_IN_CELLS, MOST_VALUES_IN_CELLS = 500_000, 10_000_000
-# Rows that would take more than this, or than --memory, are streamed if they can be.
-MOST_HELD_BYTES = 2**30
 DEFAULT_NU = 0.05
 
 
@@ -129,12 +122,10 @@ class Experiment:
     def examples(self, scaling: str, workers: Workers) -> Examples:
         scaled = partial(_scaled, self.scalers[scaling])
         trend = None if self.fixed_scalers else self.learned.trend
-        sample = self.sample
-        if self.plan.route.streams and len(sample) > SAMPLE_ROWS:  # scaled rows are wider than those held
-            sample = sample.take(_chosen(sample.y, self.options, SAMPLE_ROWS))
+        sample = solvers_sample(self.sample, self.plan, self.options)
         if len(sample) == self.data.rows:
             return Examples(scaled(sample), self.data.rows, None, workers, trend=trend)
-        data, fits = self.data, _share_held(self.data, self.plan, self.statistics, self.options) == 1
+        data, fits = self.data, share_held(self.data, self.plan, self.statistics, self.options) == 1
         return Examples(scaled(sample), data.rows, data.blocks, workers, data.readers(), trend, fits, scaled)
 
     def under(self, options: TrainOptions) -> Experiment:
@@ -164,8 +155,8 @@ def prepare(
     plan = plan_for(data, task, options)
     if most_rows is None:
         most_rows = rows_held(data, plan, statistics, options)
-        _check_memory(data, plan, statistics, options)
-    rows, sample = _sample(data, options, most_rows) if data.rows > most_rows else (slice(None), data.load())
+        check_memory(data, plan, statistics, options)
+    rows, sample = sample_of(data, options, most_rows) if data.rows > most_rows else (slice(None), data.load())
     positive, normal = _positive(data, task, options), None
     if not task.is_supervised:
         normal, positive = _normal_class(data, task, positive), 1
@@ -237,59 +228,6 @@ def _validation(request: Request, data: TrainingData, task: Task, normal: int | 
     if absent:
         listener.warn(f"The validation data lacks {listed(absent)}, so the score and probabilities neglect them.")
     return rows
-
-
-def rows_held(data: TrainingData, plan: Plan, statistics: Statistics, options: TrainOptions) -> int:
-    """How many rows are tuned on. The final fit streams any others."""
-    share = _share_held(data, plan, statistics, options)
-    if plan.route.streams or share < 1:
-        most = SAMPLE_ROWS
-        if plan.route.streams and not options.landmarks and (options.scale == LEARNED or not options.names_model):
-            most = max(min(MOST_ROWS_IN_CELLS, int(MOST_VALUES_IN_CELLS * data.rows / statistics.filled.sum())), most)
-        return min(most, max(int(share * data.rows), LEAST_SAMPLE_ROWS))
-    return data.rows
-
-
-def bytes_for_rows(data: TrainingData, plan: Plan, statistics: Statistics, options: TrainOptions) -> float:
-    share = _share_held(data, plan, statistics, options)
-    return _bytes_if_held(data, plan, statistics) * (min(SAMPLE_ROWS / data.rows, share) if share < 1 else 1)
-
-
-def _share_held(data: TrainingData, plan: Plan, statistics: Statistics, options: TrainOptions) -> float:
-    if not plan.route.can_stream(plan.task, plan.loss, options):
-        return 1
-    return min(min(MOST_HELD_BYTES, options.memory_budget) / (_bytes_if_held(data, plan, statistics) + 1), 1)
-
-
-def _bytes_if_held(data: TrainingData, plan: Plan, statistics: Statistics) -> float:
-    """The rows as read and as scaled, and the solver's own copies of them."""
-    dense_bytes = 8.0 * data.rows * data.encoder.width
-    sparse_bytes = 12.0 * float(statistics.filled.sum())
-    size = sparse_bytes if data.encoder.sparse_input or 4 * sparse_bytes < dense_bytes else dense_bytes
-    return size * plan.route.row_copies
-
-
-def _check_memory(data: TrainingData, plan: Plan, statistics: Statistics, options: TrainOptions) -> None:
-    needed = bytes_for_rows(data, plan, statistics, options)
-    advice = "a model that streams its rows: --route landmarks, or --route linear with no --loss or --penalty"
-    if (matrices := 64.0 * min(options.landmarks or 0, data.rows) ** 2) > needed:
-        needed, advice = needed + matrices, "fewer --landmarks"
-    if needed > available_memory():
-        raise SvmcliError(
-            f"Training on {data.name} by the {plan.route.route} route needs about {size_in_words(needed)}, "
-            f"and this machine allows {size_in_words(available_memory())}.",
-            hint=f"Leave columns out with --ignore, or use {advice}.",
-        )
-
-
-def _sample(data: TrainingData, options: TrainOptions, size: int) -> tuple[Array, Dataset]:
-    chosen = np.zeros(data.rows, bool)
-    chosen[_chosen(data.y, options, size)] = True
-    return np.flatnonzero(chosen), data.take(chosen)
-
-
-def _chosen(y: Array, options: TrainOptions, size: int) -> Array:
-    return np.sort(stratified_order(strata_of(y), options.seed, head_start=True)[:size])
 
 
 def _normal_class(data: TrainingData, task: Task, named: int | None) -> int | None:

@@ -194,3 +194,13 @@ def test_landmarks_are_added_only_while_they_help(monkeypatch, pattern, count):
     exact = SVC(C=10, gamma=gamma).fit(X[:4000], y)
     assert model.summary["landmarks"] == count
     assert pattern == "noise" or np.mean(model.predict(X[4000:]) == exact.predict(X[4000:])) > 0.97
+
+
+def test_the_final_fit_tells_of_its_passes(tmp_path, monkeypatch):
+    told = []
+    monkeypatch.setattr("svmcli.cli.console.Console.progress", lambda _, text: told.append(text))
+    data = write_csv(tmp_path / "train.csv", *blobs(500, 2))
+
+    run("train", data, "-o", tmp_path / "m.model", "--landmarks", 20, "-C", 1, "--sigma", 1, here=True)
+
+    assert "Fitting all 500 rows at C 1, sigma 1: 20 landmarks, pass 2" in told

@@ -183,3 +183,9 @@ def test_near_copies_with_no_name_or_order_get_both_scores_if_they_differ(svmcli
     said = warnings(svmcli("train", "train.csv", "--no-model"))
 
     assert ["near-copies" in line and "--group" in line for line in said] == [True] * (label == "of the clump")
+
+
+def test_folds_do_not_follow_a_column_that_was_generated_with_their_seed(train):
+    x = np.random.default_rng(0).random(600)
+
+    assert train(pd.DataFrame({"x": x, "y": np.sin(60 * x)})).json["cv_score"] > 0.95

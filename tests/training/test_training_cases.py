@@ -195,6 +195,11 @@ def test_a_score_is_measured_only_when_something_is_tuned_or_it_is_asked_for(tra
     assert alone["cv_score"] > alone["baseline"] and alone["model"] is None
 
 
+@pytest.mark.parametrize(("options", "route"), [("--kernel gaussian", "landmarks"), ("-C 1 -g 1", "exact")])
+def test_a_time_limit_moves_a_named_kernel_to_landmarks_but_no_fixed_model(train, options, route):
+    assert train(blobs(3100, 2), f"{options} --time-limit 0.001 --json").json["route"] == route
+
+
 @pytest.mark.parametrize("route", ["linear", "exact", "landmarks"])
 def test_a_time_limit_that_has_passed_still_gives_a_model(train, on_training_rows, route):
     done = train(blobs(200, 2), f"--route {route} --time-limit 0.001 --json")
