@@ -62,8 +62,9 @@ def _trial_lines(described: dict[str, Any]) -> list[str]:
         return []
 
     def is_chosen(trial: dict[str, Any]) -> bool:
-        settings = trial.keys() - {"rows", "score", "landmarks"}
-        return all(described.get(key) in (None, trial[key]) for key in settings)
+        settings = trial.keys() - {"rows", "score", "landmarks", "cells"}
+        has_same_cells = bool(trial.get("cells")) == bool(described.get("cells"))
+        return has_same_cells and all(described.get(key) in (None, trial[key]) for key in settings)
 
     sign = 1 if METRICS[described["metric"]].is_error else -1
     best = sorted(trials, key=lambda trial: (-trial["rows"], not is_chosen(trial), sign * trial["score"]))[
@@ -71,6 +72,9 @@ def _trial_lines(described: dict[str, Any]) -> list[str]:
     ]
     # Under --nu, and for outliers, the record's C is a placeholder.
     keys = [key for key, value in best[0].items() if value is not None and (key != "C" or described["C"])]
+    if any(trial.get("cells") for trial in best):
+        best = [trial | {"cells": "yes" if trial.get("cells") else ""} for trial in best]
+        keys = [key for key in keys if key not in ("cells", "score")] + ["cells", "score"]
     rows = [
         [f"{t[key]:.5g}" if isinstance(t.get(key), float) else str(t.get(key)) for key in keys]
         + ["chosen" if t is best[0] and is_chosen(t) else ""]

@@ -20,7 +20,7 @@ from svmcli.core.workers import Workers
 from svmcli.features.cells.findings import Findings
 from svmcli.features.encoder import Encoder
 from svmcli.features.fitting.cache import BlockCache
-from svmcli.features.fitting.remote import FEWEST_PARTS_A_THREAD, QUICKLY_READ_BYTES, Divided, RemoteRows
+from svmcli.features.fitting.remote import FEWEST_PARTS_A_THREAD, Divided, RemoteRows
 from svmcli.features.fitting.rows import fit_rows
 from svmcli.features.fitting.table import fit_table
 from svmcli.features.indices import canonical
@@ -127,9 +127,8 @@ def _divide(source: Any, options: ReadOptions, listener: Listener, workers: Work
     if not (is_path(source) and os.path.isfile(source) and workers.can_read(os.path.abspath(source))):
         return None
     with open_source(source, options, listener) as opened:
-        parts = opened.parts() if isinstance(opened, DividedSource) else []
-    fewest = FEWEST_PARTS_A_THREAD * (2 if os.path.getsize(source) < QUICKLY_READ_BYTES else 1)
-    return Divided(parts, workers) if len(parts) >= fewest * workers.width() else None
+        parts = opened.parts(workers.width()) if isinstance(opened, DividedSource) else []
+    return Divided(parts, workers) if len(parts) >= FEWEST_PARTS_A_THREAD * workers.width() else None
 
 
 def fit_source(

@@ -90,8 +90,11 @@ class TablePart(Protocol):
 
 @runtime_checkable
 class DividedSource(TableSource, Protocol):
-    def parts(self) -> list[TablePart]:
-        """In place of `tables`. There are none if the file cannot be read from the middle."""
+    def parts(self, readers: int) -> list[TablePart]:
+        """In place of `tables`. There are none if the file cannot be read from the middle.
+
+        Where it can be cut anywhere, they share out evenly among so many readers.
+        """
 
 
 def no_rows(name: str, has_header: bool = False) -> SvmcliError:

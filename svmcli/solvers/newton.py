@@ -25,6 +25,7 @@ TOLERANCE, ROUGH_TOLERANCE = 3e-5, 3e-3
 # Where they are so few that none is sampled, one row's many copies can stall the steps, and the second share holds.
 STEADY, STEADY_OF_FEW, LEAST_TRUST = 0.01, 0.001, 1e-3
 MOST_PASSES = 200
+SCORE_ERROR = 3e-3  # a pass runs in float32 if that moves a score by no more than about this
 HESSIAN_ROWS_PER_LANDMARK = 12
 # With more landmarks than this, the steps are L-BFGS's. Its last ones gain so little that it stops sooner.
 MOST_FOR_HESSIANS, TOLERANCE_WITHOUT = 2000, 3e-4
@@ -47,14 +48,20 @@ def minimise(model: Landmarks, parts: Parts, C: float, penalty: Array, start: Ar
     def advance(descents: list[_Descent]) -> None:
         nonlocal guide
         questions = [descent.question for descent in descents]
-        sums = make_pass(model, parts, questions, rounding)
+        in_float32 = (
+            not any(d.needs_digits for d in descents) and rounding.at(points_and_steps(questions)) <= SCORE_ERROR
+        )
+        sums = make_pass(model, parts, questions, in_float32)
         # These products are made for all outputs together, since reading a large matrix takes most of their time.
         pulls = np.pad(points_and_steps(questions)[:-1].T @ penalty, [(0, 0), (0, 1)]).reshape(2, len(descents), -1)
         guided = gradients = C * sums.gradients + pulls[0]
         if not has_hessians:
             guide = guide or Guide(penalty, C * (sums.curvatures.mean() + 1))
             guided = guide.times(gradients)
-        parallel_map(lambda i: descents[i].advance(sums, i, pulls[:, i], gradients[i], guided[i]), range(len(descents)))
+        parallel_map(
+            lambda i: descents[i].advance(sums, i, pulls[:, i], gradients[i], guided[i], in_float32),
+            range(len(descents)),
+        )
 
     at_once = max(problem.memory // (16 * penalty.nbytes), 1) if has_hessians else len(descents)
     for batch in spans(len(descents), at_once):
@@ -88,9 +95,9 @@ class _Descent:
         self.question = Question(output, start, np.zeros_like(start), min(self.quota / rows, 1))
         self.weights, self.value = start, np.inf  # the best so far
         self.promise, self.was_sampled = np.inf, True  # of the last step, and of its Hessian
-        self.finished = self.stuck = False
+        self.finished = self.stuck = self.needs_digits = self.was_float32 = False
 
-    def advance(self, sums: Sums, number: int, pulls: Array, gradient: Array, guided: Array) -> None:
+    def advance(self, sums: Sums, number: int, pulls: Array, gradient: Array, guided: Array, in_float32: bool) -> None:
         """`pulls` are P times the question's weights and its step."""
         asked = self.question
         points = self.weights + np.outer(FRACTIONS, asked.step)
@@ -99,7 +106,8 @@ class _Descent:
         best, step = int(values.argmin()), np.zeros_like(asked.step)
         if asked.step.any() and not values[best] < self.value:
             # No part of the step helps: it is lost in rounding, or the Hessian's sample missed the rows that matter.
-            self.finished = self.promise <= self.tolerance * self.value or not self.was_sampled
+            self.finished = self.promise <= self.tolerance * self.value or not (self.was_sampled or self.was_float32)
+            self.needs_digits |= not self.was_sampled
             self.stuck = self.finished and self.promise > max(self.tolerance, ROUGH_TOLERANCE) * self.value
             self.question = replace(asked, weights=self.weights, step=step, share=float(not self.past))
             return
@@ -108,7 +116,7 @@ class _Descent:
             self.quota *= 2
             self.weights, self.value = points[best], float(values[best])
         else:
-            self.weights, self.value = asked.weights, float(values[0])
+            self.weights, self.value, self.was_float32 = asked.weights, float(values[0]), in_float32
             step = self.past.step(self.weights, gradient, guided) if self.past else self._step(sums, number, gradient)
             self.promise, self.was_sampled = float(-gradient @ step / 2), 0 < asked.share < 1
             # A step's promise holds only while the same rows stay inside the margin.

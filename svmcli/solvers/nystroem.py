@@ -35,7 +35,7 @@ from svmcli.solvers.passes import Landmarks, Part
 from svmcli.solvers.problem import Examples, Fit, Problem, Setting
 
 # Landmarks are added while the last ones took these shares off the objective, and off C times the rows.
-LEAST_GAIN, LEAST_GAIN_OF_ROWS = 0.02, 0.005
+LEAST_GAIN, LEAST_GAIN_OF_ROWS = 0.05, 0.005
 POOL_ROWS = 24_000  # among which least squares chooses its landmarks
 PART_ROWS = 16384
 FEW_BYTES, COSTLY_WIDTH = 100e6, 100
@@ -111,13 +111,15 @@ def _fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
     least = LEAST_GAIN_OF_ROWS * C * examples.count * problem.task.has_classes
     for count in counts[1:]:
         weights, objective, _ = _solve(model.rough(), examples, C, penalty, weights, parts_well, is_close)
+        # At first, all of the objective might be gained.
         gain, before, is_close = min(before - objective, objective), objective, True
         if setting.grows and gain < max(LEAST_GAIN * objective, least):
             break
         model, weights = add_landmarks(model, weights, sample, count)
         penalty = penalty_of(kernel, model.points)
     weights, objective, converged = _solve(model, examples, C, penalty, weights, parts_well, is_close)
-    return Fit(model.function(weights), converged, objective, solved_by="LIBLINEAR on a sample, then Newton steps")
+    steps = "Newton" if len(penalty) <= newton.MOST_FOR_HESSIANS else "Newton and L-BFGS"
+    return Fit(model.function(weights), converged, objective, solved_by=f"LIBLINEAR on a sample, then {steps} steps")
 
 
 def _solve(

@@ -18,8 +18,7 @@ from svmcli.solvers.problem import Output, Problem
 # A pass also takes the loss at these fractions of the step, so a line search needs no pass of its own.
 FRACTIONS = np.array([1.0, 0.7, 0.5, 0.3, 0.15, 0.07, 0.03, 0.01, 1e-3, 1e-4, 1e-6])
 TILE_VALUES = 100_000
-# A pass runs in float32 if that moves a score by no more than about this.
-SCORE_ERROR, PROBE_ROWS = 3e-3, 64
+PROBE_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -90,8 +89,8 @@ def points_and_steps(questions: list[Question]) -> Array:
     return np.column_stack([q.weights for q in questions] + [q.step for q in questions])
 
 
-def make_pass(model: Landmarks, parts: Parts, questions: list[Question], rounding: Rounding) -> Sums:
-    dtype = np.float32 if rounding.at(points_and_steps(questions)) <= SCORE_ERROR else np.float64
+def make_pass(model: Landmarks, parts: Parts, questions: list[Question], in_float32: bool) -> Sums:
+    dtype = np.float32 if in_float32 else np.float64
     sums: Sums = parts.total(_sum_part, (model, questions, dtype))
     return sums
 

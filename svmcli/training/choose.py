@@ -67,9 +67,8 @@ def candidates(asked: Experiment) -> tuple[Experiment | None, Experiment]:
         if not is_free or not (sooner := sooner_options(experiment.plan, experiment.options, experiment.size)):
             return experiment
         quicker = experiment.under(sooner)
-        reason = (
-            f"An exact kernel on m = {asked.data.rows:,} rows would be slow or large, so landmarks stand in for them."
-        )
+        fault = "too slow or large for --time-limit and --memory" if asked.options.time_limit else "slow or large"
+        reason = f"An exact kernel on m = {asked.data.rows:,} rows would be {fault}, so landmarks stand in for them."
         return replace(quicker, plan=replace(quicker.plan, reason=reason))
 
     options = learned_options(asked.plan, asked.options, asked.data.rows, asked.data.encoder)

@@ -60,6 +60,15 @@ def rare_classes(data: TrainingData, folds: int | None) -> list[str]:
     ]
 
 
+def about_time_limit(experiment: Experiment) -> str | None:
+    plan, options = experiment.plan, experiment.options
+    seconds = plan.route.cost(experiment.size, options, plan.loss, plan.multiclass).fit_seconds
+    if seconds <= max(options.time_limit or seconds, 1):
+        return None
+    advice = "Use fewer rows" if plan.route.landmark_counts else "--route landmarks may be quicker"
+    return f"The final fit alone may take {seconds:.0f} seconds or more, and --time-limit cannot stop it. {advice}."
+
+
 def warnings_before(experiment: Experiment) -> list[str]:
     data, plan, options = experiment.data, experiment.plan, experiment.options
     warnings = rare_classes(data, options.folds) if plan.task.learns_classes else []

@@ -49,6 +49,8 @@ def train(request: Request, listener: Listener) -> Trained:
             listener.note(note)
         rival_score = _rival_score(asked, found, workers, listener, deadline)
         calibration = _calibration(experiment, found)
+        if late := findings.about_time_limit(experiment):
+            listener.warn(late)
         with stage(listener, f"Fitting all {experiment.data.rows:,} rows at {describe(found.setting)}"):
             examples, fit_started = experiment.examples(found.setting.scaling, workers), time.time()
             fit = experiment.plan.route.prepare(examples, experiment.problem).fit(found.setting)

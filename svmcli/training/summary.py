@@ -186,7 +186,7 @@ def _about_the_fit(experiment: Experiment, summary: Summary, fit: Fit, scaled: D
     problem, function = experiment.problem, fit.function
     if not summary.converged:
         yield (
-            f"The solver ({summary.solver}) stopped before it converged, so the model may be poor. "
+            "The solver stopped before it converged, so the model may be poor. "
             f"Scale the features (--scale standard), or {'raise --nu' if summary.C is None else 'lower -C'}."
         )
     if not problem.task.is_supervised and problem.nu:

@@ -50,7 +50,7 @@ def test_a_bad_cell_is_named_by_its_row(svmcli, tmp_path):
 def test_row_groups_are_parts_that_add_up_to_the_file(tmp_path):
     path = save(customers(), tmp_path / "t.parquet")
     with open_source(path, ReadOptions(), Listener()) as source:
-        parts, expected = source.parts(), Table.join(list(source.tables(())))
+        parts, expected = source.parts(2), Table.join(list(source.tables(())))
 
     joined = Table.join([pickle.loads(pickle.dumps(part)).table(()) for part in parts])
 

@@ -204,3 +204,11 @@ def test_the_final_fit_tells_of_its_passes(tmp_path, monkeypatch):
     run("train", data, "-o", tmp_path / "m.model", "--landmarks", 20, "-C", 1, "--sigma", 1, here=True)
 
     assert "Fitting all 500 rows at C 1, sigma 1: 20 landmarks, pass 2" in told
+
+
+def test_a_descent_that_float32_stalls_is_finished_in_float64():
+    random = np.random.default_rng(0)
+    X = random.random((6000, 2))
+    y = np.sin(6 * X[:, 0]) * np.cos(6 * X[:, 1]) + 0.1 * random.normal(size=len(X))
+
+    assert train(X, y, landmarks=500, C=100, gamma=5).summary["converged"]

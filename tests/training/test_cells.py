@@ -44,6 +44,14 @@ def test_cells_gain_on_fine_detail_and_their_printed_score_comes_true(folder):
     assert summary["cv_score"] == pytest.approx(fresh, abs=0.015)
 
 
+def test_inspect_marks_the_trial_with_cells_as_chosen(folder):
+    [chosen] = [
+        line.split() for line in run("inspect", "m.model", cwd=folder).stdout.splitlines() if line.endswith("chosen")
+    ]
+
+    assert chosen[-3] == "yes" and float(chosen[-2]) > 0.9
+
+
 def test_the_model_has_the_same_bytes_on_one_thread(folder):
     done = run("train", "train.csv", *LANDMARKS, "-o", "one.model", "--jobs", 1, cwd=folder)
 

@@ -22,7 +22,6 @@ from svmcli.io.table import Cells, Table
 
 # With fewer, some threads would stand idle while others finish, and sending the rows in even shares is quicker.
 FEWEST_PARTS_A_THREAD = 2
-QUICKLY_READ_BYTES = 32 << 20  # a smaller file needs twice as many: the command can read it and share it out evenly
 
 
 @dataclass(frozen=True)

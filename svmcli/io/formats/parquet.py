@@ -75,7 +75,7 @@ class ParquetTable:
     def tables(self, as_text: Collection[int]) -> Iterator[Table]:
         return _tables(self.header, _batches(self._file.name, self._opened, self._stored_names), 1, as_text)
 
-    def parts(self) -> list[TablePart]:
+    def parts(self, readers: int) -> list[TablePart]:
         if (path := self._file.path) is None:
             return []
         metadata, size = self._opened.metadata, os.path.getsize(path)

@@ -57,27 +57,29 @@ class CsvFile:
             counts_in_words = " and ".join(counted(count, what) for what, count in sorted(skipped.items()))
             file.listener.note(f"{file.name}: skipped {counts_in_words}.")
 
-    def parts(self) -> list[TablePart]:
+    def parts(self, readers: int) -> list[TablePart]:
         path, text = self._file.path, self._file.text
         if path is None or not codecs.lookup(text.encoding).name.startswith("utf-8"):
             return []
-        blocks = CsvParser(self._file.name, self.dialect, frozenset()).blocks(text, self._file.listener)
+        parser, file_size = CsvParser(self._file.name, self.dialect, frozenset()), os.path.getsize(path)
+        size = file_size // (readers * (file_size // (readers * parser.block_bytes) + 1)) + 1
         header, parts, start = replace(self.header, examples=()), [], (text.offset, text.line)
-        for block in blocks:
+        for block in parser.blocks(text, self._file.listener, size):
             if block.data.strip():
-                parts.append(CsvPart(path, os.path.getsize(path), header, self.dialect, *start))
+                parts.append(CsvPart(path, file_size, header, self.dialect, size, *start))
             start = text.offset, text.line
         return [*parts[:-1], *(replace(part, is_last=True) for part in parts[-1:])]
 
 
 @dataclass(frozen=True)
 class CsvPart:
-    """The block that starts at byte `offset`."""
+    """The block of about `size` bytes that starts at byte `offset`."""
 
     path: str
     file_size: int
     header: Header
     dialect: Dialect
+    size: int
     offset: int
     line: int
     is_last: bool = False
@@ -89,7 +91,7 @@ class CsvPart:
             stream.seek(self.offset)
             text = Text(self.header.source, stream, stream.read(1), "utf-8")
             text.line = self.line
-            table, _ = parser.parse(next(parser.blocks(text, Listener())))
+            table, _ = parser.parse(next(parser.blocks(text, Listener(), self.size)))
         if self.is_last and may_end_in_totals(table):
             heard = Relay(Listener())
             table = without_totals(table, self.header, self.dialect.is_text_first, False, heard)

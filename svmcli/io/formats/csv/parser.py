@@ -59,8 +59,12 @@ class CsvParser:
         typed = self.dialect.delimiter
         return typed if typed.isascii() and typed != SPACES else NO_DELIMITER
 
-    def blocks(self, text: Text, listener: Listener) -> Iterator[Block]:
-        size, has_warned = BLOCK_BYTES * min(1 + self.dialect.width // _WIDE, 8), False
+    @property
+    def block_bytes(self) -> int:
+        return BLOCK_BYTES * min(1 + self.dialect.width // _WIDE, 8)
+
+    def blocks(self, text: Text, listener: Listener, size: int | None = None) -> Iterator[Block]:
+        size, has_warned = size or self.block_bytes, False
         while data := text.peek(size):
             first_line = text.line
             if plain := self._plain_lines(data):
