@@ -62,7 +62,10 @@ class CsvFile:
         if path is None or not codecs.lookup(text.encoding).name.startswith("utf-8"):
             return []
         parser, file_size = CsvParser(self._file.name, self.dialect, frozenset()), os.path.getsize(path)
-        size = file_size // (readers * (file_size // (readers * parser.block_bytes) + 1)) + 1
+        size = parser.block_bytes
+        # Many blocks share out well as they are, and a large file's sample must not depend on who reads it.
+        if file_size < 8 * size:
+            size = file_size // (readers * (file_size // (readers * size) + 1)) + 1
         header, parts, start = replace(self.header, examples=()), [], (text.offset, text.line)
         for block in parser.blocks(text, self._file.listener, size):
             if block.data.strip():
