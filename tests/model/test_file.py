@@ -165,9 +165,10 @@ def test_arrays_of_the_wrong_shape_or_type_are_refused(kind, version):
 
     for name in members.keys() - {"model.json"}:
         array = np.load(io.BytesIO(members[name]))
-        if not array.size or name == "intervals/errors.npy":  # there may be any number of these
+        if not array.size:
             continue
-        for wrong in (array[1:], array[None], np.full(array.shape, np.nan), array.astype(str), array.flat[0], None):
+        shorter = [] if name == "intervals/errors.npy" else [array[1:]]  # there may be any number of errors
+        for wrong in (*shorter, array[None], np.full(array.shape, np.nan), array.astype(str), array.flat[0], None):
             changed = members | {name: npy(wrong)}
             if wrong is None:
                 del changed[name]
