@@ -48,7 +48,7 @@ def train(
     from svmcli.model.file import save_model
     from svmcli.training import fit
     from svmcli.training.request import Request
-    from svmcli.training.splits import DEFAULT_FOLDS
+    from svmcli.validation.splits import DEFAULT_FOLDS
 
     if output is not None and (no_model or (json and output == "-")):
         raise UsageError(f"-o {output} clashes with {'--no-model' if no_model else '--json'}.", "Leave one out.")

@@ -16,7 +16,7 @@ from svmcli.core.dataset import Array, spans
 from svmcli.model.metrics import METRICS, Metric, Predictions, wilson_interval
 from svmcli.training.cv import CrossValidation
 from svmcli.training.scoring import CVResult
-from svmcli.training.splits import DEFAULT_FOLDS, periods_of
+from svmcli.validation.splits import DEFAULT_FOLDS, periods_of
 
 RESAMPLES = 200
 MOST_CONTENDERS = 20  # settings that trail all of these never win a resample

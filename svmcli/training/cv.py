@@ -20,7 +20,7 @@ from svmcli.training.experiment import Experiment
 from svmcli.training.learned import ROUGH, Learned, Learner
 from svmcli.training.rounds import Round
 from svmcli.training.scoring import CVResult
-from svmcli.training.splits import DEFAULT_FOLDS, Split, periods_of
+from svmcli.validation.splits import DEFAULT_FOLDS, Split, periods_of
 
 
 @dataclass(frozen=True)

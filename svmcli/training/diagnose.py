@@ -23,7 +23,7 @@ from svmcli.training.common_folds import MOST_KERNEL_ROWS, QUESTION, CommonFolds
 from svmcli.training.cv import CrossValidation
 from svmcli.training.plan import AUTO, MANY_FEATURES
 from svmcli.training.scoring import CVResult
-from svmcli.training.splits import Split
+from svmcli.validation.splits import Split
 
 LEARNING_SHARES = (0.1, 0.2, 0.4, 0.7)
 C_FACTORS = (0.001, 0.01, 0.1, 1, 10, 100)

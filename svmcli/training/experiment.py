@@ -23,7 +23,6 @@ from svmcli.model.tasks import Task
 from svmcli.solvers import least_squares
 from svmcli.solvers.base import Size
 from svmcli.solvers.problem import Examples, Problem
-from svmcli.training.folds import Folds, choose_folds
 from svmcli.training.held_rows import check_memory, rows_held, sample_of, share_held, solvers_sample
 from svmcli.training.learned import FINISHING, WHOLE, Learned, Learner
 from svmcli.training.plan import Plan, make_plan
@@ -31,7 +30,8 @@ from svmcli.training.request import Request
 from svmcli.training.scalings import elapsed_time, scalers_to_try
 from svmcli.training.scoring import Scoring
 from svmcli.training.shapes import Shapes
-from svmcli.training.splits import File
+from svmcli.validation.folds import Folds, choose_folds
+from svmcli.validation.splits import File
 
 DEFAULT_NU = 0.05
 

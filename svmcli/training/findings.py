@@ -7,8 +7,8 @@ import numpy as np
 from svmcli.features.statistics import Statistics
 from svmcli.features.training_data import TrainingData
 from svmcli.training.experiment import Experiment
-from svmcli.training.folds import Folds
-from svmcli.training.splits import DEFAULT_FOLDS
+from svmcli.validation.folds import Folds
+from svmcli.validation.splits import DEFAULT_FOLDS
 
 # From this ratio of two classes' rows, always giving the commoner answer is right four times in five.
 IMBALANCE = 4

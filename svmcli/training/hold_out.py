@@ -17,8 +17,8 @@ from svmcli.io.files import atomic_output, check_output
 from svmcli.io.read import copy_rows, format_of, open_file
 from svmcli.io.rereading import from_start
 from svmcli.io.source import Expected
-from svmcli.training.copies import fingerprints, merge_groups
-from svmcli.training.folds import Folds, choose_folds
+from svmcli.validation.copies import fingerprints, merge_groups
+from svmcli.validation.folds import Folds, choose_folds
 
 # Where a row recurs more often than this on average, its columns have so few values that new rows repeat it too.
 MOST_COPIES = 5

@@ -11,7 +11,7 @@ import numpy as np
 from svmcli.core.dataset import Array, Dataset
 from svmcli.core.sampling import strata_of, stratified_order
 from svmcli.solvers.base import Solver
-from svmcli.training.splits import DEFAULT_FOLDS, Split, Splitter
+from svmcli.validation.splits import DEFAULT_FOLDS, Split, Splitter
 
 # This many held-out rows put an accuracy within about a point. More are taken only where rows are plenty.
 ENOUGH_HELD_OUT, MOST_HELD_OUT = 4000, 20_000

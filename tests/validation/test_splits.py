@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from svmcli.core.dataset import Dataset
 from svmcli.solvers import ROUTES
 from svmcli.training.rounds import make_rounds
-from svmcli.training.splits import SPLITTERS, File, Shuffle, Time
+from svmcli.validation.splits import SPLITTERS, File, Shuffle, Time
 
 ROWS = 240
 

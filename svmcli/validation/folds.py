@@ -15,9 +15,9 @@ from svmcli.core.wording import quoted
 from svmcli.features.training_data import TrainingData
 from svmcli.io.dates import DAY
 from svmcli.io.table import spaced
-from svmcli.training.copies import copies_of, merge_groups, near_copies_of
-from svmcli.training.neighbours import Neighbours, may_be_in_runs
-from svmcli.training.splits import DEFAULT_FOLDS, Blocks, Group, Shuffle, Split, Splitter, Time
+from svmcli.validation.copies import copies_of, merge_groups, near_copies_of
+from svmcli.validation.neighbours import Neighbours, may_be_in_runs
+from svmcli.validation.splits import DEFAULT_FOLDS, Blocks, Group, Shuffle, Split, Splitter, Time
 
 LEAST_ROWS = 40  # with fewer, no pattern could be told from chance
 LEAST_MOMENTS = 10  # distinct times, to make periods of

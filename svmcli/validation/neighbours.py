@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from svmcli.core.dataset import Array, Dataset, dense, is_sparse, squared_norms
-from svmcli.training.splits import Split
+from svmcli.validation.splits import Split
 
 # Rows asked about, within a budget of distances and of the products behind them.
 MOST_ASKED, LEAST_ASKED, MOST_DISTANCES, MOST_PRODUCTS = 600, 150, 12e6, 2e9
