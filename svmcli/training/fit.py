@@ -78,13 +78,13 @@ def _rival_score(
 ) -> float | None:
     """The score under the other reading of the data, where it cannot tell which is meant."""
     folds, options = experiment.folds, experiment.options
-    if not folds.rival or not found.best or (deadline and time.time() > deadline):
+    if not folds.alternative or not found.best or (deadline and time.time() > deadline):
         return None
-    other = replace(experiment, folds=folds.rival)
+    other = replace(experiment, folds=folds.alternative)
     if folds.reason:  # the setting was chosen to gain nothing from the leak, so it would not show the leak's size
         estimate = choose(other, workers, listener, deadline).estimate
         return estimate.score if estimate else None
-    other = replace(found.experiment, folds=folds.rival)
+    other = replace(found.experiment, folds=folds.alternative)
     rounds = make_rounds(other.pool, other.folds.splitter, other.plan.route, options.folds, options.seed)
     return CrossValidation(other, rounds[:2][-1], workers).cross_validate(found.setting).score if rounds else None
 

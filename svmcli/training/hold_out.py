@@ -88,8 +88,10 @@ def _report(rows: EveryRow, folds: Folds, is_test: Array, how: SplitOptions, lis
     listener.note(f"Split {data.name} for a score {folds.meaning}, {way}.")
     train, test = ("standard output" if name == "-" else name for name in (how.train, how.test))
     listener.note(f"Wrote {counted(len(is_test) - tested, 'row')} to {train} and {tested:,} to {test}.")
-    if folds.rival and not folds.reason:
-        listener.warn(f"Like rows may lie on both sides. For a score {folds.rival.meaning}, pass {folds.rival.flag}.")
+    if folds.alternative and not folds.reason:
+        listener.warn(
+            f"Like rows may lie on both sides. For a score {folds.alternative.meaning}, pass {folds.alternative.flag}."
+        )
     if folds.times is not None and (late := int((folds.times[~is_test] > folds.times[is_test].min()).sum())):
         listener.warn(
             f"{train} has {counted(late, 'row')} later than the first in {test}, since each group, and each row's "

@@ -160,14 +160,14 @@ def _about_the_score(found: SearchResult, summary: Summary, counts: Array | None
 
 def _about_the_rival(experiment: Experiment, found: SearchResult, rival_score: float | None) -> Iterator[str]:
     folds, metric, estimate = experiment.folds, experiment.scoring.metric, found.estimate
-    if rival_score is None or not (folds.rival and estimate and found.best):
+    if rival_score is None or not (folds.alternative and estimate and found.best):
         return
     room = found.best.baseline if metric.is_error else 1 - found.best.baseline
     if not estimate.low <= rival_score <= estimate.high and abs(rival_score - estimate.score) > LEAST_DIFFERENCE * room:
         yield (
             f"The score depends on which rows will come: {metric.name} is {metric.spell(estimate.score)} "
-            f"{folds.meaning}, and {metric.spell(rival_score)} {folds.rival.meaning}. The model is tuned for the "
-            f"first. Pass {folds.flag} to confirm that, or {folds.rival.flag} for the second."
+            f"{folds.meaning}, and {metric.spell(rival_score)} {folds.alternative.meaning}. The model is tuned for the "
+            f"first. Pass {folds.flag} to confirm that, or {folds.alternative.flag} for the second."
         )
 
 

@@ -46,7 +46,7 @@ class Folds:
     times: Array | None = None
     clock: str | None = None  # the column that gave the times
     reason: str | None = None  # why it was guessed
-    rival: Folds | None = None  # another reading of the data, which may be the one meant
+    alternative: Folds | None = None  # a less cautious reading, where the data cannot say which is meant
 
     def rows(self, data: Dataset) -> Dataset:
         return replace(data, groups=self.groups, times=self.times)
@@ -113,11 +113,11 @@ class _Guess:
                 return replace(folds, reason=f"the rows are in order of {quoted(name)}")
         mixed = replace(self.plain, meaning="on rows drawn at random from among these")
         if by_subject and is_sure:
-            return replace(by_subject, rival=mixed)
+            return replace(by_subject, alternative=mixed)
         if (by_runs := self._by_runs()) and by_runs.reason:
-            return replace(by_runs, rival=mixed)
-        rival = by_subject or by_runs or next(self._by_unsorted_dates(), None) or self._by_clumps()
-        return replace(self.plain, rival=rival)
+            return replace(by_runs, alternative=mixed)
+        alternative = by_subject or by_runs or next(self._by_unsorted_dates(), None) or self._by_clumps()
+        return replace(self.plain, alternative=alternative)
 
     def _clocks(self) -> Iterator[tuple[str, Array]]:
         """The columns of dates, or of numbers named as times are, that the file is sorted by."""
