@@ -7,7 +7,7 @@ from helpers import warnings
 
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
-from svmcli.features.columns.association import tells_of_label
+from svmcli.features.association import tells_of_label
 from svmcli.features.training_data import read_training
 
 FILLER = ["the", "it", "was", "and", "room", "stay", "we", "had", "night", "desk", "city", "view"]

@@ -11,9 +11,9 @@ import numpy as np
 
 from svmcli.core.dataset import Array
 from svmcli.core.wording import counted, listed, quoted
+from svmcli.features.association import tells_of_label
 from svmcli.features.cells.parse import CellParser
 from svmcli.features.cells.spelling import BOOLEANS, KnownValues, loose_key
-from svmcli.features.columns.association import tells_of_label
 from svmcli.features.columns.base import EMPTY, IDENTIFIER, Column, LeftOut, OneHot, RawColumn, require, side_by_side
 from svmcli.io.numerals import MISSING_WORDS, is_missing
 from svmcli.io.table import Cells

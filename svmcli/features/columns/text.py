@@ -16,8 +16,8 @@ from svmcli.core.dataset import Array, Matrix
 from svmcli.core.errors import SvmcliError
 from svmcli.core.limits import MAX_CELL
 from svmcli.core.wording import counted, quoted
+from svmcli.features.association import tells_of_label
 from svmcli.features.cells.parse import CellParser
-from svmcli.features.columns.association import tells_of_label
 from svmcli.features.columns.base import EMPTY, Column, LeftOut, RawColumn, require
 from svmcli.io.table import Cells
 
