@@ -16,12 +16,14 @@ from svmcli.core.wording import counted, listed, quoted
 from svmcli.features.amounts import are_amounts
 from svmcli.features.cells.checks import Spread, check_sentinels, check_total
 from svmcli.features.cells.parse import CellParser
-from svmcli.features.cells.spelling import KnownValues, Levels, is_finite_number, unquoted, value_key
+from svmcli.features.cells.spelling import KnownValues, Levels, is_finite_number, loose_key, unquoted, value_key
 from svmcli.features.columns.base import require
 from svmcli.io.numerals import is_missing, parse_numbers, plain_number
 from svmcli.io.table import Cells
 
 _MISSING_LOOKING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?"}
+# Signs that mean no and yes only beside each other: 1 beside 2, or t beside m, is a mere code.
+_NO_AND_YES = {("0", "1"), ("-1", "1"), ("n", "y"), ("f", "t"), ("neg", "pos"), ("-", "+")}
 
 
 class Targets(Enum):
@@ -52,6 +54,16 @@ class Labels(msgspec.Struct, frozen=True, dict=True):
         if found < 0:
             raise SvmcliError(f"There is no class {quoted(text)}.", hint=f"The classes are {listed(self.names, 30)}.")
         return found
+
+    def positive(self, y: Array, weights: Array | None = None) -> int:
+        """Of two classes, the one sought: that which means yes, or else the rarer. Weights, then order, break a tie."""
+        keys = [loose_key(name, self.decimal) for name in self.names]
+        says_yes = [
+            key in ("yes", "true", "positive") or (other, key) in _NO_AND_YES
+            for key, other in zip(keys, keys[::-1], strict=True)
+        ]
+        rows, totals = np.bincount(y, minlength=2), np.bincount(y, weights, 2)
+        return min((1, 0), key=lambda label: (not says_yes[label], rows[label], totals[label]))
 
     def transform(self, cells: Cells, parser: CellParser) -> tuple[Array, Array]:
         """Each row's class, with -1 for one that training never saw, and which rows have a label at all."""

@@ -6,7 +6,7 @@ there is none. That lets the bootstrap score all its resamples in one call.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -28,6 +28,9 @@ class Predictions:
     own_probability: Array | None = None  # given to the true class; NaN for a class that the model never saw
     weights: Array | None = None
     costs: Array | None = None  # of missing a row of each class
+    # What a baseline knew beforehand. Where both are None, it has hindsight, and answers from these rows' own labels.
+    guesses: Array | None = None  # its answer for each row; or several, (baselines, rows), of which the best counts
+    shares: Array | None = None  # of each class in training
 
     @property
     def row_weights(self) -> Array:
@@ -67,9 +70,25 @@ class Metric:
         return None if np.isnan(value) else value
 
     def baseline(self, predictions: Predictions) -> float | None:
-        """The best that one constant answer scores."""
-        scores = [score for constant in _constants(predictions) if (score := self.score(constant)) is not None]
-        return (min if self.is_error else max)(scores, default=None)
+        """The score of answering without a look at the features."""
+        return self.score(self.blind(predictions))
+
+    def blind(self, p: Predictions) -> Predictions:
+        """The same rows, as the baseline answers them."""
+        rows, known = len(p.y), p
+        if p.classes:
+            shares = np.bincount(p.y, p.row_weights, p.classes) / p.row_weights.sum() if p.shares is None else p.shares
+            own = np.where(shares, shares, np.nan)[p.y]
+            p = replace(p, class_scores=np.broadcast_to(0.0, (rows, p.classes)), own_probability=own)
+            known = Predictions(np.arange(p.classes), p.y[:0], p.classes, p.positive, weights=shares, costs=p.costs)
+        if p.guesses is not None:
+            return self._best(p, np.atleast_2d(p.guesses))
+        constants = [np.full(len(known.y), answer) for answer in _constants(known)]
+        return replace(p, predicted=np.full(rows, self._best(known, constants).predicted[0]))
+
+    def _best(self, p: Predictions, answers: Iterable[Array]) -> Predictions:
+        rivals = (replace(p, predicted=predicted) for predicted in answers)
+        return (min if self.is_error else max)(rivals, key=lambda rival: self.score(rival) or 0)
 
     def is_worse(self, value: float, bound: float) -> bool:
         return value > bound if self.is_error else value < bound
@@ -170,18 +189,13 @@ def _r2(p: Predictions, weights: Array) -> Array:
     return np.where(spread > 1e-12 * square, 1 - _mean((p.y - p.predicted) ** 2, weights) / spread, 0.0)
 
 
-def _constants(p: Predictions) -> Iterator[Predictions]:
-    """The same rows, under each constant answer that some metric likes best."""
-    rows, weights = len(p.y), p.row_weights
+def _constants(p: Predictions) -> list[Any]:
+    """Each constant answer that some metric likes best."""
+    weights = p.row_weights
     if not p.classes:
-        order = np.argsort(p.y)
-        median = p.y[order[np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)]]
-        yield from (replace(p, predicted=np.full(rows, value)) for value in (np.average(p.y, weights=weights), median))
-        return
-    shares = np.bincount(p.y, weights, p.classes) / weights.sum()
-    blind = replace(p, class_scores=np.broadcast_to(0.0, (rows, p.classes)), own_probability=shares[p.y])
-    for answer in {shares.argmax(), (shares * (1 if p.costs is None else p.costs)).argmax(), p.positive} - {None}:
-        yield replace(blind, predicted=np.full(rows, answer))
+        return [np.average(p.y, weights=weights), np.quantile(p.y, 0.5, weights=weights, method="inverted_cdf")]
+    totals = np.bincount(p.y, weights, p.classes)
+    return [totals.argmax(), (totals * (1 if p.costs is None else p.costs)).argmax(), *{p.positive} - {None}]
 
 
 def _of_labels(name: str, title: str, function: Callable[[Predictions, Array], Array]) -> Metric:

@@ -190,7 +190,7 @@ def prepare(
 def _positive(data: TrainingData, task: Task, options: TrainOptions) -> int | None:
     names = data.labels.names
     if options.positive is None:
-        return 1 if len(names) == 2 and task.is_supervised else None
+        return data.labels.positive(data.y, data.weights) if len(names) == 2 and task.is_supervised else None
     if not names:
         raise SvmcliError(
             f"--positive names a label, but no label column of {data.name} was named.", "Name it with --target."

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers import numbers, write_csv
 
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
@@ -69,3 +70,37 @@ def test_auto_tells_amounts_from_classes_or_stops(write, labels, expected):
 
     assert len(data.labels.names) == (len(set(labels)) if expected == "classes" else 0)
     assert any("--task" in finding for finding in data.findings) == (expected == "amounts")
+
+
+@pytest.mark.parametrize(
+    ("common", "rare", "positive"),
+    [
+        ("sound", "broken", "broken"),
+        ("sound", "worn", "worn"),
+        ("2", "1", "1"),
+        ("1", "2", "2"),
+        ("1.0", "0.0", "1.0"),
+        ("+1", "-1", "+1"),
+        ("Y", "N", "Y"),
+        ("TRUE", "unproven", "TRUE"),
+    ],
+)
+def test_the_positive_class_is_the_one_that_means_yes_or_else_the_rarer(svmcli, write, common, rare, positive):
+    path = write("d.csv", table([common, rare, common] * 6))
+
+    assert svmcli("train", path, "-C", 1, "--kernel", "linear", "--json", here=True).json["positive"] == positive
+
+
+@pytest.mark.parametrize(("options", "positive"), [((), "broken"), (("--positive", "sound"), "sound")])
+def test_one_class_serves_for_the_threshold_the_scores_and_the_figures(svmcli, tmp_path, options, positive):
+    X = np.random.default_rng(1).normal(size=(300, 2))
+    y = np.where(X.sum(axis=1) > 1.8, "broken", "sound")
+    data = write_csv(tmp_path / "d.csv", X[:, :1], y)
+
+    summary = svmcli("train", data, "--kernel", "linear", *options, "-o", "m", "--json", here=True).json
+    answers = svmcli("predict", "m", data, "--scores", here=True)
+
+    said = np.array(answers.column()) == positive
+    assert ("broken" in (summary["threshold_reason"] or "")) == (positive == "broken")
+    assert (numbers(answers, "score")[:, 0] > 0).tolist() == said.tolist()
+    assert svmcli("evaluate", "m", data, "--json", here=True).json["recall"] == said[y == positive].mean()

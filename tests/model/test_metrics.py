@@ -101,6 +101,14 @@ def test_the_baseline_is_the_best_constant_answer(name, y, baseline):
     assert METRICS[name].baseline(Predictions(y, y, classes, classes // 2, costs=COSTS[:2])) == pytest.approx(baseline)
 
 
+def test_a_baseline_answers_from_what_it_knew_beforehand():
+    y, labels = np.array([4.0, 6.0]), np.array([1, 1, 1, 0])
+
+    assert METRICS["mae"].baseline(Predictions(y, y, guesses=np.array([0.0, 1.0]))) == 4.5
+    assert METRICS["r2"].baseline(Predictions(y, y, guesses=np.array([[0.0, 0.0], [3.0, 4.0]]))) == -1.5
+    assert METRICS["accuracy"].baseline(Predictions(labels, labels, 2, 1, shares=np.array([0.6, 0.4]))) == 0.25
+
+
 def test_the_threshold_of_best_f1_is_as_good_as_any():
     random = np.random.default_rng(0)
     chance = 1 / (1 + np.exp(3 - 2 * random.normal(size=20_000)))
