@@ -78,7 +78,6 @@ def _requirement(text: str) -> tuple["Metric", float]:
 
 def _overall(figures: dict[str, Any]) -> list[str]:
     from svmcli.model.metrics import METRICS
-    from svmcli.model.tasks import TASKS
 
     rows = [["Rows", f"{figures['rows']:,}"]]
     if "outlier_share" in figures:
@@ -92,8 +91,7 @@ def _overall(figures: dict[str, Any]) -> list[str]:
         if metric.key in next(iter(figures.get("per_class", {}).values()), ()):
             text += " (mean over classes)" if figures["positive"] is None else f" (of {figures['positive']})"
         if (baseline := figures.get(f"baseline_{metric.key}")) is not None:
-            answer = "the cheapest answer" if metric.per_row else TASKS[figures["task"]].constant_answer
-            text += f"; baseline {metric.spell(baseline)} (always {answer})"
+            text += f"; baseline {metric.spell(baseline)} (always {figures['baseline_answers'][metric.key]})"
         rows.append([metric.title, text])
     return table(rows)
 

@@ -128,7 +128,7 @@ def _check_summary(model: Model) -> None:
     _require(summary.positive in two_classes, "positive class")
     _require(summary.normal_label in (None, *model.labels.names), "normal label")
     _require(summary.cv_score is None or summary.metric is not None, "record of the metric")
-    for per_class in (summary.class_counts, summary.class_weights, summary.costs, summary.recall):
+    for per_class in (summary.class_counts, summary.class_shares, summary.class_weights, summary.costs, summary.recall):
         _require(per_class is None or len(per_class) == len(summary.classes or ()), "record of the classes")
     msgspec.convert(summary.trials, list[_Trial])
 

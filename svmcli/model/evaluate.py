@@ -62,8 +62,14 @@ def collect(model: Model, blocks: Iterable[Block], listener: Listener | None = N
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     if classes:
         classes = max(classes, int(columns["y"].max()) + 1)
-    costs = None if model.summary.costs is None else np.array([*model.summary.costs, 1.0])[:classes]
-    return Predictions(classes=classes, positive=model.positive, costs=costs, **columns)
+    summary = model.summary
+    if summary.costs:
+        columns["costs"] = np.array([*summary.costs, 1.0])[:classes]
+    if totals := summary.class_shares or summary.class_counts:
+        columns["shares"] = np.array([*totals, 0])[:classes] / sum(totals)
+    if known := [value for value in (summary.target_mean, summary.last_target) if value is not None]:
+        columns["guesses"] = np.broadcast_to(np.array(known)[:, None], (len(known), len(columns["y"])))
+    return Predictions(classes=classes, positive=model.positive, **columns)
 
 
 def evaluate(model: Model, predictions: Predictions) -> dict[str, Any]:
@@ -75,14 +81,15 @@ def evaluate(model: Model, predictions: Predictions) -> dict[str, Any]:
     if not has_truth(model):
         return figures
     figures |= {m.key: m.score(predictions) for m in METRICS.values() if m.of_classes == task.has_classes}
+    beside = [METRICS[name] for name in (("accuracy", "cost") if task.has_classes else ("rmse", "mae", "r2"))]
+    figures |= {f"baseline_{metric.key}": metric.baseline(predictions) for metric in beside}
+    figures["baseline_answers"] = {metric.key: baseline_answer(model, metric, predictions) for metric in beside}
     if not task.has_classes:
-        return figures | {"baseline_rmse": METRICS["rmse"].baseline(predictions)}
+        return figures
     classes = [*(model.summary.classes or ()), UNSEEN][: predictions.classes]
     counts, rows = predictions.confusion(), np.bincount(predictions.y, minlength=len(classes))
     precision, recall, f1 = precision_recall_f1(counts.diagonal(), counts.sum(axis=0), counts.sum(axis=1))
     return figures | {
-        "baseline_accuracy": METRICS["accuracy"].baseline(predictions),
-        "baseline_cost": METRICS["cost"].baseline(predictions),
         "positive": model.summary.positive,
         "threshold": model.summary.threshold,
         "classes": classes,
@@ -92,6 +99,16 @@ def evaluate(model: Model, predictions: Predictions) -> dict[str, Any]:
         },
         "confusion": counts.tolist(),
     }
+
+
+def baseline_answer(model: Model, metric: Metric, predictions: Predictions) -> str:
+    """What the baseline always says, in words. A model that holds no record of its labels leaves it to these rows."""
+    said = metric.blind(predictions).predicted[0]
+    if predictions.classes:
+        kind = "the cheapest answer" if metric.per_row else "the majority class"
+        return f"{kind} {'of these rows' if predictions.shares is None else 'in training'}"
+    known = {model.summary.last_target: "training's last value", model.summary.target_mean: "training's mean"}
+    return f"{known.get(said, 'the best constant for these rows')}, {said:.6g}"
 
 
 def _warnings_about(model: Model, figures: dict[str, Any]) -> list[str]:

@@ -60,6 +60,10 @@ class Summary(msgspec.Struct, frozen=True):
     costs: list[float] | None = None  # of missing a row of each class
     solved_by: str | None = None  # where `solver` did not do all the work
     baseline: float | None = None
+    # What a baseline may know of new rows: each class's share of the weight, the mean and, in a series, the last value.
+    class_shares: list[float] | None = None
+    target_mean: float | None = None
+    last_target: float | None = None
     recall: list[float | None] | None = None  # of each class: held out if there is a cv_score, else in training
     seed: int = 0
     trials: list[dict[str, str | int | float | bool | None]] = []

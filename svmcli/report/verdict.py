@@ -24,13 +24,14 @@ def verdict(evidence: Evidence) -> list[str]:
 
 
 def _cost(evidence: Evidence, names: list[str]) -> list[str]:
-    y, costs, figures = evidence.every.y, evidence.every.costs, evidence.figures
+    costs, figures = evidence.every.costs, evidence.figures
     if costs is None:
         return []
     prices = [f"a missed {name} costs {cost:g}" for name, cost in zip(names, costs, strict=True) if cost != 1]
     if len(prices) < len(names):
         prices.append("any other mistake costs 1" if prices else "any mistake costs 1")
-    cost, baseline, cheapest = figures["cost"], figures["baseline_cost"], names[np.bincount(y, costs[y]).argmax()]
+    cost, baseline = figures["cost"], figures["baseline_cost"]
+    cheapest = names[METRICS["cost"].blind(evidence.every).predicted[0]]
     return [
         f"Where {' and '.join(prices)}, these answers cost {amount(cost)}. The cheapest single answer, always "
         f"{cheapest}, costs {amount(baseline)}, so the model saves "
@@ -41,9 +42,10 @@ def _cost(evidence: Evidence, names: list[str]) -> list[str]:
 def _accuracy(evidence: Evidence, names: list[str]) -> str:
     summary, y = evidence.model.summary, evidence.every.y
     accuracy, baseline = evidence.figures["accuracy"], evidence.figures["baseline_accuracy"]
+    usual = names[METRICS["accuracy"].blind(evidence.every).predicted[0]]
     told = (
         f"The model is right on {round(accuracy * len(y)):,} of {len(y):,} rows ({percent(accuracy)}). "
-        f"Always answering {names[np.bincount(y).argmax()]} is right on {percent(baseline)}"
+        f"Always answering {usual} is right on {percent(baseline)}"
     )
     if accuracy > baseline:
         return f"{told}."
@@ -73,11 +75,11 @@ def _missed(evidence: Evidence, names: list[str]) -> str:
 def _of_amounts(evidence: Evidence) -> list[str]:
     every, model = evidence.every, evidence.model
     errors, target = np.abs(every.y - every.predicted), shown(model.encoder.target or "the true value")
-    own, baseline, worst = evidence.figures["mae"], METRICS["mae"].baseline(every) or 0, errors.argmax()
+    own, baseline, worst = evidence.figures["mae"], evidence.figures["baseline_mae"], errors.argmax()
     gain = f"removes {1 - own / baseline:.0%} of that error" if own < baseline else "does no better"
     sentences = [
-        f"Over {len(errors):,} rows, the model misses {target} by {amount(own)} on average. Always answering the "
-        f"median, {amount(np.median(every.y))}, misses by {amount(baseline)}, so the model {gain}.",
+        f"Over {len(errors):,} rows, the model misses {target} by {amount(own)} on average. Always answering "
+        f"{evidence.figures['baseline_answers']['mae']}, misses by {amount(baseline)}, so the model {gain}.",
         f"Nine answers in ten are within {amount(np.quantile(errors, 0.9))} of the truth. "
         f"The worst answer is {amount(every.predicted[worst])}, where the truth is {amount(every.y[worst])}.",
     ]

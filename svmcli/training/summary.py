@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -74,6 +75,7 @@ def summarise(
         folds_by=experiment.folds.splitter.name if estimate else None,
         cv_meaning=experiment.folds.meaning if estimate else None,
         baseline=found.best.baseline if found.best else _baseline(experiment),
+        **_known_beforehand(experiment),
         threshold=_threshold(calibration, scoring.positive),
         costs=None if scoring.costs is None else scoring.costs.tolist(),
         recall=None
@@ -96,6 +98,17 @@ def _baseline(experiment: Experiment) -> float | None:
     sample, scoring = experiment.sample, experiment.scoring
     truth = Predictions(sample.y, sample.y, scoring.classes, scoring.positive, weights=sample.weights)
     return scoring.metric.baseline(truth) if experiment.can_be_judged else None
+
+
+def _known_beforehand(experiment: Experiment) -> dict[str, Any]:
+    data, task, folds = experiment.data, experiment.plan.task, experiment.folds
+    if task.has_classes:
+        totals = np.bincount(data.y, data.weights)
+        return {"class_shares": (totals / totals.sum()).tolist()} if task.is_supervised else {}
+    y, known = experiment.sample.y, {"target_mean": float(np.average(data.y, weights=data.weights))}
+    if folds.splitter.is_ordered:
+        known["last_target"] = float(y[-1] if folds.times is None else y[folds.times == folds.times.max()].mean())
+    return known
 
 
 def _confusion(experiment: Experiment, found: SearchResult, fit: Fit, scaled: Dataset) -> Array:

@@ -159,3 +159,19 @@ def test_a_task_is_scored_by_its_own_metric_and_refuses_others(files, tmp_path, 
     assert summary["classes"] == task.classes(["0", "1"])
     assert run("evaluate", tmp_path / "m", data, "--json").json[task.default_metric] is not None
     assert "does not apply" in run("train", data, "--task", task.name, "--metric", other, code=2).stderr
+
+
+def test_evaluate_and_the_report_compare_with_what_training_knew(svmcli, write, tmp_path):
+    def baselines(old, new, *options):
+        svmcli("train", write("old.csv", old), "-C", 1, "--kernel", "linear", *options, "-o", "m", here=True)
+        return svmcli("evaluate", "m", write("new.csv", new), "--json", here=True).json
+
+    assert baselines("x,y / 1,a / 2,a / 3,a / 8,b / 9,b", "x,y / 1,a / 7,b / 8,b / 9,b")["baseline_accuracy"] == 0.25
+    old, new = "t,x,y / " + " / ".join(f"{t},{t % 3},{t + 0.5}" for t in range(20)), "t,x,y / 20,2,20.5 / 22,1,22.5"
+    assert baselines(old, new, "--time", "t")["baseline_mae"] == 2
+    figures = baselines(old, new, "--shuffle")
+    assert figures["baseline_mae"] == 11.5
+    assert figures["baseline_r2"] == pytest.approx(sk.r2_score([20.5, 22.5], [10, 10]))
+    assert "baseline 11.5 (always training's mean, 10)" in svmcli("evaluate", "m", "new.csv", here=True).stdout
+    svmcli("report", "m", "new.csv", "-o", "page.html", here=True)
+    assert "mean, 10, misses by 11.5" in (tmp_path / "page.html").read_text()

@@ -304,7 +304,7 @@ def test_evaluate_gives_scikit_learns_figures(tmp_path, model, classes):
     assert figures["confusion"] == metrics.confusion_matrix(truth, labels).tolist()
     expected = {
         "accuracy": metrics.accuracy_score(truth, labels),
-        "baseline_accuracy": np.bincount(truth).max() / 301,
+        "baseline_accuracy": np.mean(truth == np.bincount(y).argmax()),
         "balanced_accuracy": metrics.balanced_accuracy_score(truth, labels),
         "f1": metrics.f1_score(truth, labels, average="binary" if classes == 2 else "macro"),
         "auc": metrics.roc_auc_score(truth, numbers(done, "score")) if classes == 2 else None,
