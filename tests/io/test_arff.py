@@ -83,3 +83,25 @@ def test_wide_sparse_rows_give_the_model_of_libsvm_format(svmcli, tmp_path):
 )
 def test_a_fault_is_named_with_its_line(svmcli, content, words):
     assert words in svmcli("train", "-", stdin=content, code=1).stderr
+
+
+def test_tabs_and_spaces_part_values_and_a_sparse_row_may_omit_a_string(as_csv):
+    head = "@relation r\n@attribute x numeric\n@attribute note string\n@attribute class {p,q}\n@data\n"
+
+    rows = as_csv(head + "1\t'a  b'\tq\n2  c , p\n{0 3,2 q}\n{1 0}\n{}\n")
+
+    assert rows[1:] == ["1,a  b,q", "2,c,p", "3,,q", "0,0,p", "0,,p"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cell", "meant"),
+    [
+        ("dd/MM/yyyy hh:mm a", "05/06/2021 12:30 AM", "2021-06-05 00:30:00"),
+        ("d MMM yyyy 'at' h a", "5 Jun 2021 at 3 PM", "2021-06-05 15:00:00"),
+        ("yyyy-MM-dd'T'HH:mm:ss.SSSZ", "2021-06-05T01:02:03.250+0200", "2021-06-05 01:02:03.250000+02:00"),
+        ("dd/MM/yy", "05/06/67", "1967-06-05"),
+        ("dd/MM/yy", "05/06/30", "2030-06-05"),
+    ],
+)
+def test_a_date_follows_its_java_pattern(as_csv, pattern, cell, meant):
+    assert as_csv(HEAD.replace("numeric", f'date "{pattern}"') + f"'{cell}',p\n")[1] == f"{meant},p"

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -23,13 +23,16 @@ _BLOCK_CELLS = 1 << 19
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 _CONTENT = re.compile(rf"""(?:[^%'"]++|{_QUOTED}|['"])*+""")  # a line up to its comment
 _VALUE = rf"""\s*+(?:{_QUOTED}|[^,\s'"{{}}]++)\s*+"""
+_SEPARATOR = re.compile(rf"({_QUOTED})|\s*+,\s*+|\s++")
 _ATTRIBUTE = re.compile(
     rf"(?i)@attribute\s++(?P<name>{_QUOTED}|[^\s{{]++)\s*+(?:(?P<nominal>\{{{_VALUE}(?:,{_VALUE})*+\}})"
     r"|(?P<numeric>numeric|real|integer)(?:\s*+[\[(].*)?|string|(?P<date>date)\s*+(?P<pattern>.*))"
 )
 # Of Java's SimpleDateFormat. A pattern with other letters is told from its cells, as in CSV.
-_DATE_CODES = {"yyyy": "%Y", "yy": "%y", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"}
-_DATE_CODES |= {"HH": "%H", "H": "%H", "mm": "%M", "ss": "%S", "'T'": "T"}
+_DATE_CODES = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"}
+_DATE_CODES |= {"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p", "mm": "%M", "ss": "%S", "SSS": "%f"}
+_DATE_CODES |= {"EEEE": "%A", "EEE": "%a", "Z": "%z", "XXX": "%z"}
+_YEARS_AHEAD = 20  # Java puts a year of two digits no further in the future
 
 
 def recognises(file: Input) -> bool:
@@ -102,8 +105,14 @@ class ArffTable:
             yield "@relation data"
             for i, found in enumerate(self._attributes):
                 yield f"@attribute a{i} {found['nominal'] or ('numeric' if found['numeric'] else 'string')}"
-            yield from ("@data", *self._first)
-            yield from self._lines
+            yield "@data"
+            # A string or date that a sparse row omits has no value. liac-arff would give it the text 0.
+            gaps = [f"{i} ?" for i, found in enumerate(self._attributes) if not (found["nominal"] or found["numeric"])]
+            for line in chain(self._first, self._lines):
+                if line.startswith("{"):
+                    yield "{" + ",".join(gaps) + ("," if gaps and line[1:].strip() != "}" else "") + line[1:]
+                else:  # Weka parts values by tabs and spaces too
+                    yield _SEPARATOR.sub(lambda found: found[1] or ",", line) if " " in line or "\t" in line else line
 
         with self._reporting():
             decoded = arff.load(content(), return_type=getattr(arff, form))
@@ -134,13 +143,14 @@ class ArffTable:
         if attribute["numeric"]:
             return Cells.of_numbers(np.array(values, np.float64), as_text)
         cells = Cells.of(value or "" for value in values)
-        pieces = re.findall(r"'T'|y+|M+|d+|H+|m+|s+|.", pattern := _unquoted(attribute["pattern"] or ""))
+        pattern = _unquoted(attribute["pattern"] or "")
+        pieces = [found[0] for found in re.finditer(r"'[^']*'|(.)\1*", pattern)]
         if "d" not in pattern or any(piece.isalpha() and piece not in _DATE_CODES for piece in pieces):
             return cells
-        codes, days = "".join(_DATE_CODES.get(piece, piece) for piece in pieces), []
+        codes, days = "".join(_DATE_CODES.get(piece, piece.strip("'")) for piece in pieces), []
         for number, text in enumerate(cells.texts or ()):
             try:
-                days.append(text and str(datetime.strptime(text, codes))[: None if "H" in pattern else 10])
+                days.append(text and _iso_date(text, codes))
             except (ValueError, re.error):
                 place = f"{self._name}, line {lines[np.argmax(cells.values == number)]}"
                 message = f"{place}: {quoted(text)} is not a date of the form {quoted(pattern)}."
@@ -149,6 +159,14 @@ class ArffTable:
 
     def _error(self, fault: str, hint: str) -> SvmcliError:
         return SvmcliError(f"{self._name}, line {self._line}: {quoted(self._content)} {fault}.", hint=hint)
+
+
+def _iso_date(text: str, codes: str) -> str:
+    moment = datetime.strptime(text, codes)
+    if "%y" in codes:
+        last = datetime.now().year + _YEARS_AHEAD
+        moment = moment.replace(year=last - (last - moment.year) % 100)
+    return str(moment if "%H" in codes or "%I" in codes else moment.date())
 
 
 def _unquoted(text: str) -> str:
