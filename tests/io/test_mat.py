@@ -126,3 +126,20 @@ def test_a_changed_byte_that_would_crash_scipy_is_called_damage(svmcli, tmp_path
     content[place] = byte
 
     assert "damaged" in svmcli("train", "-", stdin=bytes(content), code=1).stderr
+
+
+def test_an_object_beside_the_matrices_is_passed_over(svmcli, tmp_path):
+    savemat(tmp_path / "t.mat", COURSE)
+    names = b"".join(struct.pack("<II8s", 1, len(name), name) for name in (b"title", b"MCOS", b"string"))
+    opaque = struct.pack("<4I", 6, 8, 17, 0) + names + struct.pack("<II", 14, 0)
+    with open(tmp_path / "t.mat", "ab") as file:
+        file.write(struct.pack("<II", 14, len(opaque)) + opaque)
+
+    assert "'yval', 'title'" in svmcli("train", "t.mat", "--validation", "t.mat", *FIXED).stderr
+    assert "'title' is an object" in svmcli("train", "t.mat", "--variables", "X,title", code=1).stderr
+
+
+def test_version_4_is_told_how_to_be_saved(svmcli, tmp_path):
+    savemat(tmp_path / "t.mat", COURSE, format="4")
+
+    assert "-v7" in svmcli("train", "t.mat", code=1).stderr

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import re
 import warnings
 from dataclasses import replace
 from typing import Any, BinaryIO
@@ -23,13 +24,17 @@ TITLE = "a MATLAB file"
 _PAIRS = {"X": "y", "Xtest": "ytest", "Xtrain": "ytrain", "Xval": "yval"}  # in order of preference
 _VERSION_5 = (b"\0\1IM", b"\1\0MI")  # how the header ends, in each byte order; -v6 and -v7 write this too
 _SAVE_AGAIN = "Save it again with: save('-v7', 'data.mat', 'X', 'y')"
+_UNREADABLE = {
+    rb"MATLAB 7\.3 MAT": "a MATLAB v7.3 (HDF5) file",
+    rb"# Created by Octave|Octave-1-": "in Octave's own format",
+    # It has no signature: five whole numbers, in either byte order, come before the first name.
+    rb"(?s)(.\0{3}.{8}[\0\1]\0{3}.\0{3}|\0\0[\3\4].{9}\0{3}[\0\1]\0{3}.)[A-Za-z]\w*\0": "a MATLAB v4 file",
+}
 
 
 def recognises(file: Input) -> bool:
-    is_binary = file.head[124:128] in _VERSION_5
-    return is_binary or file.head.startswith(
-        (b"MATLAB 5.0 MAT", b"MATLAB 7.3 MAT", b"# Created by Octave", b"Octave-1-")
-    )
+    is_readable = file.head[124:128] in _VERSION_5 or file.head.startswith(b"MATLAB 5.0 MAT")
+    return is_readable or any(re.match(signature, file.head) for signature in _UNREADABLE)
 
 
 def read(file: Input) -> MemoryTable | RowSource:
@@ -68,28 +73,26 @@ def validation_variables(source: Any) -> str | None:
     with open(source, "rb") as stream:
         if stream.read(HEADER_BYTES)[-4:] not in _VERSION_5:
             return None
-        from scipy.io import whosmat
-
         with reporting_damage(os.fspath(source), TITLE):
-            return "Xval,yval" if {"Xval", "yval"} <= {name for name, _, _ in whosmat(stream)} else None
+            return "Xval,yval" if {"Xval", "yval"} <= survey(stream)[1].keys() else None
 
 
 def _load(file: Input) -> dict[str, Any]:
     """The examples and then, if there are any, the labels."""
-    from scipy.io import loadmat, whosmat
+    from scipy.io import loadmat
 
-    if file.head.startswith((b"MATLAB 7.3", b"# Created by Octave", b"Octave-1-")):
-        what = "a MATLAB v7.3 (HDF5) file" if file.head.startswith(b"MATLAB") else "in Octave's own format"
-        raise SvmcliError(f"{file.name} is {what}, which cannot be read.", hint=_SAVE_AGAIN)
+    for signature, what in _UNREADABLE.items():
+        if re.match(signature, file.head):
+            raise SvmcliError(f"{file.name} is {what}, which cannot be read.", hint=_SAVE_AGAIN)
     stream, hint = whole(file), "Save X as a sparse matrix, or with -v6, which does not compress."
     with reporting_damage(file.name, TITLE), warnings.catch_warnings(action="error"):
-        check_unpacked(file.name, stream, survey(stream), hint)
-        variables = {name: (shape, kind) for name, shape, kind in whosmat(stream)}
+        size, variables = survey(stream)
+        check_unpacked(file.name, stream, size, hint)
         names = _choose(file, list(variables))
         for name in names:
             shape, kind = variables[name]
-            if len(shape) != 2 or not all(shape) or kind in ("cell", "struct", "object", "char", "function", "opaque"):
-                found = f"a {' by '.join(map(str, shape))} {kind} array"
+            if len(shape) != 2 or not all(shape) or kind != "numeric":
+                found = f"a {' by '.join(map(str, shape))} {kind} array" if shape else "an object, such as a string"
                 message = f"{file.name}: {quoted(name)} is {found}, not a matrix of numbers."
                 raise SvmcliError(message, hint="Save a row of numbers for each example, and numbers as the labels.")
             check_unpacked(file.name, stream, 8 * shape[0], hint)  # even an empty sparse row takes room

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import struct
 import zlib
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from svmcli.io.formats.unpacking import most_unpacked
 
@@ -14,13 +14,21 @@ HEADER_BYTES = 128
 _COMPRESSED, _PLAIN_TYPES = 15, {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16}
 _SPARSE, _LAST_NUMERIC = 5, 15
 _IS_COMPLEX = 0x800
+_OPAQUE = 17  # a string, table or date of MATLAB's, which has no shape in its header
+_CLASSES = {1: "cell", 2: "struct", 3: "object", 4: "char", 16: "function", _OPAQUE: "object"}
 
 
-def survey(stream: BinaryIO) -> int:
-    """Raise on damage. Return the unpacked size, counted no further than the limit."""
+class Variable(NamedTuple):
+    shape: tuple[int, ...]
+    kind: str
+
+
+def survey(stream: BinaryIO) -> tuple[int, dict[str, Variable]]:
+    """Raise on damage. Return the unpacked size, counted no further than the limit, and the variables."""
     stream.seek(0)
     order = "<" if stream.read(HEADER_BYTES).endswith(b"IM") else ">"
     size, most = 0, most_unpacked(stream)
+    variables: dict[str, Variable] = {}
     while tag := stream.read(8):
         kind, length = struct.unpack(f"{order}II", tag)
         end = stream.tell() + length
@@ -31,22 +39,33 @@ def survey(stream: BinaryIO) -> int:
             if size > most:
                 break
             length = variable.tell() - variable.seek(8)
-            _check_matrix(variable, length, order)
+            variables |= _checked(variable, length, order)
         else:
-            _check_matrix(stream, length, order)
+            variables |= _checked(stream, length, order)
         stream.seek(end)
-    return size
+    return size, variables
 
 
-def _check_matrix(stream: BinaryIO, length: int, order: str) -> None:
+def _checked(stream: BinaryIO, length: int, order: str) -> dict[str, Variable]:
     """A matrix of numbers is its flags, shape, name and values; a sparse one has two arrays of indices too."""
     end = stream.tell() + length
     flags = struct.unpack(f"{order}8xI4x", stream.read(16))[0]
-    if not _SPARSE <= (kind := flags & 0xFF) <= _LAST_NUMERIC:
-        return
-    for _ in range(3 + 2 * (kind == _SPARSE) + bool(flags & _IS_COMPLEX)):
-        element, size = struct.unpack(f"{order}II", stream.read(8))
-        is_small = element > 0xFFFF  # then its size and content are inside the tag
-        if element & 0xFFFF not in _PLAIN_TYPES or stream.tell() + (0 if is_small else size) > end:
+
+    def element(is_read: bool = True) -> bytes:
+        kind, size = struct.unpack(f"{order}II", tag := stream.read(8))
+        is_small = kind > 0xFFFF  # then its size and content are inside the tag
+        if kind & 0xFFFF not in _PLAIN_TYPES or stream.tell() + (0 if is_small else size) > end:
             raise ValueError("a matrix is not laid out as the format says")
-        stream.seek(0 if is_small else size + -size % 8, io.SEEK_CUR)
+        if is_small:
+            return tag[4 : 4 + (kind >> 16)]
+        content = stream.read(size if is_read else 0)
+        stream.seek(size + -size % 8 - len(content), io.SEEK_CUR)
+        return content
+
+    sizes = b"" if (kind := flags & 0xFF) == _OPAQUE else element()
+    shape, name = struct.unpack(f"{order}{len(sizes) // 4}i", sizes), element().decode("latin-1")
+    if is_numeric := _SPARSE <= kind <= _LAST_NUMERIC:
+        for _ in range(1 + 2 * (kind == _SPARSE) + bool(flags & _IS_COMPLEX)):
+            element(is_read=False)
+    # What has no name is MATLAB's own store for its objects.
+    return {name: Variable(shape, "numeric" if is_numeric else _CLASSES.get(kind, "unknown"))} if name else {}
