@@ -155,3 +155,20 @@ def test_long_text_that_many_cells_share_is_refused(tmp_path):
             archive.writestr(name, content)
 
     assert "unpacks past the limit" in refusal_under_a_cap("train", "t.xlsx", cwd=tmp_path)
+
+
+def test_a_clock_past_a_day_is_a_duration_and_the_date_zero_is_missing(read):
+    book = workbook(Data=[[], [None, "took", "paid"], [None, 0.25, 0], [None, 1.5, 45323], [None, 61, 45324]])
+    for _, took, paid in book["Data"]["A3:C5"]:
+        took.number_format, paid.number_format = "hh:mm", "d-mmm-yy"
+
+    assert read(book)[0] == "took,paid\n06:00:00,\n36:00:00,2024-02-01\n1464:00:00,2024-02-02\n"
+
+
+def test_the_parts_may_be_named_with_backslashes(read, tmp_path):
+    workbook(Data=TABLE).save(tmp_path / "plain.xlsx")
+    with zipfile.ZipFile(tmp_path / "plain.xlsx") as plain, zipfile.ZipFile(tmp_path / "t.xlsx", "w") as odd:
+        for name in plain.namelist():
+            odd.writestr(name.replace("/", "\\"), plain.read(name))
+
+    assert read(None)[0] == AS_CSV

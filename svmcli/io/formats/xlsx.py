@@ -31,7 +31,7 @@ _HIDE_BREAKS, _SHOW_BREAKS = str.maketrans("\n\r", "\ufdd0\ufdd1"), str.maketran
 
 def recognises(file: Input) -> bool:
     is_zip = file.head.startswith(b"PK\x03\x04") and not file.head.startswith(b"model.json", 30)
-    return is_zip and bool(re.search(rb"xl/(work|_rels|theme|styles|shared|media|drawings)", file.head))
+    return is_zip and bool(re.search(rb"xl[/\\](work|_rels|theme|styles|shared|media|drawings)", file.head))
 
 
 def read(file: Input) -> SheetTable:
@@ -43,13 +43,17 @@ def copy_rows(file: Input, lines: Array, is_chosen: Array, output: BinaryIO) -> 
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
+    from svmcli.io.formats.xlsx_survey import Percent
+
     def cell_of(value: Any) -> Any:
-        if type(value) not in (str, float) or value == "":
+        if not isinstance(value, str | float) or value == "":
             return None if value == "" else value
         # openpyxl would round a number to 16 digits, take text for a formula, and refuse control codes.
         text = re.sub(r"[\0-\b\v-\x1f]|_(?=x[0-9A-F]{4}_)", lambda code: f"_x{ord(code[0]):04X}_", _text(value))
         cell = WriteOnlyCell(written, text)
         cell.data_type = "s" if isinstance(value, str) else "n"
+        if isinstance(value, Percent):
+            cell.number_format = "0.00%"
         return cell
 
     sheet, book = _Sheet(file), Workbook(write_only=True)
@@ -69,7 +73,7 @@ class SheetTable:
         timed, has_fractions = set(), False
         for row in sheet.rows():
             timed |= {i for i, value in enumerate(row) if type(value) is datetime and value.time() != time()}
-            has_fractions = has_fractions or any(type(value) is float and value % 1 for value in row)
+            has_fractions = has_fractions or any(isinstance(value, float) and value % 1 for value in row)
         decimal = file.options.decimal or ("." if has_fractions else None)
         mark = "," if decimal in (",", "comma") else "."
         text = io.TextIOWrapper(content, "utf-8", "replace", newline="")
@@ -99,7 +103,9 @@ class _Sheet:
             self.title = _choose(file, survey)
             self.name = f"{file.name}, sheet {quoted(self.title)}"
             unworked = survey.check(self.name, self.title)
-            self._cells = CalamineWorkbook.from_filelike(whole(file)).get_sheet_by_name(self.title)
+            book = CalamineWorkbook.from_filelike(whole(file))
+            self._cells = book.get_sheet_by_name(self.title, load_merged_cells=True)
+            self._formatted = survey.formatted
             merged = self._cells.merged_cell_ranges or []
         if self._cells.start is None:
             raise SvmcliError(f"{self.name} is empty.", hint="Name another sheet with --sheet.")
@@ -118,8 +124,11 @@ class _Sheet:
     def rows(self) -> Iterator[list[Any]]:
         """From the sheet's first row, and its first column that has a value."""
         above: dict[int, tuple[int, Any]] = {}
+        left = (self._cells.start or (0, 0))[1]
         with reporting_damage(self.name, TITLE):
             for number, row in enumerate(self._cells.iter_rows()):
+                for column, value in self._formatted.get(number, {}).items():
+                    row[column - left] = value
                 for column, (bottom, value) in above.items():
                     row[column] = value if number <= bottom else row[column]
                 above |= {column: (bottom, row[column]) for column, bottom in self._merged.get(number, {}).items()}
@@ -148,7 +157,7 @@ def _choose(file: Input, survey: Survey) -> str:
 
 
 def _line_text(value: Any, is_timed: bool, mark: str) -> str:
-    if type(value) is float:
+    if isinstance(value, float):
         return number_text(value).replace(".", mark)
     if isinstance(value, date):
         day = value if isinstance(value, datetime) else datetime.combine(value, time())
@@ -158,7 +167,7 @@ def _line_text(value: Any, is_timed: bool, mark: str) -> str:
 
 def _text(value: Any) -> str:
     if isinstance(value, timedelta):
-        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
-        sign = "-" if value.days < 0 else ""
-        return f"{sign}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        minutes, milliseconds = divmod(round(abs(value.total_seconds()) * 1000), 60_000)
+        sign, fraction = "-" if value.days < 0 else "", f".{milliseconds % 1000:03}".rstrip("0").rstrip(".")
+        return f"{sign}{minutes // 60}:{minutes % 60:02}:{milliseconds // 1000:02}{fraction}"
     return number_text(value) if isinstance(value, float) else str(value)
