@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from svmcli import api
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
+from svmcli.io.memory import Answered, is_arrow
 from svmcli.model.tasks import CLASSIFY, REGRESS, Task
 from svmcli.training.keywords import Training
 
@@ -64,7 +65,7 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
     def _rows(self, X: Any, *, reset: bool) -> Any:
         """A DataFrame stays one, so that its columns keep their names and kinds."""
         rules = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": "allow-nan"}
-        is_table = hasattr(X, "iloc")
+        is_table = hasattr(X, "iloc") or (is_arrow(X) and hasattr(X, "columns"))
         return validate_data(self, X, reset=reset, skip_check_array=is_table, ensure_min_samples=1 + reset, **rules)
 
     def _train(self, X: Any, y: Array, task: Task, **rows: Any) -> None:
@@ -74,7 +75,7 @@ class _SVM(BaseEstimator):  # type: ignore[misc]
     def _ask(self, question: Callable[..., Array], X: Any) -> Array:
         check_is_fitted(self)
         with _as_value_errors():
-            return question(self.model_, self._rows(X, reset=False), jobs=self.jobs)
+            return question(self.model_, Answered(self._rows(X, reset=False)), jobs=self.jobs)
 
 
 class SVMClassifier(ClassifierMixin, _SVM):  # type: ignore[misc]

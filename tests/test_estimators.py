@@ -108,3 +108,13 @@ def test_a_plain_install_names_the_extra_only_when_it_is_needed():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
 
     assert done.stdout == "fine\n" and "[sklearn]" in done.stderr
+
+
+@pytest.mark.parametrize("kind", [SVMClassifier, SVMRegressor])
+def test_a_row_of_nan_is_answered_as_the_row_of_medians(kind):
+    X, y = blobs(61, 2)
+    fitted, rows = kind(**FIXED).fit(X, y), np.array([[np.nan] * X.shape[1], np.median(X, axis=0)])
+
+    for method in ("predict", "predict_proba", "decision_function"):
+        if hasattr(fitted, method):
+            np.testing.assert_allclose(*getattr(fitted, method)(rows))

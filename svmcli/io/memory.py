@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,19 +18,44 @@ NAME = "the data"
 _BLOCK_VALUES = 1 << 22
 
 
+class Answered(NamedTuple):
+    """Data in which even a row of missing values is a row to answer, and not a blank line."""
+
+    data: Any
+
+
+class _AnsweredTable(Table):
+    def empty_rows(self, is_empty: Callable[[str], bool]) -> None:
+        return None
+
+
 def open_memory(source: Any, y: Any, expected: Expected) -> MemoryTable | RowSource:
+    source, block = (source.data, _AnsweredTable) if isinstance(source, Answered) else (source, Table)
     if expected.first_index is not None or (hasattr(source, "tocsr") and not expected.widths):
         first_index = 1 if expected.first_index is None else expected.first_index
         return RowSource(NAME, "row", matrix_rows(source, y, first_index))
-    return MemoryTable(source.toarray() if hasattr(source, "tocsr") else source)
+    return MemoryTable(source.toarray() if hasattr(source, "tocsr") else source, block=block)
+
+
+def is_arrow(data: Any) -> bool:
+    """A table or column of pyarrow, Polars or any other library that speaks Arrow's protocol, pandas aside."""
+    return not hasattr(data, "iloc") and (hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"))
 
 
 def is_category(values: Any) -> bool:
-    return str(getattr(values, "dtype", None)) == "category"
+    return str(getattr(values, "dtype", None)) == "category" or hasattr(getattr(values, "type", None), "index_type")
 
 
 def cells_of(values: Any, as_text: bool) -> Cells:
     """A Series, array or list as a column."""
+    if is_arrow(values):
+        import pyarrow as pa
+
+        from svmcli.io import arrow_cells
+
+        chunks = [values] if isinstance(values, pa.Array) else pa.chunked_array(values).chunks
+        cells = Cells.join([arrow_cells.cells_of(chunk, as_text) for chunk in chunks] or [Cells.of([])])
+        return cells if as_text or is_category(values) or _are_codes(cells.texts or ()) else cells.as_numbers(".")
     if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind in "iuf":
         return Cells(*Cells(np.asarray(values)).coded()) if as_text else Cells(np.asarray(values, np.float64))
     import pandas as pd
@@ -40,8 +65,11 @@ def cells_of(values: Any, as_text: bool) -> Cells:
     # The code -1 is an empty cell, and two values may have one spelling, as 1 and "1" do.
     spelled = Cells.of(texts + ([""] if (codes < 0).any() else []))
     cells = Cells(spelled.values[codes], spelled.texts)
-    is_code = any(text[:1] == "0" and text[1:2].isdigit() for text in texts[:100])
-    return cells if as_text or is_code or is_category(values) else cells.as_numbers(".")
+    return cells if as_text or is_category(values) or _are_codes(texts) else cells.as_numbers(".")
+
+
+def _are_codes(texts: Sequence[str]) -> bool:
+    return any(text[:1] == "0" and text[1:2].isdigit() for text in texts[:100])
 
 
 def column_of(values: Any, rows: int, what: str = "y must hold one label", *, as_text: bool = True) -> Cells:
@@ -52,10 +80,16 @@ def column_of(values: Any, rows: int, what: str = "y must hold one label", *, as
 
 
 class MemoryTable:
-    """A DataFrame or a 2-D array. A format that is read whole gives its file's name."""
+    """A DataFrame, an Arrow table or a 2-D array. A format that is read whole gives its file's name."""
 
-    def __init__(self, source: Any, name: str = NAME) -> None:
-        if hasattr(source, "columns") and hasattr(source, "iloc"):
+    def __init__(self, source: Any, name: str = NAME, block: type[Table] = Table) -> None:
+        self._block = block
+        if is_arrow(source) and not hasattr(source, "dtype") and not hasattr(source, "type"):
+            import pyarrow as pa
+
+            source = pa.table(source)
+            self._columns, is_named, names = source.columns, True, [name.strip() for name in source.column_names]
+        elif hasattr(source, "iloc") and hasattr(source, "columns"):
             self._columns = [values for _, values in source.items()]
             # A DataFrame made from a bare array has no names of its own.
             is_named = list(source.columns) != list(range(len(self._columns)))
@@ -72,7 +106,7 @@ class MemoryTable:
         for span in spans(self.rows, _BLOCK_VALUES // max(len(self._columns), 1)):
             parts = [getattr(values, "iloc", values)[span] for values in self._columns]
             columns = [cells_of(values, i in as_text) for i, values in enumerate(parts)]
-            yield Table(columns, np.arange(span.start, span.stop) + 1)
+            yield self._block(columns, np.arange(span.start, span.stop) + 1)
 
 
 def _as_matrix(source: Any) -> Any:

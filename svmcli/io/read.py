@@ -18,7 +18,7 @@ from svmcli.io.memory import open_memory
 from svmcli.io.rereading import from_start
 from svmcli.io.rows import RowSource
 from svmcli.io.source import Expected, Input, TableSource
-from svmcli.io.table_output import copy_table, is_named, not_a_table
+from svmcli.io.table_output import TABLES, check_name, copy_table, named_format
 from svmcli.io.text import HEAD_BYTES
 
 
@@ -59,7 +59,7 @@ def open_source(
     if y is not None:
         raise UsageError("y goes with data in memory. A file holds its own labels.")
     with open_file(source, options, listener, expected) as file:
-        format = format_of(file)
+        format, file.keeps_index = format_of(file), False
         opened = format.read(file)
         if expected.widths if isinstance(opened, RowSource) else expected.first_index is not None:
             wanted = "a table" if expected.widths else "LIBSVM-format data"
@@ -72,7 +72,7 @@ def open_source(
 
 @contextmanager
 def open_file(path: PathLike, options: ReadOptions, listener: Listener, expected: Expected) -> Iterator[Input]:
-    with open_input(path) as stream:
+    with parquet.joined(path) if path != "-" and os.path.isdir(path) else open_input(path) as stream:
         head = stream.read(HEAD_BYTES)
         yield Input(input_name(path), head, stream, _plain_path(path, head), options, expected, listener)
 
@@ -86,21 +86,22 @@ def format_of(file: Input) -> Format:
 
 
 def asks_for_table(path: PathLike, format: Format) -> bool:
-    """Whether an output's name asks for the same table in another format: Parquet, or CSV from one that is not text."""
-    if is_named(path, "parquet"):
-        return format is not parquet
-    return is_named(path, "csv") and format not in (csv, libsvm)
+    """Whether an output's name asks for a table that svmcli writes, whatever the input's format."""
+    return named_format(path) in TABLES
 
 
 def copy_rows(file: Input, lines: Array, is_chosen: Array, output: BinaryIO, path: PathLike) -> None:
     """Write the chosen rows in the file's own format, unless `path` asks for another. `lines` are all the rows'."""
-    format = format_of(again := from_start(file))
-    if not asks_for_table(path, format):
-        getattr(format, "copy_rows", copy_lines)(again, lines, is_chosen, output)
-    elif isinstance(source := format.read(again), RowSource):
-        raise not_a_table(file.name, path)
-    else:
-        copy_table(source, output, path, lines[is_chosen])
+    format, wanted = format_of(again := from_start(file)), named_format(path)
+    own = next(name for name in FORMATS if FORMATS[name] is format)
+    if wanted not in (None, own):
+        source = format.read(again)
+        check_name(path, own, *(() if isinstance(source, RowSource) else TABLES))
+        assert not isinstance(source, RowSource)
+        if not (wanted == "tsv" and isinstance(source, csv.CsvFile) and source.dialect.delimiter == "\t"):
+            copy_table(source, output, path, lines[is_chosen])
+            return
+    getattr(format, "copy_rows", copy_lines)(from_start(file), lines, is_chosen, output)
 
 
 def _plain_path(path: PathLike, head: bytes) -> str | None:

@@ -54,6 +54,7 @@ class Input:
     expected: Expected
     listener: Listener
     unit: str = "line"  # what messages call a line of its text
+    keeps_index: bool = True  # the index that pandas stored, which a copy needs and a new model does not
 
     @cached_property
     def text(self) -> Text:

@@ -1,4 +1,4 @@
-"""Writing a table a block at a time: as Parquet if the output's name says so, and otherwise as CSV."""
+"""Writing a table a block at a time: as Parquet or TSV if the output's name says so, and otherwise as CSV."""
 
 from __future__ import annotations
 
@@ -18,10 +18,32 @@ from svmcli.io.source import TableSource, no_rows
 
 # Takes the names, which are the same each time, and the columns.
 Write: TypeAlias = Callable[[Sequence[str], Sequence[Sequence[str]]], None]
+TABLES = ("csv", "tsv", "parquet")
+# Endings that promise a format. Others, such as .txt and .out, promise none.
+_NAMED_FORMAT = re.compile(
+    r"(?i)\.(csv|tsv|parquet|libsvm|arff|mat|xls[xmb]?|ods|numbers|feather|arrow|ipc|orc|avro|pq|(?:nd)?jsonl?|xml|html?"
+    r"|ya?ml|h5|hdf5?|np[yz]|pkl|pickle|rds|rdata|dta|sav|sas7bdat|db|sqlite3?|duckdb|pdf|docx?|zip|zst|lz4|7z|tar|tgz)"
+    r"(?:\.gz|\.bz2|\.xz)?$"
+)
+
+
+def named_format(path: PathLike) -> str | None:
+    found = _NAMED_FORMAT.search(os.fspath(path))
+    return found[1].lower() if found else None
 
 
 def is_named(path: PathLike, suffix: str) -> bool:
-    return bool(re.search(rf"(?i)\.{suffix}(\.gz|\.bz2|\.xz)?$", os.fspath(path)))
+    return named_format(path) == suffix
+
+
+def check_name(path: PathLike, *formats: str) -> None:
+    """Refuse an output whose name promises another format than these."""
+    if (named := named_format(path)) and named not in formats:
+        endings = ", ".join(f".{format}" for format in dict.fromkeys(formats))
+        raise UsageError(
+            f"The name {path} promises a .{named} file, which cannot be written here.",
+            hint=f"Choose another name, such as one that ends in {endings}.",
+        )
 
 
 def not_a_table(name: str, path: PathLike) -> UsageError:
@@ -39,18 +61,19 @@ def table_writer(
     decimal: str = ".",
 ) -> Iterator[Write]:
     """`escape` is for CSV. `types` and `decimal` are for Parquet."""
+    check_name(path, *TABLES)
     if is_named(path, "parquet"):
         from svmcli.io.formats.parquet_output import parquet_writer
 
         with parquet_writer(stream, types or {}, decimal) as write_parquet:
             yield write_parquet
         return
-    has_header = False
+    has_header, delimiter = False, "\t" if is_named(path, "tsv") else ","
 
     def write(names: Sequence[str], columns: Sequence[Sequence[str]]) -> None:
         nonlocal has_header
-        header = "" if has_header else csv_lines([[name] for name in names], escape=escape)
-        stream.write((header + csv_lines(columns, escape=escape)).encode())
+        header = "" if has_header else csv_lines([[name] for name in names], escape=escape, delimiter=delimiter)
+        stream.write((header + csv_lines(columns, escape=escape, delimiter=delimiter)).encode())
         has_header = True
 
     yield write

@@ -10,6 +10,7 @@ import pytest
 from formats import FIXED, customers, refusal_under_a_cap, save
 from helpers import warnings
 
+import svmcli as api
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
 from svmcli.io.read import open_source
@@ -134,3 +135,51 @@ def test_long_text_that_is_stored_once_is_read_once(tmp_path):
     )
 
     assert "row 1: a cell of column 'text' is longer" in refusal_under_a_cap("train", "t", cwd=tmp_path)
+
+
+def test_the_last_day_of_9999_is_kept(svmcli, tmp_path):
+    never = [datetime(9999, 12, 31, 23, 30)]
+    pq.write_table(pa.table({"until": never}), tmp_path / "spark", use_deprecated_int96_timestamps=True)
+    pq.write_table(pa.table({"until": pa.array(never, pa.timestamp("us", "+09:00"))}), tmp_path / "zoned")
+
+    for name, zone in (("spark", ""), ("zoned", "+00:00")):
+        svmcli("convert", name, "-o", "t.csv")
+        assert (tmp_path / "t.csv").read_text() == f"until\n9999-12-31 23:30:00{zone}\n"
+
+
+def test_a_file_of_pandas_gives_the_model_of_its_dataframe(svmcli, tmp_path):
+    frame = customers().set_index(pd.Index(np.arange(80) ** 2 % 37, name="shop"))
+    frame.insert(0, "zone", pd.Categorical(np.arange(80) % 4 * 10))
+    frame.insert(0, "month", frame.pop("joined").dt.to_period("M"))
+    frame.to_parquet(tmp_path / "t.parquet")
+
+    svmcli("train", "t.parquet", *FIXED)
+
+    api.train(frame, C=1, sigma=2).save(tmp_path / "frame.model")
+    assert (tmp_path / "t.model").read_bytes() == (tmp_path / "frame.model").read_bytes()
+    assert svmcli("predict", "t.model", "t.parquet", "--keep", "shop").column("shop")[:3] == ["0", "1", "4"]
+    svmcli("train", "t.parquet", *FIXED, "--numeric", "shop")
+    assert "shop" in [column["name"] for column in svmcli("inspect", "t.model", "--json").json["columns"]]
+
+
+def test_a_partitioned_folder_is_one_table(svmcli, tmp_path):
+    frame = pd.DataFrame({"year": [2023, 2023, 2024], "city": ["a b", "c", "c"], "x": [0.5, 1.5, 2.5]})
+    frame.to_parquet(tmp_path / "t", partition_cols=["year", "city"])
+    (tmp_path / "t/_SUCCESS").touch()
+
+    svmcli("convert", "t", "-o", "t.csv")
+
+    assert (tmp_path / "t.csv").read_text() == frame.to_csv(index=False)
+    (tmp_path / "t/notes.txt").write_text("x\n")
+    assert "t/notes.txt is not a Parquet file" in svmcli("train", "t", code=1).stderr
+
+
+def test_an_arrow_table_is_read_by_name(tmp_path):
+    frame = customers()
+    table = pa.concat_tables([pa.table(frame[:30]), pa.table(frame[30:])])
+    table = table.set_column(3, "plan", table["plan"].cast(pa.string_view()))
+
+    model = api.train(table.drop_columns("label"), table["label"], C=1, sigma=2)
+
+    expected = api.train(frame, C=1, sigma=2).decision_function(frame)
+    assert np.array_equal(model.decision_function(table.select(table.column_names[::-1])), expected)

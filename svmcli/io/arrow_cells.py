@@ -15,8 +15,15 @@ _WHOLE_IN_A_FLOAT = 2**53
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
-def cells_of(array: Any, as_text: bool) -> Cells:
+def cells_of(array: Any, as_text: bool, dtype: str = "") -> Cells:
+    """`dtype` is pandas' own, if it wrote the column."""
     kind = array.type
+    if dtype.startswith("period["):  # stored as a count of periods since 1970
+        import pandas as pd
+
+        counts = getattr(array, "storage", array).fill_null(pd.NaT.value).to_numpy()
+        periods = pd.PeriodIndex.from_ordinals(counts, freq=dtype[len("period[") : -1])
+        return Cells.of(periods.astype(str).where(periods.notna(), ""))
     if pa.types.is_duration(kind):
         return Cells.of_numbers(_numbers(array.cast(pa.int64())) / _PER_SECOND[kind.unit], as_text)
     if pa.types.is_floating(kind) or (pa.types.is_decimal(kind) and not as_text):
@@ -26,24 +33,38 @@ def cells_of(array: Any, as_text: bool) -> Cells:
         return Cells(values)
     if pa.types.is_null(kind):
         return Cells.of([""] * len(array))
-    if isinstance(kind, pa.BaseExtensionType):
+    if isinstance(kind, pa.BaseExtensionType) or kind.num_fields:
         return Cells.of("" if value is None else str(value) for value in array.to_pylist())
     # A stored dictionary also has the values of other batches.
     is_coded = pa.types.is_dictionary(kind)
-    coded = (array.indices if is_coded else array).dictionary_encode(null_encoding="encode")
-    texts = _texts(array.dictionary.take(coded.dictionary) if is_coded else coded.dictionary)
+    coded = (array.indices if is_coded else _viewless(array)).dictionary_encode(null_encoding="encode")
+    texts = _texts(_viewless(array.dictionary).take(coded.dictionary) if is_coded else coded.dictionary)
     spelled = Cells.of(texts)  # a null and "" are one
     return Cells(spelled.values.take(np.from_dlpack(coded.indices).astype(np.intp)), spelled.texts)
+
+
+def _viewless(array: Any) -> Any:
+    """Polars gives its text as views, which few of pyarrow's functions take."""
+    return array.cast(pa.large_string()) if pa.types.is_string_view(array.type) else array
 
 
 def _numbers(array: Any) -> Any:
     return arrow.to_numbers(array.cast(arrow.NUMBER, safe=False))
 
 
+def _zoned_text(moment: Any) -> str:
+    """Older releases of pyarrow cannot spell a time in a zone such as +01:00."""
+    try:
+        return str(moment.as_py() or "")
+    except OverflowError:  # the end of 9999, which stands for "never", is already 10000 east of Greenwich
+        return str(moment.cast(pa.timestamp(moment.type.unit, "UTC")).as_py())
+
+
 def _texts(values: Any) -> list[str]:
     kind = values.type
-    # Older releases of pyarrow cannot spell a time in a zone such as +01:00.
-    if pa.types.is_boolean(kind) or (pa.types.is_timestamp(kind) and kind.tz):
+    if pa.types.is_timestamp(kind) and kind.tz:
+        return list(map(_zoned_text, values))
+    if pa.types.is_boolean(kind):
         return ["" if value is None else str(value) for value in values.to_pylist()]
     if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):
         return [(value or b"").decode(errors="backslashreplace") for value in values.to_pylist()]
