@@ -6,7 +6,7 @@ import typer
 
 from svmcli.cli.command import Data, Jobs, Output, command
 from svmcli.cli.console import Console
-from svmcli.cli.read_flags import read_flags
+from svmcli.cli.read_flags import read_flags, refuse_column_flags
 from svmcli.core.errors import UsageError
 from svmcli.core.read_options import ReadOptions
 
@@ -26,7 +26,7 @@ def convert(
 ) -> None:
     """Turn a table into LIBSVM format, or LIBSVM format into CSV, with every digit kept.
 
-    -o NAME.parquet writes the table as Parquet, and -o NAME.csv writes a Parquet, .xlsx, ARFF or .mat file as CSV.
+    -o NAME.csv, NAME.tsv or NAME.parquet writes any data as a table of that format.
 
     \b
     Examples:
@@ -36,9 +36,13 @@ def convert(
     """
     from svmcli.features.convert import convert_file, encode_file
     from svmcli.io.files import check_output
+    from svmcli.io.table_output import TABLES, check_name, named_format
 
     if scaled and not model_path:
         raise UsageError("--scaled needs --model.", "Without a model, use `svmcli scale`.")
+    check_name(output, "libsvm", *(() if model_path else TABLES))
+    if model_path or named_format(output) in TABLES:
+        refuse_column_flags(read, "with --model" if model_path else "here, since every cell is copied as it is")
     check_output(output, [data, model_path])
     if model_path:
         from svmcli.model.file import load_model

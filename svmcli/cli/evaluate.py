@@ -8,7 +8,7 @@ import typer
 
 from svmcli.cli.command import Cost, Data, Jobs, Json, ModelPath, Output, Restore, Threshold, Weight, by_label, command
 from svmcli.cli.console import Console, json_lines, table, write
-from svmcli.cli.read_flags import read_flags
+from svmcli.cli.read_flags import SETTLED_IN_TRAINING, read_flags_without
 from svmcli.core.errors import UsageError
 from svmcli.core.read_options import ReadOptions
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 MOST_CLASSES_IN_MATRIX = 30
 
 
-@command(read=read_flags)
+@command(read=read_flags_without(*SETTLED_IN_TRAINING))
 def evaluate(
     model_path: ModelPath,
     data: Data,
@@ -44,19 +44,22 @@ def evaluate(
       svmcli evaluate penguins.model sample_data/penguins_new.csv --require accuracy=0.9 --json
     """
     from svmcli.io.files import check_output
+    from svmcli.io.table_output import check_name, is_named
     from svmcli.model.costs import with_decision
     from svmcli.model.evaluate import evaluate_data, missed_requirement
     from svmcli.model.load import open_model
 
     requirements = dict(map(_requirement, require or ()))
+    check_name(output, "json")
     check_output(output, [model_path, data, restore])
     model = with_decision(open_model(model_path, restore), by_label("--cost", cost), threshold)
     figures = evaluate_data(model, data, replace(read, weight=weight), console)
     missed = missed_requirement(figures, requirements)
     figures |= {"passed": not missed} if requirements else {}
     try:
-        as_json = json or output.lower().endswith(".json")
-        write(json_lines(figures) if as_json else _overall(figures) + _by_class(figures), output)
+        as_json = json or is_named(output, "json")
+        # To make, a new file would mean that the gate was passed.
+        write(json_lines(figures) if as_json else _overall(figures) + _by_class(figures), "-" if missed else output)
     except BrokenPipeError:  # which must not open the gate
         if not missed:
             raise

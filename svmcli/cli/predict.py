@@ -6,7 +6,7 @@ import typer
 
 from svmcli.cli.command import Cluster, Cost, Data, Jobs, ModelPath, Output, Restore, Threshold, by_label, command
 from svmcli.cli.console import Console
-from svmcli.cli.read_flags import read_flags
+from svmcli.cli.read_flags import SETTLED_IN_TRAINING, read_flags_without
 from svmcli.core.errors import UsageError
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import counted
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from svmcli.model.predict import Answers
 
 
-@command(read=read_flags)
+@command(read=read_flags_without("target", *SETTLED_IN_TRAINING))
 def predict(
     model_path: ModelPath,
     data: Data,
@@ -46,7 +46,7 @@ def predict(
 ) -> None:
     """Write one CSV row for each row of DATA, in order. Columns are matched by name; the label may be absent.
 
-    -o NAME.parquet writes Parquet.
+    -o NAME.parquet writes Parquet, and -o NAME.tsv parts the cells by tabs.
 
     \b
     Examples:
@@ -57,13 +57,14 @@ def predict(
     from svmcli.core.workers import open_workers
     from svmcli.features.new_data import read_new
     from svmcli.io.files import atomic_output, check_output
-    from svmcli.io.table_output import is_named, table_writer
+    from svmcli.io.table_output import TABLES, check_name, is_named, table_writer
     from svmcli.model.costs import with_decision
     from svmcli.model.load import open_model
     from svmcli.model.predict import answer_blocks, require_intervals, require_probabilities, texts_of, warn_of_far_rows
 
     if plain and (keep or probabilities or scores or explain or interval is not None):
         raise UsageError("--plain writes labels alone.", "Leave out --plain, or the options that add columns.")
+    check_name(output, *TABLES)
     check_output(output, [model_path, data, restore])
     model = with_decision(open_model(model_path, restore), by_label("--cost", cost), threshold)
     if probabilities:

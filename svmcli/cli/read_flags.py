@@ -1,10 +1,16 @@
 """The flags that say how to read a data file."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import typer
 
-from svmcli.core.read_options import ReadOptions
+from svmcli.core.errors import UsageError
+from svmcli.core.read_options import COLUMN_KINDS, ReadOptions
+
+SETTLED_IN_TRAINING = (*COLUMN_KINDS, "ignore_case")
 
 
 def _columns(text: str) -> Any:
@@ -64,3 +70,17 @@ def read_flags(
         sheet=sheet,
         variables=variables,
     )
+
+
+def read_flags_without(*names: str) -> Callable[..., ReadOptions]:
+    """For a command that would have no use for these."""
+    flags, signature = functools.partial(read_flags), inspect.signature(read_flags)
+    kept = [parameter for name, parameter in signature.parameters.items() if name not in names]
+    flags.__signature__ = signature.replace(parameters=kept)  # type: ignore[attr-defined]
+    return flags
+
+
+def refuse_column_flags(read: ReadOptions, case: str) -> None:
+    """For a command that has a use for them, but not in this case."""
+    if given := next((name for name in SETTLED_IN_TRAINING if getattr(read, name)), None):
+        raise UsageError(f"--{given.replace('_', '-')} would do nothing {case}.", "Leave it out.")

@@ -6,11 +6,11 @@ import typer
 
 from svmcli.cli.command import Data, Jobs, Output, command
 from svmcli.cli.console import Console
-from svmcli.cli.read_flags import read_flags
+from svmcli.cli.read_flags import read_flags_without, refuse_column_flags
 from svmcli.core.read_options import ReadOptions
 
 
-@command(read=read_flags)
+@command(read=read_flags_without("ignore_case", "date_order"))
 def scale(
     data: Data,
     read: ReadOptions,
@@ -46,5 +46,9 @@ def scale(
       svmcli scale sample_data/rings_new.libsvm --restore rings.range
     """
     from svmcli.features.scale import ScaleOptions, scale_file
+    from svmcli.io.table_output import TABLES, check_name
 
+    if restore:
+        refuse_column_flags(read, "with --restore, whose file says which columns are scaled")
+    check_name(output, *TABLES, "libsvm")
     scale_file(data, output, ScaleOptions(method, bounds, save, restore), read, console)
