@@ -40,7 +40,8 @@ def write_arff(frame, path):
             return "STRING"
         return "NUMERIC" if values.dtype.kind in "if" else sorted(set(map(str, values.dropna())))
 
-    cells = frame.astype(str).astype(object).where(frame.notna(), None).to_numpy().tolist()
+    days = frame.assign(joined=frame.joined.dt.date)
+    cells = days.astype(str).astype(object).where(frame.notna(), None).to_numpy().tolist()
     text = arff.dumps({"relation": "t", "attributes": [(n, declared(v)) for n, v in frame.items()], "data": cells})
     dates = text.replace("joined STRING", "joined DATE yyyy-MM-dd").replace("seen STRING", "seen DATE")
     path.write_text(dates)
