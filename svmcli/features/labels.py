@@ -13,12 +13,13 @@ from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
 from svmcli.core.limits import MAX_CLASSES
 from svmcli.core.wording import counted, listed, quoted
-from svmcli.features.amounts import are_amounts
-from svmcli.features.cells.checks import Spread, check_sentinels, check_total
+from svmcli.features.amounts import Evidence, are_amounts, sampled
+from svmcli.features.association import association
+from svmcli.features.cells.checks import Spread, check_total, find_sentinels
 from svmcli.features.cells.parse import CellParser
 from svmcli.features.cells.spelling import KnownValues, Levels, is_finite_number, loose_key, unquoted, value_key
 from svmcli.features.columns.base import require
-from svmcli.io.numerals import is_missing, parse_numbers, plain_number
+from svmcli.io.numerals import is_missing, number_text, parse_numbers, plain_number
 from svmcli.io.table import Cells
 
 _MISSING_LOOKING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?"}
@@ -41,6 +42,7 @@ class Labels(msgspec.Struct, frozen=True, dict=True):
 
     names: tuple[str, ...] = ()
     decimal: Literal[".", ","] = "."  # of names that are numbers
+    sentinels: tuple[float, ...] = ()  # of amounts: values such as -999 that stand for no label
 
     def __post_init__(self) -> None:
         require(len(set(self.names)) == len(self.names) <= MAX_CLASSES and all(self.names), "list of classes")
@@ -78,6 +80,20 @@ class Labels(msgspec.Struct, frozen=True, dict=True):
             is_blank.append(number < 0 and (not value_key(text) or (self.are_numbers and _is_no_number(text))))
         return np.array(found)[codes], ~np.array(is_blank)[codes]
 
+    def without_sentinels(self, values: Array, parser: CellParser) -> Array:
+        is_sentinel = np.isin(values, self.sentinels)
+        parser.tally(
+            "sentinel label",
+            "",
+            is_sentinel,
+            Cells(values),
+            lambda cell, count: (
+                f"the label {cell} lies far from all others, so it was read as no label. Left out "
+                f"{counted(count, 'such row')}. If it is a true amount, train with --numeric for the label's column."
+            ),
+        )
+        return np.where(is_sentinel, np.nan, values)
+
     @cached_property
     def are_numbers(self) -> bool:
         return all(is_finite_number(name, self.decimal) for name in self.names)
@@ -95,21 +111,29 @@ class Labels(msgspec.Struct, frozen=True, dict=True):
 
 
 def fit_labels(
-    name: str | None, cells: Cells, parser: CellParser, targets: Targets, kind: str | None = None
+    name: str | None,
+    cells: Cells,
+    parser: CellParser,
+    targets: Targets,
+    kind: str | None = None,
+    evidence: Evidence = lambda _: (),
 ) -> tuple[Labels, Array, Array]:
     """The classes, each row's class or value, and which rows have a label. `kind` is the option that names them."""
     column = "label" + (f" column {quoted(name)}" if name else "")
     are_classes = kind is not None or targets in (Targets.OPTIONAL_CLASSES, Targets.ANY)
     if targets is Targets.AUTO:
-        is_amounts = kind == "numeric" or (kind is None and _infer_amounts(column, cells, parser))
+        is_amounts = kind == "numeric" or (kind is None and _infer_amounts(column, cells, parser, evidence))
         targets, are_classes = Targets.AMOUNTS if is_amounts else Targets.CLASSES, kind is not None
         are_classes = are_classes or not (is_amounts or cells.texts is None or parser.not_numbers(cells).any())
     if targets is Targets.AMOUNTS or (targets is Targets.ANY and not (cells.texts and parser.not_numbers(cells).any())):
         values = label_values(name, cells, parser)
         _check_some_labelled(~np.isnan(values), parser)
+        labels = Labels()
         if targets is Targets.AMOUNTS:
+            labels = labels if kind == "numeric" else Labels(sentinels=_sentinels(values, evidence, parser))
+            values = labels.without_sentinels(values, parser)
             _check_amounts(Spread.of(values), parser)
-        return Labels(), values, ~np.isnan(values)
+        return labels, values, ~np.isnan(values)
     subject = f"{parser.source}: the {column}"
     labels, y = _fit_classes(subject, cells, parser, are_classes, are_codes=kind == "categorical")
     if len(labels.names) == 1 and targets is Targets.CLASSES:
@@ -142,7 +166,7 @@ def _is_no_number(text: str) -> bool:
     return is_missing(text) and text.strip().lower() not in ("none", "nil")
 
 
-def _infer_amounts(column: str, cells: Cells, parser: CellParser) -> bool:
+def _infer_amounts(column: str, cells: Cells, parser: CellParser, evidence: Evidence) -> bool:
     values = cells.values
     if cells.texts is not None:
         if not any(character.isdigit() for text in cells.texts[:100] for character in text):
@@ -152,9 +176,10 @@ def _infer_amounts(column: str, cells: Cells, parser: CellParser) -> bool:
         if parser.not_numbers(cells).sum() > len(cells.texts) / 20 or any(map(str.isalpha, "".join(set(parsed.units)))):
             return False
         values = parsed.values[values]
-    values = values[np.isfinite(values) & ~np.isin(values, parser.missing_numbers)]
-    if (verdict := are_amounts(values)) is False:
+    has_label = np.isfinite(values) & ~np.isin(values, parser.missing_numbers)
+    if (verdict := are_amounts(np.where(has_label, values, np.nan), evidence)) is False:
         return False
+    values = values[has_label]
     found = f"{len(np.unique(values)):,} different numbers in {len(values):,} rows"
     if verdict is None:
         raise SvmcliError(
@@ -165,11 +190,26 @@ def _infer_amounts(column: str, cells: Cells, parser: CellParser) -> bool:
     return True
 
 
+def _sentinels(values: Array, evidence: Evidence, parser: CellParser) -> tuple[float, ...]:
+    """A large one, such as 999, may be a true price. It is kept if the features tell which rows have it."""
+    found = []
+    for value in find_sentinels(Spread.of(values)):
+        is_value = values == value
+        rows = sampled(is_value) | sampled(~is_value & ~np.isnan(values))
+        if value < 0 or not any(association(column, 1 * is_value[rows]).is_real for column in evidence(rows)):
+            found.append(value)
+        else:
+            place, text = parser.where(int(is_value.argmax())), number_text(value)
+            parser.findings.warn(
+                f"{place}: the label {text} lies far from all others. If it means none, pass --missing={text}."
+            )
+    return tuple(found)
+
+
 def _check_amounts(spread: Spread, parser: CellParser) -> None:
     if spread.low == spread.high:
         message = f"{parser.source}: the label is {spread.low:g} in every row, so there is nothing to learn."
         raise SvmcliError(message, hint="Name the label column with --target.")
-    check_sentinels("the label", spread, parser, "pass --missing={}")
     check_total("the label", spread, parser)
 
 

@@ -1,24 +1,31 @@
-"""Finding a model's columns in new data: by name, or by position where either table has no header."""
+"""Finding a model's columns in new data, by name or else by position, and the decimal mark that fits them."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
-from svmcli.core.wording import counted, listed
-from svmcli.features.columns import FreeText
+from svmcli.core.wording import counted, listed, quoted
+from svmcli.features.columns import FreeText, Number
 from svmcli.features.encoder import Encoder
+from svmcli.io.numerals import OTHER_MARK, prevailing, typed_number
 from svmcli.io.source import Expected
 from svmcli.io.table import Header, name_key
 
+_ENOUGH_VOTES = 200
 
-def expected_of(encoder: Encoder) -> Expected:
+
+def expected_of(encoder: Encoder, with_amounts: bool = False) -> Expected:
+    """`with_amounts`: the label column will be read too, as numbers."""
     if encoder.index_map:
         return Expected(first_index=encoder.index_map.first_index)
     count = len(encoder.columns)
     is_text = count == 1 and isinstance(encoder.columns[0], FreeText)
     expected = Expected(widths=(count, count + (encoder.target is not None)), decimal=encoder.decimal, is_text=is_text)
+    expected = replace(expected, settle_decimal=partial(_decimal, encoder, with_amounts))
     if not encoder.header:
         return expected
     names = [column.name for column in encoder.columns] + ([encoder.target] if encoder.target else [])
@@ -68,3 +75,52 @@ def _by_position(header: Header, encoder: Encoder, listener: Listener) -> tuple[
     if target is None or count > wanted:
         return [column.position for column in encoder.used], target
     return [column.position - (column.position > target) for column in encoder.used], None
+
+
+def _decimal(encoder: Encoder, with_amounts: bool, header: Header, lines: Sequence[int], delimiter: str) -> str | None:
+    """A cell votes for the one mark that makes it a number of training's size. None, if no number reads both ways."""
+    positions, target = match_columns(header, encoder, Listener())
+    numbers: dict[int | None, Number | None] = {target: None} if with_amounts else {}
+    numbers |= {at: column for at, column in zip(positions, encoder.used, strict=True) if isinstance(column, Number)}
+    # Each cell as its line, position and text.
+    proofs, sized = ({mark: list[tuple[int, int, str]]() for mark in OTHER_MARK} for _ in range(2))
+    doubtful = []
+    # Semicolons mostly come with decimal commas, and whole numbers with no decimal mark at all.
+    is_suspect = delimiter == ";" and encoder.decimal == "."
+    for line, row in zip(lines, zip(*header.examples, strict=True), strict=True):
+        for at, text in enumerate(row):
+            if "." not in text and "," not in text:
+                continue
+            readings = {mark: found[0] for mark in OTHER_MARK if (found := typed_number(text, mark))}
+            if len(readings) == 1:
+                proofs[next(iter(readings))].append((line, at, text))
+            elif len(set(readings.values())) == 2 and at in numbers:
+                column = numbers[at]
+                if len(fitting := [mark for mark in readings if not column or _fits(readings[mark], column)]) == 1:
+                    sized[fitting[0]].append((line, at, text))
+                    continue
+                doubtful.append((line, at, text))
+                if column and not any(value % 1 for value in (column.low, column.high, 2 * column.fill)):
+                    is_suspect = is_suspect or readings[encoder.decimal] % 1 > 0
+        if abs(len(proofs["."]) - len(proofs[","])) > _ENOUGH_VOTES:
+            break
+    if not (doubtful or any(sized.values())):
+        return None
+    votes = {mark: len(proofs[mark]) + len(sized[mark]) for mark in OTHER_MARK}
+    mark = prevailing(votes, len(doubtful), encoder.decimal) or encoder.decimal
+    other = OTHER_MARK[mark]
+    is_mixed = proofs[other] and len(sized[other]) > len(sized[mark])
+    if not is_mixed and (votes[mark] or not (is_suspect or votes[other])):
+        return mark
+    line, at, text = (sized[other] or proofs[other] or doubtful)[0]
+    found = f"points to '{other}' as the decimal mark" if votes[other] else "can be read in two ways"
+    raise SvmcliError(
+        f"{header.source}, {header.unit} {line}: {quoted(text)} in column {quoted(header.names[at])} {found}, "
+        "but the cells do not settle which mark the file has.",
+        hint="Correct the cell, or pass --decimal '.' or --decimal ','.",
+    )
+
+
+def _fits(value: float, column: Number) -> bool:
+    """Within a factor of ten of training's sizes. The two readings of 1.954 differ by a thousand."""
+    return max(column.low, -column.high, 0) / 10 <= abs(value) <= 10 * max(column.high, -column.low)

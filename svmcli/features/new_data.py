@@ -15,6 +15,7 @@ from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import counted, listed, quoted
 from svmcli.features.cells.findings import Findings
 from svmcli.features.cells.parse import CellParser
+from svmcli.features.columns.base import Column
 from svmcli.features.encoder import Encoder
 from svmcli.features.labels import Labels, Targets, label_values, tally_unlabelled
 from svmcli.features.matching import expected_of, match_columns
@@ -27,6 +28,7 @@ from svmcli.io.source import TableSource, no_rows
 from svmcli.io.table import Cells
 
 _KEPT_LABEL = ("label", "1")  # names for the one thing that LIBSVM-format data can keep
+_ROWS_OF_A_LOST_COLUMN = 10  # of one that had gaps in training too: fewer may be empty by chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +89,8 @@ def read_new(
     `Block.is_empty`, unless only empty rows follow it.
     """
     options, findings = replace(options, missing=(*encoder.missing, *options.missing)), Findings(listener)
-    with open_source(source, options, listener, y=y, expected=expected_of(encoder)) as opened:
+    expected = expected_of(encoder, labelled and targets is Targets.AMOUNTS)
+    with open_source(source, options, listener, y=y, expected=expected) as opened:
         if isinstance(opened, RowSource):
             parser = CellParser(opened.name, opened.unit, ".", options, findings)
             pieces = _row_blocks(opened, encoder, keep, parser)
@@ -151,6 +154,7 @@ def _table_blocks(
     weight = header.resolve("--weight", options.weight) if labelled and options.weight else None
     kept_at = header.resolve_all("--keep", keep)
     as_text = {at for column, at in zip(encoder.used, positions, strict=True) if column.reads_text or with_cells}
+    rows, unfilled = 0, dict(zip(positions, encoder.used, strict=True))
     for table in source.tables(as_text | {*kept_at, *([] if target is None else [target])}):
         yield table.empty_lines
         if not len(table):
@@ -161,6 +165,8 @@ def _table_blocks(
         kept = {header.names[at]: table.columns[at].as_list() for at in kept_at}
         label_cells = given.take(table.lines - 1) if given else None if target is None else table.columns[target]
         is_empty = None if all(column.knows_gaps for column in encoder.used) else table.empty_rows(is_missing)
+        rows += len(table) - (0 if is_empty is None else int(is_empty.sum()))
+        unfilled = {at: column for at, column in unfilled.items() if _is_unfilled(column, table.columns[at], parser)}
         for span in spans(len(table), encoder.block_rows):
             yield Block(
                 encoder.assemble(encoded.take(span)),
@@ -171,6 +177,22 @@ def _table_blocks(
                 is_empty=None if is_empty is None else is_empty[span],
                 cells=[table.columns[at].take(span) for at in positions] if with_cells else (),
             )
+    for column in unfilled.values():
+        if rows >= (_ROWS_OF_A_LOST_COLUMN if column.knows_gaps else 1):
+            sentence = (
+                f"{header.source}: column {quoted(column.name)} is empty in every row, so the answers lack all that "
+                "the model learnt from it. Fill it, or train a model without it (--ignore)."
+            )
+            parser.findings.remark("unfilled", column.name, sentence)
+
+
+def _is_unfilled(column: Column, cells: Cells, parser: CellParser) -> bool:
+    if cells.texts is None:
+        return bool((np.isnan(cells.values) | np.isin(cells.values, parser.missing_numbers)).all())
+    # Among categories, None and NA are values like any other.
+    return all(
+        parser.is_blank(text) if column.amounts else not parser.filled([text])[0].strip() for text in cells.texts
+    )
 
 
 def _with_empty_rows(pieces: Iterator[Block | Array], size: int, parser: CellParser) -> Iterator[Block]:
@@ -222,16 +244,18 @@ def _with_labels(
         assert cells is not None
         if targets is Targets.AMOUNTS:
             y = label_values(name, cells, here)
+            tally_unlabelled(~np.isnan(y), here)
+            y = labels.without_sentinels(y, here)
             has_label = is_known = ~np.isnan(y)
         else:
             y, has_label = labels.transform(cells, here)
+            tally_unlabelled(has_label, here)
             is_known = y >= 0
             if len(unseen) < 9 and (has_label & ~is_known).any():
                 unseen |= dict.fromkeys(
                     map(str.strip, cells.take(np.flatnonzero(has_label & ~is_known)).coded()[1][:9])
                 )
         rows, labelled, matched = rows + len(y), labelled + int(has_label.sum()), matched + int(is_known.sum())
-        tally_unlabelled(has_label, here)
         block = replace(block, y=y)
         if has_label.any():
             yield block if has_label.all() else block.take(np.flatnonzero(has_label))

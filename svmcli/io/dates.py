@@ -12,10 +12,14 @@ from typing import Any
 import numpy as np
 
 from svmcli.core.dataset import Array
+from svmcli.io.numerals import prevailing
 
 DAY = 86_400.0
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}
+STRPTIME_FIRST_YEAR = 1969  # `parse_dates` reads 69 as this, and 68 as 2068
 
+_USUAL_YEAR = 1988  # which the century holds, unless years of four digits place it: few columns lie far ahead
+_LEAST_GAP = 4  # years. Where they go all the way round, they are taken to end today.
 _LONGEST = 60  # characters
 # pyarrow and `re` both read this.
 _MOMENT = (
@@ -50,15 +54,46 @@ class Dates:
     parts: Array
     needs_order: Array
 
-    def order_shown(self) -> str | None:
-        """The order of day and month that the texts prove, if any."""
-        is_proof = np.isnan(self.local["dmy"]) != np.isnan(self.local["mdy"])
-        return None if not is_proof.any() else "mdy" if np.isnan(self.local["dmy"][np.argmax(is_proof)]) else "dmy"
+    def order_shown(self, usual: str | None = None) -> str | None:
+        """The order of day and month that most texts prove, if that is enough to overturn the `usual` one."""
+        shift = self.local["dmy"] - self.local["mdy"]
+        votes = {order: int((np.isnan(shift) & ~np.isnan(local)).sum()) for order, local in self.local.items()}
+        return prevailing(votes, int((np.abs(shift) > 0).sum()), usual)
+
+    def first_year(self, seconds: Array) -> int:
+        """Of the century that years of two digits lie in: it is cut where the texts' years leave their widest gap."""
+        is_dated = (self.parts & MONTH > 0) & ~np.isnan(seconds)
+        if not is_dated.any():
+            return STRPTIME_FIRST_YEAR
+        years = _years(seconds[is_dated])
+        ends, spelt_out = np.unique(years % 100), years[self.parts[is_dated] & CENTURY > 0]
+        gaps = np.diff(ends, append=ends[0] + 100)
+        if gaps.max() < _LEAST_GAP:
+            return datetime.now(UTC).year - 99
+        cut, inside = ends[gaps.argmax()] + gaps.max() // 2, np.median(spelt_out) if len(spelt_out) else _USUAL_YEAR
+        return int(inside - (inside - cut) % 100)
+
+    def in_century(self, seconds: Array, first_year: int) -> Array:
+        """With each year of two digits moved into the hundred years from `first_year`."""
+        rows = np.flatnonzero(self.has_short_year & ~np.isnan(seconds))
+        months, moved = seconds[rows].astype("M8[s]").astype("M8[M]"), seconds.copy()
+        others = months - 1200 * ((_years(seconds[rows]) - first_year) // 100)
+        moved[rows] += (others.astype("M8[s]") - months).astype(np.int64)
+        return moved
+
+    @property
+    def has_short_year(self) -> Array:
+        found: Array = self.parts & (MONTH | CENTURY) == MONTH
+        return found
 
     @property
     def is_date(self) -> Array:
         found: Array = ~(np.isnan(self.local["dmy"]) & np.isnan(self.local["mdy"]))
         return found
+
+
+def _years(seconds: Array) -> Array:
+    return seconds.astype("M8[s]").astype("M8[Y]").astype(np.int64) + 1970
 
 
 def looks_like_date(text: str) -> bool:

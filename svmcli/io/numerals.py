@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -171,6 +171,17 @@ def decimal_shown(texts: Iterable[str]) -> tuple[list[str], str | None]:
                 if abs(votes["."] - votes[","]) >= 200:
                     break
     return sorted(filter(votes.get, votes), key=lambda mark: -votes[mark]), doubtful
+
+
+def prevailing(votes: Mapping[str, int], doubtful: int, usual: str | None) -> str | None:
+    """The dialect that most cells prove. A few do not overturn the `usual` one, if that would turn `doubtful` cells.
+
+    >>> prevailing({".": 0, ",": 1}, 1, "."), prevailing({".": 0, ",": 1}, 0, "."), prevailing({".": 1, ",": 9}, 9, ".")
+    ('.', ',', ',')
+    """
+    best = max(votes, key=votes.__getitem__)
+    needed = max(3, doubtful / 2) if usual and doubtful else 1
+    return best if votes[best] - votes.get(usual or "", 0) >= needed else usual
 
 
 def number_text(value: float) -> str:

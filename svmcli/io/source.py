@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import BinaryIO, Protocol, runtime_checkable
@@ -35,6 +35,8 @@ class Expected:
     required: frozenset[str] = frozenset()  # those of them that are features
     widths: tuple[int, ...] = ()  # of a table with no header, with and without the label
     decimal: str | None = None
+    # The mark that training's numbers point to, if any is needed: from a header, its examples' lines and delimiter.
+    settle_decimal: Callable[[Header, Sequence[int], str], str | None] = lambda *_: None
     is_text: bool = False  # the one feature is free text, so bare sentences are rows
     first_index: int | None = None  # of a model of LIBSVM-format data: the index of a matrix's first column
 

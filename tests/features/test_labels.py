@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import numbers, write_csv
+from helpers import numbers, write_csv, write_libsvm
 
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
@@ -104,3 +104,59 @@ def test_one_class_serves_for_the_threshold_the_scores_and_the_figures(svmcli, t
     assert ("broken" in (summary["threshold_reason"] or "")) == (positive == "broken")
     assert (numbers(answers, "score")[:, 0] > 0).tolist() == said.tolist()
     assert svmcli("evaluate", "m", data, "--json", here=True).json["recall"] == said[y == positive].mean()
+
+
+def counts_of_events(random, X):
+    return random.poisson(np.exp(0.5 + 0.4 * X[:, 0]).clip(max=4))
+
+
+def nearest_of(codes):
+    """Each code has a clump, and the clumps are of very different sizes."""
+
+    def labels(random, X):
+        y = np.append(np.arange(len(codes)), random.zipf(1.5, len(X)) % len(codes))[: len(X)]
+        X += 3 * random.normal(size=(len(codes), X.shape[1]))[y]
+        return np.array(codes)[y]
+
+    return labels
+
+
+@pytest.mark.parametrize("save", [write_csv, write_libsvm])
+@pytest.mark.parametrize(
+    ("labels", "are_amounts"),
+    [
+        (counts_of_events, True),
+        (lambda _, X: np.argsort(np.argsort(X[:, 0] + X[:, 1])) ** 2 // 30_000, True),
+        (lambda _, X: 500 + 37 * np.round(9 * X[:, 0]), True),
+        (lambda _, X: np.round(5.6 + X[:, 0]).clip(3, 8), False),
+        (nearest_of(range(9)), False),
+        (nearest_of(np.random.default_rng(1).choice(range(10_000, 99_999), 45, replace=False)), False),
+    ],
+)
+def test_the_features_show_whether_the_labels_order_means_anything(tmp_path, save, labels, are_amounts):
+    random = np.random.default_rng(2)
+    X = random.normal(size=(800, 3))
+    path = save(tmp_path / "data", X, labels(random, X).astype(int))
+
+    assert (not read_training(path, ReadOptions(), Listener(), targets=Targets.AUTO).labels.names) == are_amounts
+
+
+@pytest.mark.parametrize("sentinel", [-999, 9999])
+def test_a_label_that_stands_for_none_is_left_out_and_counted(svmcli, tmp_path, sentinel):
+    X = np.random.default_rng(3).normal(size=(120, 2))
+    y = np.where(np.arange(120) % 30 == 7, sentinel, 50 + 4 * X[:, 0])
+    data, options = write_csv(tmp_path / "d.csv", X, y), ("--kernel", "linear", "-C", 10, "-o", "m", "--json")
+
+    trained = svmcli("train", data, *options, here=True)
+    scored = svmcli("evaluate", "m", data, "--json", here=True)
+
+    assert trained.json["examples"] == scored.json["rows"] == 116 and scored.json["r2"] > 0.99
+    assert all("line 9" in run.stderr and "4 such rows" in run.stderr for run in (trained, scored))
+    assert svmcli("train", data, *options, "--numeric", "label", here=True).json["examples"] == 120
+
+
+def test_a_far_label_that_the_features_foretell_is_a_true_amount(svmcli, tmp_path):
+    X = np.random.default_rng(3).normal(size=(300, 2))
+    data = write_csv(tmp_path / "d.csv", X, np.where(X[:, 1] > 1.2, 999, 50 + 4 * X[:, 0]))
+
+    assert svmcli("train", data, "--kernel", "linear", "-C", 1, "--json", here=True).json["examples"] == 300

@@ -109,3 +109,72 @@ def test_a_date_that_needs_a_guess_gets_one_warning(predict, zone, cell, assumed
     [warning] = warnings(predict(hours(zone), f"at / {cell}"))
 
     assert assumed in warning and cell in warning and "line 2" in warning
+
+
+MONTHS = "day,label / " + " / ".join(
+    f"{day}/{month:02}/2024,{'ab'[month > 6]}" for day in (15, 20) for month in (1, 2, 11)
+)
+
+
+def test_a_few_dates_do_not_overturn_the_models_order(predict):
+    assert "line 3" in predict(MONTHS, "day / 02/11/2024 / 01/25/2024", code=1, here=True).stderr
+    assert "line 2" in predict(MONTHS, "day / 01/25/2024 / 25/01/2024 / 26/01/2024", code=1, here=True).stderr
+    many = "day / 02/11/2024 / 01/25/2024 / 11/13/2024 / 11/30/2024"
+    assert predict(MONTHS, many, here=True).column() == ["a", "a", "b", "b"]
+
+
+SMALL = "a,b,label / 1.05,0,lo / 1.3,1,lo / 1.8,0,hi / 2.45,1,hi"
+WIDE = "a,b,label / 0.5,0,lo / 3.25,1,lo / 1500.5,0,hi / 2400.5,1,hi"
+LARGE = "a,b,label / 20000,0,lo / 21000,5,lo / 20000,1500,hi / 21000,2400,hi"
+
+
+@pytest.mark.parametrize(
+    ("training", "rows", "expected"),
+    [
+        (SMALL, "a;b / 1.211;0 / 2.311;1", ["lo", "hi"]),
+        (WIDE, "a\tb / 1.900\t0", ["lo"]),
+        (WIDE, "a;b / 1.900;0 / 0,5;0 / 2,5;1 / 3,25;1", ["hi", "lo", "lo", "lo"]),
+        (LARGE, "a;b / 20.500;1.900 / 20.100;4 / 20.900;2", ["hi", "lo", "lo"]),
+        (LARGE, "a;b / 20.500;4", ["lo"]),
+    ],
+)
+def test_a_number_that_reads_two_ways_takes_the_reading_that_the_data_supports(predict, training, rows, expected):
+    run = predict(training, rows, here=True)
+
+    assert run.column() == expected and not warnings(run)
+
+
+@pytest.mark.parametrize(
+    ("training", "rows", "place"),
+    [
+        (SMALL, 'a,b / 1.211,0 / "1,5",1', "line 3: '1,5'"),
+        (WIDE, 'a,b / 1.211,0 / "1,5",1', "line 3: '1,5'"),
+        (WIDE, "a;b / 1.211;0 / 2;0,5", "line 3: '0,5'"),
+        (WIDE, "a;b / 3;0 / 1.900;0", "line 3: '1.900'"),
+        (LARGE, "a\tb / 20000\t1.900", "line 2: '1.900'"),
+    ],
+)
+def test_a_decimal_mark_that_the_data_cannot_settle_is_an_error(predict, training, rows, place):
+    error = predict(training, rows, code=1, here=True).stderr
+
+    assert place in error and "--decimal" in error
+
+
+@pytest.mark.parametrize(("first", "last"), [(1938, 2004), (2021, 2050), (1920, 1960), (1950, 1964), (1990, 2020)])
+@pytest.mark.parametrize("digits", [2, 4])
+def test_a_century_is_cut_where_the_years_leave_their_widest_gap(svmcli, write, first, last, digits):
+    rows = (f"21/03/{str(year)[-digits:]},{year - first + 0.5}" for year in range(first, last + 1))
+    options = "--kernel", "linear", "-C", 1000, "--task", "regress", "--shuffle"
+    svmcli("train", write("old.csv", " / ".join(["day,y", *rows])), *options, "-o", "m", here=True)
+    new = write("new.csv", f"day / 21/03/{first} / 21/03/{first % 100} / 21/03/{last} / 21/03/{last % 100:02}")
+
+    answers = list(map(float, svmcli("predict", "m", new, here=True).column()))
+
+    assert answers == pytest.approx([0.5, 0.5, last - first + 0.5, last - first + 0.5], abs=0.5)
+
+
+def test_a_column_that_is_empty_in_every_row_draws_a_warning(predict):
+    [warning] = warnings(predict(PLANE, "a,b / ,2 / NA,-2", "-q", here=True))
+
+    assert "'a' is empty in every row" in warning
+    assert not warnings(predict(PLANE, "a,b / ,2 / 1,-2", here=True))

@@ -73,7 +73,7 @@ def check_extremes(subject: str, spread: Spread, parser: CellParser, spell: Spel
         )
 
 
-def _find_sentinels(spread: Spread, spell: Spell = number_text, usual: Collection[str] = ()) -> list[float]:
+def find_sentinels(spread: Spread, spell: Spell = number_text, usual: Collection[str] = ()) -> list[float]:
     """Values such as -999 that lie apart from all the others, and so stand for no value."""
     ends = sorted({spread.low, *spread.distinct[:6].tolist(), *spread.distinct[-6:].tolist(), spread.high})
     known = {
@@ -112,17 +112,17 @@ def without_sentinels(
     usual: Collection[str] = (),
 ) -> tuple[Spread, tuple[float, ...]]:
     """The values with NaN for each sentinel, and the sentinels. `option` would keep them as values."""
-    if sentinels := _find_sentinels(spread, spell, usual):
+    if sentinels := find_sentinels(spread, spell, usual):
         ending = f", so such cells were read as missing. --missing={{}} confirms it; {option} undoes it"
         _report_sentinels(subject, spread, sentinels, parser, ending, spell)
         spread = Spread.of(np.where(np.isin(spread.values, sentinels), np.nan, spread.values))
     return spread, tuple(sentinels)
 
 
-def check_sentinels(subject: str, spread: Spread, parser: CellParser, cure: str = "correct it") -> bool:
+def check_sentinels(subject: str, spread: Spread, parser: CellParser) -> bool:
     """For values that cannot be read as missing unasked."""
-    sentinels = _find_sentinels(spread)
-    _report_sentinels(subject, spread, sentinels, parser, f". If it stands for no value, {cure}", number_text)
+    sentinels = find_sentinels(spread)
+    _report_sentinels(subject, spread, sentinels, parser, ". If it stands for no value, correct it", number_text)
     return bool(sentinels)
 
 

@@ -18,7 +18,7 @@ from svmcli.core.wording import quoted
 from svmcli.features.cells.findings import Findings
 from svmcli.features.cells.spelling import value_key
 from svmcli.io.dates import DATE_ORDERS, parse_dates
-from svmcli.io.numerals import CURRENCY_SIGNS, OTHER_MARK, is_missing, parse_numbers, plain_number
+from svmcli.io.numerals import CURRENCY_SIGNS, OTHER_MARK, decimal_shown, is_missing, parse_numbers, plain_number
 from svmcli.io.table import Cells
 
 _ROWS_OF_A_MOVE = 10  # a few rows outside the range may just be questions about what lies there
@@ -100,6 +100,13 @@ class CellParser:
                     f"{place}: column {quoted(name)} {held}, but here it holds {cell}.",
                     hint=f"Correct the cell, or pass --missing {cell} to treat it as empty.{other}",
                 )
+            if parsed.has_other_mark.any() and not self.is_training and (doubtful := decimal_shown(cells.texts)[1]):
+                place, cell = self.first(parsed.has_other_mark[values], cells)
+                raise SvmcliError(
+                    f"{place}: {cell} in column {quoted(name)} has '{OTHER_MARK[self.decimal]}' as its decimal mark, "
+                    f"where {quoted(doubtful)} was read with '{self.decimal}'.",
+                    hint="Correct the cell or, if it has the file's mark, pass --decimal.",
+                )
             self.tally(
                 "decimal",
                 name,
@@ -137,7 +144,7 @@ class CellParser:
     def clock_times(self, name: str, cells: Cells, usual_order: str | None) -> Array:
         """For each distinct text, its seconds since 1970 before any offset, or NaN if it is blank."""
         dates, (codes, texts) = cells.parsed(parse_dates), cells.coded()
-        order = self.options.date_order or self.date_orders.get(name) or dates.order_shown() or usual_order
+        order = self.options.date_order or self.date_orders.get(name) or dates.order_shown(usual_order)
         if order and dates.needs_order.any():
             self.date_orders[name] = order
         elif (is_doubtful := self._not_blank(cells, dates.needs_order & dates.is_date)).any():

@@ -12,7 +12,17 @@ from svmcli.core.wording import quoted
 from svmcli.features.cells.checks import Spread, check_extremes, without_sentinels
 from svmcli.features.cells.parse import CellParser
 from svmcli.features.columns.base import CONSTANT, EMPTY, Column, LeftOut, RawColumn, require, side_by_side
-from svmcli.io.dates import CENTURY, CLOCK, DATE_ORDERS, DAY, DAY_OF_MONTH, MONTH, date_text, offset_text, parse_dates
+from svmcli.io.dates import (
+    CLOCK,
+    DATE_ORDERS,
+    DAY,
+    DAY_OF_MONTH,
+    MONTH,
+    STRPTIME_FIRST_YEAR,
+    date_text,
+    offset_text,
+    parse_dates,
+)
 from svmcli.io.table import Cells
 
 YEAR = 365.2425 * DAY
@@ -40,17 +50,20 @@ class Date(Column, frozen=True, tag="date"):
     parts: int = 0  # those that training's cells spelt out
     offsets: tuple[float, ...] = ()  # from UTC, in training: the commonest first
     zones: tuple[str, ...] = ()  # the names in training, such as EST
+    first_year: int = STRPTIME_FIRST_YEAR  # of the century that a year of two digits lies in
 
     def __post_init__(self) -> None:
         require(-1e11 < self.low <= self.fill <= self.high < 1e12, "range of dates")
         require(len(set(self.cycles) & set(PERIODS)) == len(self.cycles), "date cycles")
         require(all(abs(offset) < 5 * DAY for offset in self.offsets) and 0 <= self.parts < 2 * CLOCK, "time zones")
+        require(abs(self.first_year) < 10_000, "century")
 
     @classmethod
     def fit(cls, raw: RawColumn) -> Date | LeftOut:
         parser, subject, order = raw.parser, f"column {quoted(raw.name)}", _order(raw)
         dates, (codes, _) = raw.cells.parsed(parse_dates), raw.cells.coded()
         local = parser.clock_times(raw.name, raw.cells, order)
+        local = dates.in_century(local, first_year := dates.first_year(local))
         rows = np.where(np.isnan(local), 0, raw.cells.counts)
         has_offset = ~np.isnan(dates.offsets)
         distinct, which = np.unique(dates.offsets[has_offset], return_inverse=True)
@@ -74,12 +87,26 @@ class Date(Column, frozen=True, tag="date"):
         )
         parts = sum(part for part in _ASSUMED if rows[dates.parts & part > 0].sum() >= _USUAL * rows.sum())
         zones = tuple(sorted(set(dates.zones.tolist()) - {""}))
-        return cls(raw.name, raw.position, fill, low, high, order, cycles, has_gaps, sentinels, parts, offsets, zones)
+        return cls(
+            raw.name,
+            raw.position,
+            fill,
+            low,
+            high,
+            order,
+            cycles,
+            has_gaps,
+            sentinels,
+            parts,
+            offsets,
+            zones,
+            first_year,
+        )
 
     def seconds(self, cells: Cells, parser: CellParser) -> Array:
         """Since 1970 in UTC, with NaN for missing cells."""
-        local = parser.clock_times(self.name, cells, self.order)
-        seconds = _in_utc(local, cells.parsed(parse_dates).offsets, self.offsets)
+        local, dates = parser.clock_times(self.name, cells, self.order), cells.parsed(parse_dates)
+        seconds = _in_utc(dates.in_century(local, self.first_year), dates.offsets, self.offsets)
         seconds[np.isin(seconds, self.sentinels)] = np.nan
         self._check_guesses(cells, seconds, parser)
         return seconds[cells.coded()[0]]
@@ -139,7 +166,7 @@ class Date(Column, frozen=True, tag="date"):
             # Programs leave out a time of 00:00, and where all times are that, nothing is lost.
             if self.parts & part and (part != CLOCK or ("time of day" in self.cycles and not parser.is_training)):
                 tally(dates.parts & part == 0, assumed)
-        is_short = (dates.parts & (MONTH | CENTURY) == MONTH) & (seconds > time.time() + YEAR)
+        is_short = dates.has_short_year & (seconds > time.time() + YEAR)
         tally(is_short, "a year of two digits, which was read as in the future; write all four if it is past")
         has_offset, zone = ~np.isnan(dates.offsets), offset_text(self.offsets[0]) if self.offsets else "training's zone"
         is_other_zone = np.array([name not in ("", *self.zones) for name in dates.zones.tolist()], bool)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.core.dataset import Array
+from svmcli.core.dataset import Array, stack
 from svmcli.core.errors import SvmcliError
 from svmcli.core.read_options import COLUMN_KINDS, COLUMN_ROLES, ReadOptions
+from svmcli.features.amounts import rows_evidence
 from svmcli.features.cells.checks import Spread, check_extremes, check_leak, check_sentinels
 from svmcli.features.cells.findings import Findings
 from svmcli.features.cells.parse import CellParser
@@ -66,14 +67,20 @@ def fit_rows(source: RowSource, options: ReadOptions, findings: Findings, target
     _refuse_precomputed(cache[0], index_map, sum(cache.rows), source.name)
     label_parts, line_parts = zip(*((rows.labels, rows.lines) for rows in cache), strict=True)
     cells, parser = Cells.join(label_parts), parser.at(np.concatenate(line_parts))
+
+    def chosen(is_chosen: Array) -> Iterator[Rows]:
+        return map(Rows.take, cache, map(np.flatnonzero, np.split(is_chosen, np.cumsum(cache.rows)[:-1])))
+
+    def evidence(is_chosen: Array) -> Array:
+        return rows_evidence(stack([index_map.matrix(rows) for rows in chosen(is_chosen)]))
+
     if targets is Targets.OPTIONAL_CLASSES and not any(cells.coded()[1]):
         labels, y, has_label = Labels(), np.zeros(len(cells), np.int64), np.ones(len(cells), bool)
     else:
         _check_finite_labels(cells, parser)
-        labels, y, has_label = fit_labels(None, cells, parser, targets)
+        labels, y, has_label = fit_labels(None, cells, parser, targets, None, evidence)
     if not has_label.all():
-        chosen = map(np.flatnonzero, np.split(has_label, np.cumsum(cache.rows)[:-1]))
-        cache, y = BlockCache(map(Rows.take, cache, chosen), on_disk=cache.on_disk), y[has_label]
+        cache, y = BlockCache(chosen(has_label), on_disk=cache.on_disk), y[has_label]
     if not index_map.is_sparse:
         index_map = IndexMap(index_map.indices, False, ranges=_ranges(cache, index_map))
         if len(cache.rows) == 1:

@@ -12,6 +12,7 @@ from svmcli.core.errors import SvmcliError
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.sampling import own_generator
 from svmcli.core.wording import counted, listed, quoted
+from svmcli.features.amounts import table_evidence
 from svmcli.features.cells.checks import check_leak
 from svmcli.features.cells.findings import Findings
 from svmcli.features.cells.parse import CellParser
@@ -165,10 +166,18 @@ def _fit_labels(
         roles.weight is not None
         and parser.silent().numbers(header.names[roles.weight], whole.columns[-1], "", "must hold weights") == 0
     )
-    if not np.any(is_zero) or np.all(is_zero):
-        return *fit_labels(name, cells, parser, targets, kind), whole.lines
-    counting = Table([cells], whole.lines).take(kept := np.flatnonzero(np.logical_not(is_zero)))
-    labels, *known = fit_labels(name, counting.columns[0], parser.at(counting.lines), targets, kind)
+    counts = np.ones(rows, bool) & (np.logical_not(is_zero) | np.all(is_zero))
+
+    def evidence(among_counting: Array) -> Iterator[Array]:
+        is_chosen = counts.copy()
+        is_chosen[counts] = among_counting
+        columns = Table.join(list(_chosen_rows(tables, is_chosen))).columns
+        return table_evidence([columns[position] for position in roles.features], parser.decimal)
+
+    if counts.all():
+        return *fit_labels(name, cells, parser, targets, kind, evidence), whole.lines
+    counting = Table([cells], whole.lines).take(kept := np.flatnonzero(counts))
+    labels, *known = fit_labels(name, counting.columns[0], parser.at(counting.lines), targets, kind, evidence)
     y, has_label = (np.zeros(rows, column.dtype) for column in known)
     y[kept], has_label[kept] = known
     parser.findings.note(f"Left out {counted(rows - len(kept), 'row')} of weight 0.")

@@ -10,7 +10,6 @@ from itertools import islice, zip_longest
 
 from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.limits import MAX_LINE
-from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import counted, quoted
 from svmcli.io.formats.csv.header_row import has_header, header_votes, is_units_row, mostly_numbers
@@ -86,24 +85,26 @@ def read_dialect(file: Input) -> tuple[Header, Dialect]:
     if header and len(body) > 1 and is_units_row(body[0].cells, sample[1:]):
         listener.warn(f"{text.name}, {file.unit} {text.line + body[0].line}: skipped what looks like a row of units.")
         skipped = body.pop(0).line + 1
+    lines = [text.line + row.line for row in body]
     text.skip(skipped)
+    examples = [cells[1:] for cells in zip_longest(names, *(row.cells[:width] for row in body), fillvalue="")]
+    found = Header(text.name, names, header, file.unit, examples=examples)
 
     guesses = []
     if not options.delimiter and delimiter != NO_DELIMITER:
         guesses.append(f"{_DELIMITERS.get(delimiter, delimiter)}-separated (--delimiter)")
     if options.header is None:
         guesses.append("with a header (--no-header)" if header else "with no header (--header)")
-    decimal = _decimal(body, delimiter, options, expected, text.name, listener)
+    decimal = _decimal(found, body, lines, delimiter, file)
     if decimal == "," and not options.decimal:
         guesses.append("with decimal commas (--decimal)")
     if guesses:
         verb = "read as CSV," if file.unit == "line" else "read"
         listener.note(f"{text.name}: {verb} {', '.join(guesses)}.")
-    examples = [cells[1:] for cells in zip_longest(names, *(row.cells[:width] for row in body), fillvalue="")]
     numbers = frozenset(i for i, cells in enumerate(examples) if _are_plain_numbers(cells, decimal))
     typed, is_text_first = first.cells[:width] if header else [], not mostly_numbers(examples[0])
     dialect = Dialect(delimiter, decimal, names, typed, max(spread, width), numbers, is_text_first)
-    return Header(text.name, names, header, file.unit, "," if decimal == "," else ".", examples), dialect
+    return replace(found, decimal="," if decimal == "," else "."), dialect
 
 
 def _rows(head: str, delimiter: str) -> Iterator[Row]:
@@ -278,14 +279,8 @@ def _has_row_names(header: Row, body: Sequence[Row]) -> bool:
     return len(names) > 2 and len(header.cells) > 1 and (counts_up or not any(map(is_number, names)))
 
 
-def _decimal(
-    body: Sequence[Row],
-    delimiter: str,
-    options: ReadOptions,
-    expected: Expected,
-    name: str,
-    listener: Listener,
-) -> str:
+def _decimal(header: Header, body: Sequence[Row], lines: Sequence[int], delimiter: str, file: Input) -> str:
+    options, expected, listener, name = file.options, file.expected, file.listener, header.source
     if options.decimal:
         mark = {"point": ".", "dot": ".", "comma": ","}.get(options.decimal.lower(), options.decimal)
         if mark not in (".", ","):
@@ -293,6 +288,8 @@ def _decimal(
         return mark
     if delimiter == "," and not any('"' in row.raw for row in body):
         return "."
+    if settled := expected.settle_decimal(header, lines, delimiter):
+        return settled
     shown, doubtful = decimal_shown(cell for row in body for cell in row.cells)
     known = shown[0] if shown else expected.decimal
     if len(shown) == 1 or not doubtful:
