@@ -37,31 +37,26 @@ def are_amounts(labels: Array, evidence: Evidence) -> bool | None:
     span = distinct[-1] - distinct[0] + 1
     if seldom_repeat and (count > _MOST_FRACTIONS or (count > 4 and span > 2 * count)):
         return True
+    is_numbered = distinct[0] in (0, 1) and span == count
     # Counts of events start at none, and thin out.
-    may_count = (
-        distinct[0] == 0 and count >= _LEAST_COUNTS and counts[-2:].sum() < counts.max() / 2 and span < 3 * count
-    )
-    # Counts more even than chance makes them come from a design: so many examples of each class.
-    is_designed = counts.var() < counts.mean() / 2 and (
-        count <= _MOST_WHOLE or (distinct[0] in (0, 1) and span == count)
-    )
+    may_count = distinct[0] == 0 and _LEAST_COUNTS <= count > span / 3 and counts[-2:].sum() < counts.max() / 2
+    # Sizes more even than chance makes them come from a design: so many examples of each class.
+    is_designed = counts.var() < counts.mean() / 2 and (count <= _MOST_WHOLE or is_numbered)
     if is_designed or (count <= _FEW and not may_count):
         return False
     is_hill = _is_a_hill(counts)
     # Classes that are numbered from the commonest, or the rarest, thin out smoothly too, but only one way.
     if count > _FEW and is_hill and (span > count or max(counts[0], counts[-1]) < counts.max() / 2):
         return True
-    is_ordered = _is_ordered(labels, evidence)
-    if count > _MOST_WHOLE and np.median(np.diff(distinct)) > 1:
-        # Scattered numbers that all repeat may be postcodes, or a price list. Only codes are all of one length.
-        if is_ordered is False and distinct[0] > 0 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}"):
-            return False
-        return None if is_ordered is False or (is_ordered is None and counts.min() >= 3) else True
-    if is_ordered is not None:
-        return is_ordered
-    if is_hill or (count > _MOST_WHOLE and distinct[0] in (0, 1) and span == count):
-        return None
-    return count > _MOST_WHOLE
+    if count <= _MOST_WHOLE or is_numbered:
+        is_ordered = _is_ordered(labels, evidence)
+        return is_ordered if is_ordered is not None or is_hill or count > _MOST_WHOLE else False
+    if np.median(np.diff(distinct)) == 1 or np.median(counts) < 3 or (is_ordered := _is_ordered(labels, evidence)):
+        return True
+    # Scattered numbers that repeat may be postcodes, or a price list. Only codes are all of one length.
+    if is_ordered is None:
+        return None if counts.min() >= 3 else True
+    return False if len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}") else None
 
 
 def sampled(is_wanted: Array, size: int = _SAMPLE) -> Array:
@@ -83,7 +78,7 @@ def table_evidence(columns: Sequence[Cells], decimal: str) -> Iterator[Array]:
 def rows_evidence(X: Matrix) -> Array:
     """The columns that are most often filled."""
     filled = np.asarray((X != 0).sum(axis=0)).ravel()
-    return dense(X[:, np.argsort(-filled, kind="stable")[:_MOST_EVIDENCE]]).T
+    return np.transpose(dense(X[:, np.argsort(-filled, kind="stable")[:_MOST_EVIDENCE]]))
 
 
 def _is_a_hill(counts: Array) -> bool:
@@ -96,24 +91,28 @@ def _is_ordered(labels: Array, evidence: Evidence) -> bool | None:
     """Whether rows of neighbouring labels are alike. None, if the features do not show.
 
     This is von Neumann's ratio: the squared step in a feature's mean from one label to the next, over that between any
-    two labels, each less what chance gives. It is near 0 for amounts, and near 1 for codes.
+    two labels, each less what chance gives. It is near 1 for codes, and for amounts near that of the labels themselves.
     """
     rows = sampled(~np.isnan(labels))
     _, y, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
     steps, pairs = len(sizes) - 1, sizes[1:] * sizes[:-1] / (sizes[1:] + sizes[:-1])
-    near = anywhere = chance = 0.0
-    for column in evidence(rows):
-        distinct, which, counts = np.unique(column, return_inverse=True, return_counts=True)
-        # Row numbers follow the labels of any file that is sorted by them.
-        if len(distinct) < 2 or (np.diff(column) > 0).all():
-            continue
-        ranks = (np.cumsum(counts) - counts / 2)[which]
-        ranks = (ranks - ranks.mean()) / ranks.std()
-        means = np.bincount(y, ranks) / sizes
+
+    def squared_steps(values: Array) -> Array:
+        """To the next label, to any label, and the first one's standard error."""
+        values = (values - values.mean()) / values.std()
+        means = np.bincount(y, values) / sizes
         between = sizes @ means**2
         within = (len(y) - between) / max(len(y) - len(sizes), 1)
-        if between > within * (steps + 4 * (2 * steps) ** 0.5):
-            near += (pairs @ np.diff(means) ** 2 - steps * within) / pairs.sum()
-            anywhere += 2 * (between - steps * within) / (len(y) - sizes @ sizes / len(y))
-            chance += within * (3 * steps) ** 0.5 / pairs.sum()
-    return True if near + chance < anywhere / 3 else False if near - 2 * chance > anywhere / 2 else None
+        near = (pairs @ np.diff(means) ** 2 - steps * within) / pairs.sum()
+        anywhere = 2 * (between - steps * within) / (len(y) - sizes @ sizes / len(y))
+        is_beyond_chance = between > within * (steps + 4 * (2 * steps) ** 0.5)
+        return np.array([near, anywhere, within * (3 * steps) ** 0.5 / pairs.sum()]) * is_beyond_chance
+
+    # Row numbers follow the labels of any file that is sorted by them.
+    ranks = (np.searchsorted(np.sort(x), x) for x in evidence(rows) if not (np.diff(x) > 0).all())
+    near, anywhere, error = sum((squared_steps(x) for x in ranks if x.any()), np.zeros(3))
+    if steps < 2 or not anywhere:
+        return None
+    least = np.divide(*squared_steps(1.0 * y)[:2])
+    disorder, error = (near / anywhere - least) / (1 - least), error / anywhere / (1 - least)
+    return True if disorder + error < 1 / 3 else False if disorder - 2 * error > 1 / 2 else None

@@ -91,7 +91,7 @@ def _decimal(encoder: Encoder, with_amounts: bool, header: Header, lines: Sequen
         for at, text in enumerate(row):
             if "." not in text and "," not in text:
                 continue
-            readings = {mark: found[0] for mark in OTHER_MARK if (found := typed_number(text, mark))}
+            readings = {mark: number[0] for mark in OTHER_MARK if (number := typed_number(text, mark))}
             if len(readings) == 1:
                 proofs[next(iter(readings))].append((line, at, text))
             elif len(set(readings.values())) == 2 and at in numbers:

@@ -77,14 +77,15 @@ class Scoring:
                 cut = Cut(lambda *_: cheapest_threshold(costs, positive), "for the least cost")
             elif options.class_weight or options.fixes_model or counts.min() < LEAST_ROWS_TO_CUT:
                 cut = None
-            elif named or weighted or counts[positive] >= RARE_SHARE * len(y):
+            elif named or weighted or counts.min() >= RARE_SHARE * len(y):
                 own = (named or metric).threshold
                 if own is not metric.threshold:
                     cut = Cut(own, f"of best {(named or metric).title}")
                 elif not ordered:  # each fit drifts its own way, so their offset says nothing of the final model's
                     cut = Cut(own)
             else:
-                cut = Cut(best_f1_threshold, f"of best F1 for the rare class, {labels.names[positive]!r}")
+                kind = "rare" if positive == counts.argmin() else "positive"
+                cut = Cut(best_f1_threshold, f"of best F1 for the {kind} class, {labels.names[positive]!r}")
                 metric = METRICS["auc"]
         is_asked = bool(named or options.class_weight or options.cost or ordered)
         # Among many classes of like size, accuracy is no prize for the common answer, and probabilities are rough.

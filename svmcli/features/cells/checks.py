@@ -119,10 +119,10 @@ def without_sentinels(
     return spread, tuple(sentinels)
 
 
-def check_sentinels(subject: str, spread: Spread, parser: CellParser) -> bool:
+def check_sentinels(subject: str, spread: Spread, parser: CellParser, cure: str = "correct it") -> bool:
     """For values that cannot be read as missing unasked."""
     sentinels = find_sentinels(spread)
-    _report_sentinels(subject, spread, sentinels, parser, ". If it stands for no value, correct it", number_text)
+    _report_sentinels(subject, spread, sentinels, parser, f". If it stands for no value, {cure}", number_text)
     return bool(sentinels)
 
 
