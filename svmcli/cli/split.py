@@ -35,7 +35,7 @@ def split(
       svmcli split sample_data/penguins.csv --target species --train known.csv --test unseen.csv
       svmcli split sample_data/rings.libsvm --train known.libsvm --test unseen.libsvm --test-size 0.2
     """
-    from svmcli.training import hold_out
+    from svmcli.validation import split_file
 
-    how = hold_out.SplitOptions(train, test, test_size, shuffle, seed)
-    hold_out.split(data, how, replace(read, group=group, time=time), console)
+    how = split_file.SplitOptions(train, test, test_size, shuffle, seed)
+    split_file.split(data, how, replace(read, group=group, time=time), console)

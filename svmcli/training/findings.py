@@ -16,7 +16,8 @@ SCALES_APART = 100
 
 
 def about_folds(folds: Folds) -> str | None:
-    return folds.reason and f"Settings are judged {folds.meaning}, since {folds.reason} ({folds.flag}; --shuffle)."
+    flags = "; ".join(filter(None, (folds.flag, "--shuffle")))
+    return folds.reason and f"Settings are judged {folds.meaning}, since {folds.reason} ({flags})."
 
 
 def about_classes(experiment: Experiment) -> list[str]:

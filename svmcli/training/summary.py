@@ -180,7 +180,7 @@ def _about_the_rival(experiment: Experiment, found: SearchResult, rival_score: f
         yield (
             f"The score depends on which rows will come: {metric.name} is {metric.spell(estimate.score)} "
             f"{folds.meaning}, and {metric.spell(rival_score)} {folds.alternative.meaning}. The model is tuned for the "
-            f"first. Pass {folds.flag} to confirm that, or {folds.alternative.flag} for the second."
+            f"first. Pass {folds.flag and f'{folds.flag} to confirm that, or '}{folds.alternative.flag} for the second."
         )
 
 

@@ -1,13 +1,13 @@
 """The splitters: ways to part rows into those that are fitted and those that are held out.
 
 Each gives every row a position from 0 to 1, the same for all the rows of a group. A fold, or a test file, is a
-range of positions. So a new splitter is a class here, its entry in `SPLITTERS`, and its flag.
+range of positions.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -30,6 +30,7 @@ class Splitter(ABC):
     name: ClassVar[str]  # `folds_by` in the summary
     # Whether the folds differ in kind, as days do. Then all are needed for a score, and a run of rows is one witness.
     is_ordered: ClassVar[bool] = False
+    parts_files: ClassVar[bool] = True  # false if some rows belong on neither side
 
     @abstractmethod
     def positions(self, data: Dataset, count: int, seed: int) -> Array:
@@ -148,7 +149,24 @@ class File(Splitter):
         return "the validation file"
 
 
-SPLITTERS: dict[str, type[Splitter]] = {kind.name: kind for kind in (Shuffle, Group, Blocks, Time, File)}
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """A splitter, with the groups and times of the rows that it splits."""
+
+    splitter: Splitter
+    meaning: str  # of the score: "on new rows"
+    flag: str  # the option that says so outright, if there is one
+    groups: Array | None = None
+    times: Array | None = None
+    clock: str | None = None  # the column of the times, if its elapsed time may be left out of the features
+    reason: str | None = None  # why it was guessed
+    alternative: Folds | None = None  # a less cautious reading, where the data cannot say which is meant
+
+    def rows(self, data: Dataset) -> Dataset:
+        return replace(data, groups=self.groups, times=self.times)
+
+    def splits(self, data: Dataset, count: int = DEFAULT_FOLDS, seed: int = 0) -> list[Split]:
+        return self.splitter.splits(self.rows(data), count, seed)
 
 
 def groups_of(data: Dataset) -> Array:

@@ -31,7 +31,7 @@ def test_a_bad_weight_is_refused_with_its_line(write, cell):
 
 
 def test_columns_that_may_name_subjects_or_times_are_offered_though_ignored(write):
-    rows = [f"{i * i % 31},p{i // 4},{i // 3},2024-01-{i // 2 + 1:02},{'uv'[i % 2]},{'ab'[i % 2]}" for i in range(48)]
+    rows = [f"{i * i % 31}.5,p{i // 4},{i // 3},2024-01-{i // 2 + 1:02},{'uv'[i % 2]},{'ab'[i % 2]}" for i in range(48)]
     path = write("d.csv", " / ".join(["x,patient,visit_id,day,kind,label", *rows]))
     data = read_training(path, ReadOptions(ignore=("patient", "day")), Listener())
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from harness import run
 from helpers import warnings, write_csv
+from row_patterns import noise, oversampled, shuffled, subjects, table, walk
 
 
 @pytest.fixture
@@ -16,32 +17,6 @@ def train(tmp_path):
         return run(command, "train.csv", "--target", "y", "--json", *options, cwd=tmp_path, code=code)
 
     return train_on
-
-
-def table(X, y, **columns):
-    return pd.DataFrame(columns | {f"x{i}": column.round(3) for i, column in enumerate(X.T)} | {"y": y})
-
-
-def noise(rows, features=5, seed=0):
-    random = np.random.default_rng(seed)
-    return table(random.normal(size=(rows, features)), random.choice(["a", "b"], rows))
-
-
-def subjects(name=None, people=60, visits=6):
-    """Like rows for each person, whose label is a coin's toss."""
-    random, person = np.random.default_rng(1), np.repeat(np.arange(people), visits)
-    X = random.normal(size=(people, 5))[person] + 0.1 * random.normal(size=(len(person), 5))
-    return table(X, random.choice(["a", "b"], people)[person], **({name: [f"S{n}" for n in person]} if name else {}))
-
-
-def walk(rows=300):
-    random = np.random.default_rng(2)
-    dates = pd.date_range("2023-03-01", periods=rows).astype(str)
-    return table(random.normal(size=(rows, 1)), random.normal(size=rows).cumsum().round(3), day=dates)
-
-
-def shuffled(frame):
-    return frame.sample(frac=1, random_state=0)
 
 
 def holds_baseline(summary):
@@ -107,11 +82,11 @@ def test_a_random_walk_is_judged_on_later_rows(train, frame, options):
     assert summary["cv_score"] < 0.3
 
 
-def test_dates_in_no_order_get_a_warning_if_later_days_score_worse(train):
+def test_a_log_in_no_order_gets_both_scores(train):
     done = train(shuffled(walk()))
 
-    assert done.json["folds_by"] == "shuffle"
-    assert any("on later days" in text and "--time 'day'" in text for text in warnings(done))
+    assert done.json["folds_by"] == "time" and done.json["cv_score"] < 0.3
+    assert "on later days" in done.stderr and "drawn at random" in done.stderr
 
 
 @pytest.mark.parametrize("by", [None, "y", "x0"])
@@ -180,9 +155,38 @@ def test_near_copies_with_no_name_or_order_get_both_scores_if_they_differ(svmcli
     centres[:, 0] += 2 * y * (label == "of the place")
     write_csv(tmp_path / "train.csv", centres[clump] + 0.05 * random.normal(size=(240, 5)), y[clump])
 
-    said = warnings(svmcli("train", "train.csv", "--no-model"))
+    done = svmcli("train", "train.csv", "--no-model", "--json")
 
-    assert ["near-copies" in line and "--group" in line for line in said] == [True] * (label == "of the clump")
+    is_leaky = label == "of the clump"
+    assert ("near-copies" in done.stderr, "drawn at random" in done.stderr) == (is_leaky, is_leaky)
+    assert (done.json["cv_score"] < 0.7) == is_leaky
+
+
+@pytest.mark.parametrize("column", ["hours", "born"])
+def test_a_sorted_column_that_decides_the_label_stays_a_feature(train, tmp_path, column):
+    frame, age = noise(500, features=2), np.random.default_rng(5).uniform(0, 40, 500)
+    values = age.round(2) if column == "hours" else (pd.Timestamp("1950") + pd.to_timedelta(365 * age // 1, "D"))
+    frame = frame.assign(**{column: values}, y=np.where(age > 27, "a", "b"))
+    frame[300:].to_csv(tmp_path / "new.csv", index=False)
+
+    summary = train(frame[:300].sort_values(column)).json
+
+    accuracy = run("evaluate", "train.model", "new.csv", "--json", cwd=tmp_path).json["accuracy"]
+    assert summary["folds_by"] == "shuffle" and min(accuracy, summary["cv_score"]) > 0.93
+
+
+def test_oversampled_noise_scores_as_noise_and_is_not_split_in_silence(train, tmp_path):
+    done = train(oversampled())
+    parted = run("split", "train.csv", "--train", "a.csv", "--test", "b.csv", "--target", "y", cwd=tmp_path)
+
+    assert done.json["folds_by"] == "originals" and done.json["cv_score"] < 0.65
+    assert "oversampling" in done.stderr and any("oversampling" in text for text in warnings(parted))
+
+
+def test_rows_that_often_repeat_get_a_score_with_and_without_repeats(train):
+    done = train(shuffled(pd.concat([noise(100)] * 3)))
+
+    assert "no copies" in done.json["cv_meaning"] and "may repeat these" in done.stderr
 
 
 def test_folds_do_not_follow_a_column_that_was_generated_with_their_seed(train):

@@ -8,12 +8,21 @@ from hypothesis import strategies as st
 from svmcli.core.dataset import Dataset
 from svmcli.solvers import ROUTES
 from svmcli.training.rounds import make_rounds
-from svmcli.validation.splits import SPLITTERS, File, Shuffle, Time
+from svmcli.validation.guesses.oversampling import Originals
+from svmcli.validation.splits import File, Shuffle, Splitter, Time
+
+
+def kinds(base=Splitter):
+    return [kind for child in base.__subclasses__() for kind in (child, *kinds(child))]
+
 
 ROWS = 240
+SPLITTERS = {kind.name: kind for kind in kinds()}
 
 
 def splitter_of(name, rows=ROWS):
+    if SPLITTERS[name] is Originals:
+        return Originals(np.full((4 * rows, 2), -1))
     return File(rows * 3 // 4) if SPLITTERS[name] is File else SPLITTERS[name]()
 
 
@@ -46,7 +55,7 @@ def test_no_row_or_group_is_on_both_sides_or_held_out_twice(name, rows, classes,
 @pytest.mark.parametrize("name", SPLITTERS)
 def test_the_same_seed_gives_the_same_splits_and_a_test_file_of_the_size_asked(name):
     data, splitter = dataset(ROWS, 3, 1, seed=0), splitter_of(name)
-    data = Dataset(data.X, data.y, times=data.times)
+    data = Dataset(data.X, data.y, groups=np.arange(ROWS), times=data.times)
 
     first, again = (splitter.splits(data, 5, seed=1) for _ in range(2))
 

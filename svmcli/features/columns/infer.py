@@ -23,10 +23,6 @@ _ID_NAME = re.compile(r"(?i)(?:^|[\W_])(?:id|uid|uuid|guid)$|^id[\W_]|^(?:unname
 _KEY_NAME = re.compile(r"(?i)[\W_]id$|^id[\W_]")  # of a row in another table, as in shop_id
 _INDEX_NAME = re.compile(rf"(?i){ROW_NAMES}|index|id|unnamed: 0(?:\.\d)?|level_0|\.\.\.1")
 _COUNTER_NAME = re.compile(r"(?i)(?:^|[\W_])(?:no|nr|num|number|row|index|idx|key|serial|case|obs|record)\.?$")
-_SUBJECT_NAME = re.compile(
-    r"(?i)(?:subject|patient|participant|person|user|customer|client|account|household|speaker|device|session)#?(?:id)?$"
-    r"|[\W_](?:no|nr|number|key)\.?$"
-)
 _FEW_UNITS = 5  # more are the letters of a code
 
 
@@ -64,15 +60,6 @@ def infer_lone_type(raw: RawColumn) -> type[AnyColumn]:
 def is_prose(raw: RawColumn) -> bool:
     (distinct, present), words = _distinct_and_present(raw), words_per_cell(raw)
     return (words >= 2 and distinct > min(10, present / 2)) or words >= 3 < distinct
-
-
-def may_name_subjects(raw: RawColumn) -> bool:
-    """Text, or whole numbers under a name such as patient_id."""
-    if raw.cells.texts is not None and 2 * sum(map(is_number, raw.examples)) <= len(raw.examples):
-        return True
-    if not any(pattern.search(spaced(raw.name)) for pattern in (_ID_NAME, _SUBJECT_NAME)):
-        return False
-    return raw.cells.texts is not None or not (Spread.of(raw.cells.values).sample % 1).any()
 
 
 def holds_dates(raw: RawColumn) -> bool:

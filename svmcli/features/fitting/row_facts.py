@@ -13,11 +13,14 @@ from svmcli.core.errors import SvmcliError
 from svmcli.core.wording import quoted
 from svmcli.features.cells.parse import CellParser
 from svmcli.features.columns import Date, RawColumn
-from svmcli.features.columns.infer import holds_dates, may_name_subjects
+from svmcli.features.columns.infer import holds_dates
 from svmcli.features.roles import Roles, read_groups, read_weights
 from svmcli.io.table import Cells, Table
 
 _FEWEST_SUBJECTS = 10  # fewer cannot fill the folds
+# A column whose values recur more often than this is a category, unless they come in runs or all recur about as often.
+_MOST_ROWS_OF_A_SUBJECT, _MOST_UNEVEN = 50, 1.25
+_MOST_SUSPECTS = 8
 
 
 class RowFacts:
@@ -28,11 +31,13 @@ class RowFacts:
         self._names = {position: raw.name for position, raw in columns.items()}
         self._dates: dict[int, Date] = {}
         self._cells: dict[int, list[Cells]] = {} if roles.group is None else {roles.group: []}
+        suspects = []
         for position, raw in columns.items():
             if roles.kinds.get(position) == "date" or holds_dates(raw):
                 self._fit_date(raw)
-            elif may_name_subjects(raw) and _FEWEST_SUBJECTS <= _distinct(raw.cells) <= 0.95 * len(raw.cells):
-                self._cells[position] = []
+            elif unevenness := _unevenness(raw.cells):
+                suspects.append((unevenness, position))
+        self._cells |= {position: [] for _, position in sorted(suspects)[:_MOST_SUSPECTS]}
         self._seconds: dict[int, list[Array]] = {position: [] for position in self._dates}
         self._weights: list[Array] = []
         self._times: list[Array] = []
@@ -93,5 +98,15 @@ class RowFacts:
         }
 
 
-def _distinct(cells: Cells) -> int:
-    return len(np.unique(cells.values) if cells.texts is None else cells.texts)
+def _unevenness(cells: Cells) -> float | None:
+    """Of texts or whole numbers that may name subjects: 1 if each has as many rows, and more the less that is so."""
+    if cells.texts is None and (cells.values[:100] % 1 > 0).any():
+        return None
+    values = cells.values if cells.texts is not None else cells.values[~np.isnan(cells.values)]
+    sizes, rows = np.unique(values, return_counts=True)[1], len(values)
+    if not _FEWEST_SUBJECTS <= len(sizes) <= 0.95 * rows:
+        return None
+    usual = sizes @ sizes / rows  # the size of a row's own group
+    unevenness, is_in_runs = usual * len(sizes) / rows, np.count_nonzero(np.diff(values)) < 1.1 * len(sizes)
+    is_small = usual <= min(_MOST_ROWS_OF_A_SUBJECT, rows / 20)
+    return float(unevenness) if is_small or is_in_runs or unevenness < _MOST_UNEVEN else None

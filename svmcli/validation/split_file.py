@@ -50,6 +50,9 @@ def split(source: str, how: SplitOptions, read: ReadOptions, listener: Listener)
         rows = read_every_row(format_of(first).read(first), read, listener)
         data = rows.data.load()
         folds = choose_folds(rows.data, data, slice(None), read, how.shuffle)
+        if folds.alternative and not folds.splitter.parts_files:
+            listener.warn(f"The test file will flatter a model, since {folds.reason}. Split the real rows first.")
+            folds = folds.alternative
         if not how.shuffle and folds.times is None:
             folds = replace(folds, groups=merge_groups(folds.groups, _equal_rows(data, how.test_size)))
         # No share is finer than one row.
@@ -88,10 +91,6 @@ def _report(rows: EveryRow, folds: Folds, is_test: Array, how: SplitOptions, lis
     listener.note(f"Split {data.name} for a score {folds.meaning}, {way}.")
     train, test = ("standard output" if name == "-" else name for name in (how.train, how.test))
     listener.note(f"Wrote {counted(len(is_test) - tested, 'row')} to {train} and {tested:,} to {test}.")
-    if folds.alternative and not folds.reason:
-        listener.warn(
-            f"Like rows may lie on both sides. For a score {folds.alternative.meaning}, pass {folds.alternative.flag}."
-        )
     if folds.times is not None and (late := int((folds.times[~is_test] > folds.times[is_test].min()).sum())):
         listener.warn(
             f"{train} has {counted(late, 'row')} later than the first in {test}, since each group, and each row's "
