@@ -78,7 +78,8 @@ def table_evidence(columns: Sequence[Cells], decimal: str) -> Iterator[Array]:
 def rows_evidence(X: Matrix) -> Array:
     """The columns that are most often filled."""
     filled = np.asarray((X != 0).sum(axis=0)).ravel()
-    return np.transpose(dense(X[:, np.argsort(-filled, kind="stable")[:_MOST_EVIDENCE]]))
+    columns: Array = dense(X[:, np.argsort(-filled, kind="stable")[:_MOST_EVIDENCE]]).T
+    return columns
 
 
 def _is_a_hill(counts: Array) -> bool:
