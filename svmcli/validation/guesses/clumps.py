@@ -17,7 +17,7 @@ from svmcli.validation.splits import Folds, Group
 GAPS_AND_SHARES, LARGEST_CLUMP, _ASKED = ((1.8, 0.5), (3.0, 0.15)), 30, 100
 LEAST_CLUMPS = 15  # fewer are the kinds of row that there are
 LEAST_MEASUREMENTS = 3  # in fewer, such jumps come by chance
-LEAST_COPIES = 0.1  # of the rows: fewer hardly move a score
+LEAST_COPIES = 0.2  # of the rows: fewer hardly move a score
 
 
 def guess(evidence: Evidence) -> Folds | None:
