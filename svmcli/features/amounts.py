@@ -107,7 +107,7 @@ def _is_ordered(labels: Array, evidence: Evidence) -> bool | None:
         near = (pairs @ np.diff(means) ** 2 - steps * within) / pairs.sum()
         anywhere = 2 * (between - steps * within) / (len(y) - sizes @ sizes / len(y))
         is_beyond_chance = between > within * (steps + 4 * (2 * steps) ** 0.5)
-        return np.array([near, anywhere, within * (3 * steps) ** 0.5 / pairs.sum()]) * is_beyond_chance
+        return np.array([near, anywhere, within * (3 * steps) ** 0.5 / pairs.sum()] if is_beyond_chance else [0, 0, 0])
 
     # Row numbers follow the labels of any file that is sorted by them.
     ranks = (np.searchsorted(np.sort(x), x) for x in evidence(rows) if not (np.diff(x) > 0).all())
