@@ -5,16 +5,20 @@ The answer keeps or drops a whole column, so it leaks one bit of the labels, too
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from svmcli.core.dataset import Array
+from svmcli.core.sampling import strata_of, stratified_order
 
 # In standard deviations. So high a bar lets noise through a few times in a thousand.
 _ALL_TOGETHER, _ANY_ONE = 3.3, 5.0
 _CLASSES = 10  # the commonest are enough to show it
+_ROWS = 20_000  # and so are this many rows
+# The shares from which a column all but decides the label. One honest measurement often explains most of an amount.
+_DECIDES_CLASS, _DECIDES_AMOUNT = 0.9, 0.98
 
 
 @dataclass(frozen=True, order=True)
@@ -40,6 +44,88 @@ def association(values: Array, y: Array | None) -> Association:
 def tells_of_label(rows: Array, terms: Array, y: Array | None) -> bool:
     """Of terms, of which a row may hold none or several: row `rows[i]` holds the term `terms[i]`."""
     return y is not None and len(rows) > 0 and _held_out(rows, terms, list(_sides(y))).is_real
+
+
+def deciding(columns: Sequence[Array], y: Array) -> Iterator[int]:
+    """Which of the columns all but decide the label, each by itself."""
+    are_amounts = y.dtype.kind == "f"
+    order = stratified_order(strata_of(y), 0, head_start=True)
+    few, rows = order[: 256 if are_amounts else max(256, 8 * int(y.max()))], order[: _ROWS // 4]
+    labels = _places(y[few]) if are_amounts else y[few]
+
+    def jumps(labels: Array) -> float:
+        steps = labels[1:] - labels[:-1]
+        return float(steps @ steps if are_amounts else np.count_nonzero(steps))
+
+    by_chance, classes = jumps(labels), 0 if are_amounts else len(np.unique(y))
+    bar = _DECIDES_AMOUNT if are_amounts else _DECIDES_CLASS
+    for number, values in enumerate(columns):
+        # A few rows clear nearly every column of numbers: in its order, neighbours' labels differ.
+        if values.dtype.kind == "f" and jumps(labels[values[few].argsort(kind="stable")]) > by_chance / 2 > 2:
+            continue
+        found = association(values[rows], y[rows])
+        # A plain copy needs only a few rows to show.
+        is_copy = (values == y).all() if are_amounts else found.share > 0.999 and len(np.unique(values)) == classes
+        if (found.is_real and found.share >= bar) or (is_copy and len(y) >= 4):
+            # The time of a log shows only that neighbouring rows are alike.
+            is_time = values.dtype.kind == "f" and (np.diff(values) > 0).mean() > 0.9
+            if is_copy or not is_time or (np.diff(y) >= 0).all():
+                yield number
+
+
+def order_is_arbitrary(values: Array, y: Array | None) -> bool:
+    """Whether whole numbers are codes: each tells of the label, and the two beside it do not tell the same."""
+    step = len(values) // _ROWS + 1
+    is_present = ~np.isnan(values[::step])
+    if y is None or (values := values[::step][is_present]).size < 2 or (values != values.round()).any():
+        return False
+    y = y[::step][is_present]
+    y = y > np.median(y) if y.dtype.kind == "f" else np.argsort(np.argsort(-np.bincount(y), kind="stable"))[y]
+    levels, codes = np.unique(values, return_inverse=True)
+    width = min(int(y.max()), _CLASSES) + 1
+    table = np.bincount(codes * width + np.minimum(y, width - 1), minlength=len(levels) * width).reshape(-1, width)
+    levels, table = levels[is_repeated := table.sum(axis=1) > 1], table[is_repeated]
+    n, shares = table.sum(axis=1), table.sum(axis=0) / max(table.sum(), 1)
+    if len(n) < 6 or 2 * n.sum() < len(values) or shares.max() == 1:  # a kernel makes what it likes of a few values
+        return False
+    if np.mean(levels % 5 == 0) > 0.6 or np.mean(values == 0) > 0.5:  # amounts are round, or mostly nothing
+        return False
+    means = (table / n[:, None] - shares) / np.sqrt(shares @ (1 - shares))
+    noise = 1 / n[1:-1] + (1 / n[2:] + 1 / n[:-2]) / 4
+    misses = np.square(means[1:-1] - (means[2:] + means[:-2]) / 2).sum(axis=1) / noise  # about 1 by chance
+    # The share of the error that the values remove, and how much of it their neighbours could not.
+    share, own = (n @ np.square(means).sum(axis=1) - len(n)) / n.sum(), (misses - 1).sum() / (1.5 / noise).sum()
+    # Clipped, so that one odd value, such as the 0 of a count, decides nothing.
+    is_real = (misses.clip(max=9) - 1).sum() > 8 * np.sqrt(len(misses))
+    # Measurements are a little rough too, where rows come in batches. Those that repeat lie close together, though.
+    is_clear = (np.mean(misses > 4) > 0.3 and min(share, own) > 0.05) or np.median(np.diff(levels)) >= 8
+    slopes = np.linspace(-1, 1, len(n)) @ means
+    has_trend = slopes @ slopes > 3 * len(n) * means.var(axis=0).sum()  # three standard deviations
+    return bool(is_real and is_clear and own > share / 2 and not has_trend)
+
+
+def goes_on(values: Array, y: Array | None, value: float) -> bool:
+    """Whether the label goes on as far as a value at one end of the column, as it was going towards that end."""
+    if y is None:
+        return False
+    is_value, is_present = values == value, ~np.isnan(values)
+    distances = np.abs(values - value)
+    if not (is_other := is_present & ~is_value).any():
+        return False
+    others = np.sort(distances[is_other])
+    is_near = is_other & (distances <= others[min(max(20, int(is_value.sum())), len(others) // 3)])
+    steps = [(is_near, is_other & ~is_near), (is_value, is_near)]
+    if not all(association(a[a | b].astype(np.intp), y[a | b]).is_real for a, b in steps):
+        return False
+    return bool(sum(np.prod([side[a].mean() - side[b].mean() for a, b in steps]) for side in _sides(y)) > 0)
+
+
+def is_sorted(values: Array) -> bool:
+    """Whether numbers all but never turn back, or categories come in long runs."""
+    steps = np.diff(values)
+    turns = min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
+    by_chance = (len(values) - np.square(np.unique(values, return_counts=True)[1]).sum() / len(values)) / 2
+    return bool(turns <= by_chance / (40 if values.dtype.kind == "f" else 5))
 
 
 def _places(values: Array) -> Array:

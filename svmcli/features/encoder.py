@@ -16,7 +16,7 @@ from svmcli.core.limits import MAX_COLUMNS
 from svmcli.core.threads import parallel_map
 from svmcli.core.wording import counted
 from svmcli.features.cells.parse import CellParser
-from svmcli.features.columns import AnyColumn, Category, Characters, Column, FreeText, LeftOut
+from svmcli.features.columns import AnyColumn, Category, Characters, Column, FreeText, LeftOut, Tags
 from svmcli.features.columns.base import Features, OneHot, require
 from svmcli.features.indices import IndexMap, canonical
 from svmcli.io.rows import Rows
@@ -52,7 +52,7 @@ def should_be_sparse(columns: Sequence[AnyColumn | LeftOut], rows: int) -> bool:
     if any(isinstance(c, Characters) or (isinstance(c, FreeText) and not c.words_only) for c in used):
         return True
     width = sum(column.width for column in used)
-    zeros = sum(column.width - 1 for column in used if isinstance(column, Category | FreeText))
+    zeros = sum(column.width - 1 for column in used if isinstance(column, Category | FreeText | Tags))
     return zeros > max(_WIDE, width / 2) or (zeros > max(_NARROW, 0.9 * width) and rows * width > _SMALL)
 
 

@@ -220,10 +220,12 @@ def _scale_table(
 def _column_range(
     tables: BlockCache[Table], position: int, name: str, is_named: bool, how: ScaleOptions, parser: CellParser
 ) -> ColumnRange | None:
-    """None unless training would read the column as numbers."""
+    """None unless training would read the column as amounts."""
+    if not is_named and RawColumn(name, position, tables[0].columns[position], parser).padded:
+        return None
     whole = Table.join([Table([table.columns[position].as_numbers(parser.decimal)], table.lines) for table in tables])
     raw = RawColumn(name, position, whole.columns[0], parser.at(whole.lines))
-    kind = Number if is_named else infer_column_type(replace(raw, parser=raw.parser.silent()), len(whole))
+    kind = Number if is_named else infer_column_type(replace(raw, parser=raw.parser.silent()))
     if kind is not Number or not len(raw.numbers.sample):
         return None
     if not check_sentinels(subject := f"column {quoted(name)}", raw.numbers, raw.parser, "pass --missing={}"):

@@ -42,6 +42,7 @@ class TrainingData:
     lines: Array  # where each row starts in its file
     findings: list[str]
     encoded: BlockCache[Any] | RemoteRows  # what `Encoder.assemble` takes
+    leaks: list[str] = field(default_factory=list)  # warnings, given already, that the model's summary must keep
     weights: Array | None = None
     groups: Array | None = None  # numbered from 0
     times: Array | None = None

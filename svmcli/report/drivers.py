@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmcli.core.dataset import Array, dense
-from svmcli.features.columns import Boolean, Category, Date
+from svmcli.features.columns import Boolean, Category, Date, Mixed
 from svmcli.io.dates import DAY, date_text
 from svmcli.model.calibration import Calibration
 from svmcli.model.reasons.importance import shares
@@ -95,6 +95,8 @@ def _values(evidence: Evidence, columns: Columns, number: int) -> dict[int, str]
     def words(row: int, cell: Array) -> str:
         if isinstance(column, Category):
             return shown(column.feature_names()[cell.argmax()][len(column.name) + 1 :], 30) if cell.any() else "(new)"
+        if isinstance(column, Mixed):
+            return shown(column.spelled(cell), 30)
         if column and column.knows_gaps and cell[-1]:
             return "(missing)"
         if isinstance(column, Boolean | Date):

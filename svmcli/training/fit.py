@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
 from svmcli.core.errors import SvmcliError
@@ -64,6 +65,7 @@ def train(request: Request, listener: Listener) -> Trained:
     summary = summarise(experiment, found, fit, examples.sample, calibration, rival_score)
     for warning in summary.warnings:
         listener.warn(warning)
+    summary = msgspec.structs.replace(summary, warnings=[*experiment.data.leaks, *summary.warnings])
     data, scaler, cut = experiment.data, experiment.scalers[found.setting.scaling], experiment.scoring.cut
     sample = Sample.of(experiment.sample.X, data.encoder, options.seed, whole_rows=fit.function.centres is not None)
     intervals = learn_intervals(experiment, found)

@@ -17,10 +17,12 @@ from svmcli.io.onnx import DOUBLE, Graph
 from svmcli.io.table import Cells
 
 CELLS = {
-    "Number": ["1.5", "-2", "", "7", "NA", "3e2", "0", "-999"],
+    "Number": ["1.5", "-2", "", "7", "NA", "3e2", "0", "-999", "9999"],
     "Boolean": ["yes", " No ", "", "TRUE", "no", "yEs"],
     "Category": ["18–24", "02134", "2134", "1.50", "red ", "red", "", "None", "NA"],
     "Date": ["13/01/2024 18:00", "02/03/2024 06:30", "", "01/12/2025 00:00"],
+    "Mixed": ["9h 20m", "45m", "", "1h 5m", "soon", "-2.5h"],
+    "Tags": ["gym;pool", "", "Pool; lift", "gym"],
     "FreeText": ["a good phone", "bad, bad phone", "", "good price"],
     "Characters": ["ACGT", "", "0110", "é漢"],
 }
@@ -59,7 +61,7 @@ def test_saved_and_loaded_it_is_equal(fitted):
 
 def test_onnx_agrees_or_names_the_column_that_it_cannot_read(fitted):
     (column, cells), graph = fitted, Graph()
-    if column.kind in ("date", "text", "sequence"):
+    if column.kind in ("date", "mixed", "tags", "text", "sequence"):
         with pytest.raises(SvmcliError, match=f"{column.kind} column 'c'"):
             column.to_onnx(graph, PARSER)
         return

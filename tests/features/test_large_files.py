@@ -98,3 +98,17 @@ def test_a_file_that_cannot_be_read_from_the_middle_is_read_whole(path, pack):
     data = read_training(path, OPTIONS, Listener(), workers=Elsewhere())
 
     assert data.rows == KEPT and not data.readers()
+
+
+@pytest.mark.parametrize(("usual", "odd"), [("0", "1"), ("", "5"), ("no", "yes")])
+def test_a_column_that_varies_only_outside_the_sample_is_kept(tmp_path, monkeypatch, usual, odd):
+    monkeypatch.setattr(csv_parser, "BLOCK_BYTES", 5000)
+    monkeypatch.setattr(cache, "MEMORY_BUDGET", 20_000)
+    monkeypatch.setattr(fit_table, "SAMPLE_BYTES", 2000)
+    rows = [f"{row % 7}.5,3,{odd if row % 1000 == 777 else usual},{'ab'[row % 2]}" for row in range(ROWS)]
+    (tmp_path / "d.csv").write_text("\n".join(["x,same,flag,label", *rows]))
+
+    data = read_training(tmp_path / "d.csv", ReadOptions(), Listener())
+
+    assert [column.name for column in data.encoder.used] == ["x", "flag"]
+    assert np.count_nonzero(data.load().X[:, -1]) == 3

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from svmcli.core.dataset import Array
+from svmcli.features.association import deciding, goes_on
+from svmcli.features.cells.findings import MOST_OF_A_KIND
 from svmcli.features.cells.parse import CellParser
 from svmcli.io.numerals import number_text
 
@@ -110,9 +112,16 @@ def without_sentinels(
     option: str,
     spell: Spell = number_text,
     usual: Collection[str] = (),
+    y: Array | None = None,
 ) -> tuple[Spread, tuple[float, ...]]:
     """The values with NaN for each sentinel, and the sentinels. `option` would keep them as values."""
-    if sentinels := find_sentinels(spread, spell, usual):
+    sentinels = find_sentinels(spread, spell, usual)
+    # From the inside out: a value is a real one if the label follows it, as takings follow a price of 999.
+    for value in sorted(sentinels, key=lambda value: abs(value - spread.median)):
+        doubtful = [other for other in sentinels if other != value]
+        if goes_on(np.where(np.isin(spread.values, doubtful), np.nan, spread.values), y, value):
+            sentinels = doubtful
+    if sentinels:
         ending = f", so such cells were read as missing. --missing={{}} confirms it; {option} undoes it"
         _report_sentinels(subject, spread, sentinels, parser, ending, spell)
         spread = Spread.of(np.where(np.isin(spread.values, sentinels), np.nan, spread.values))
@@ -146,21 +155,13 @@ def check_total(subject: str, spread: Spread, parser: CellParser) -> None:
         )
 
 
-def check_leak(subject: str, values: Array, y: Array, classes: int, parser: CellParser) -> None:
-    """Warn of a feature that is the label under another name."""
-    # Nearly every feature is cleared by a few rows.
-    if len(y) >= 4 and all(_copies(values[::step], y[::step], classes) for step in (len(y) // 100 + 1, 1)):
-        sentence = (
-            f"{subject} copies the label, so it leaks the answer and scores will be too good. "
-            "Unless it is known before the label is, leave it out (--ignore)."
-        )
-        if not classes or len(np.unique(values)) == classes:
-            parser.findings.remark("leak", subject, sentence)
-
-
-def _copies(values: Array, y: Array, classes: int) -> bool:
-    if classes == 0:
-        return y.dtype.kind == "f" and bool((values == y).all())
-    of_class = np.zeros(classes, values.dtype)
-    of_class[y] = values
-    return classes > 1 and bool((of_class[y] == values).all())
+def check_leaks(subjects: Sequence[str], columns: Sequence[Array], y: Array, parser: CellParser) -> list[str]:
+    """Warn of each feature that all but decides the label, and return the first few warnings."""
+    sentences = [
+        f"{subjects[number]} all but decides the label by itself. Unless it is known before the label is, "
+        "it leaks the answer and scores will be too good: leave it out (--ignore)."
+        for number in deciding(columns, y)
+    ]
+    for sentence in sentences:
+        parser.findings.remark("leak", sentence, sentence)
+    return sentences[:MOST_OF_A_KIND]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from svmcli.core.listener import Listener, Relay
 
-_MOST_OF_A_KIND = 5
+MOST_OF_A_KIND = 5
 
 
 class Findings(Relay):
@@ -47,8 +47,8 @@ class Findings(Relay):
         for of_kind in self._tallies.values():
             tallies = list(of_kind.values())
             say = self.warn if tallies[0][2] else self.note
-            for count, sentence, _ in tallies[:_MOST_OF_A_KIND]:
+            for count, sentence, _ in tallies[:MOST_OF_A_KIND]:
                 say(sentence(count))
-            if len(tallies) > _MOST_OF_A_KIND:
-                say(f"The same holds for {len(tallies) - _MOST_OF_A_KIND:,} more of the columns.")
+            if len(tallies) > MOST_OF_A_KIND:
+                say(f"The same holds for {len(tallies) - MOST_OF_A_KIND:,} more of the columns.")
         self._tallies.clear()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -79,6 +80,11 @@ class RawColumn:
         return [text for text in texts[:: len(texts) // _EXAMPLES + 1] if not self.parser.is_blank(text)]
 
     @cached_property
+    def padded(self) -> str | None:
+        """A cell such as 007. Two digits with a leading zero are as likely to be a month or an hour as a code."""
+        return next((text for text in self.examples if re.fullmatch(r"\s*0\d\d+\s*", text)), None)
+
+    @cached_property
     def unit(self) -> str:
         """The one typed beside most of the numbers. A currency or per cent sign need not be beside most."""
         if self.cells.texts is None:
@@ -127,6 +133,13 @@ class Column(_Named, frozen=True):
     def to_onnx(self, graph: Graph, parser: CellParser) -> str:
         """Add an input for this column, and return its features, shaped (rows, width)."""
         raise SvmcliError(f"ONNX cannot read the {self.kind} column {quoted(self.name)} as svmcli does.")
+
+    def plain(self, features: Features) -> Array:
+        """One value for each cell, as `association` takes them. Not for text."""
+        if isinstance(features, OneHot):
+            return features.codes.astype(np.intp)
+        values: Array = np.where(features[:, -1], np.nan, features[:, 0]) if self.knows_gaps else features[:, 0]
+        return values.astype(float, copy=False)
 
     def feature_names(self) -> list[str]:
         raise NotImplementedError

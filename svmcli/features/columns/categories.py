@@ -45,7 +45,7 @@ class Boolean(Column, frozen=True, tag="boolean"):
         codes, texts = cells.coded()
         meanings = _meanings(texts, parser)
         commoner = f"the commoner value, {'yes' if self.fill else 'no'}"
-        _tally_unseen(self.name, (meanings == _UNSEEN)[codes], cells, parser, commoner)
+        tally_unseen(self.name, (meanings == _UNSEEN)[codes], cells, parser, commoner)
         values = np.select([meanings == _MISSING, meanings == _UNSEEN], [np.nan, self.fill], meanings)[codes]
         values, gaps = self._filled(values, self.fill, parser, commoner)
         return side_by_side(values.astype(bool), *gaps)
@@ -133,7 +133,7 @@ class Category(Column, frozen=True, tag="category"):
             self._tally_missing(is_empty[codes], parser, treated)
         if not parser.is_training and any(self.values) and (is_unknown & ~is_empty).any():
             # Where training had rare values, more of them are no surprise.
-            _tally_unseen(self.name, (is_unknown & ~is_empty)[codes], cells, parser, treated_as, not self.pooled)
+            tally_unseen(self.name, (is_unknown & ~is_empty)[codes], cells, parser, treated_as, not self.pooled)
         return OneHot(numbers.astype(np.min_scalar_type(len(self.values))).take(codes), self.width)
 
     def to_onnx(self, graph: Graph, parser: CellParser) -> str:
@@ -203,7 +203,7 @@ def _meanings(texts: Sequence[str], parser: CellParser) -> Array:
     return np.array(found, np.int64)
 
 
-def _tally_unseen(name: str, rows: Array, cells: Cells, parser: CellParser, treated_as: str, warn: bool = True) -> None:
+def tally_unseen(name: str, rows: Array, cells: Cells, parser: CellParser, treated_as: str, warn: bool = True) -> None:
     parser.tally(
         "unseen" if warn else "rare",
         name,

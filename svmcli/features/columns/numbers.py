@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -19,8 +18,6 @@ from svmcli.io.table import Cells
 if TYPE_CHECKING:
     from svmcli.io.onnx import Graph
 
-_CODE_NAME = re.compile(r"(?i)(?:^|[\W_])(?:zip|plz|(?:zip|post|postal)[\W_]?code|(?:tele)?phone(?:[\W_]?number)?)$")
-
 
 class Number(Column, frozen=True, tag="number"):
     fill: float
@@ -29,6 +26,7 @@ class Number(Column, frozen=True, tag="number"):
     unit: str
     gaps: bool = False
     sentinels: tuple[float, ...] = ()  # values such as -999 that stand for no value
+    marked: tuple[float, ...] = ()  # those of them that have a 0/1 feature of their own, lest two values become one
 
     reads_text: ClassVar[bool] = False
 
@@ -43,18 +41,21 @@ class Number(Column, frozen=True, tag="number"):
             return raw.left_out(EMPTY)
         if not raw.is_named:
             _check_codes(raw, spread.sample)
-            spread, sentinels = without_sentinels(subject, spread, raw.parser, "--numeric")
+            spread, sentinels = without_sentinels(subject, spread, raw.parser, "--numeric", y=raw.y)
         check_extremes(subject, spread, raw.parser)
         check_total(subject, spread, raw.parser)
-        return cls(raw.name, raw.position, spread.median, spread.low, spread.high, raw.unit, spread.has_gaps, sentinels)
+        marked = sentinels if raw.numbers.has_gaps else sentinels[1:]
+        ends = spread.median, spread.low, spread.high
+        return cls(raw.name, raw.position, *ends, raw.unit, spread.has_gaps, sentinels, marked)
 
     def transform(self, cells: Cells, parser: CellParser) -> Array:
         values = parser.numbers(self.name, cells, self.unit)
+        marks = [values == value for value in self.marked]
         if self.sentinels:
             values = np.where(np.isin(values, self.sentinels), np.nan, values)
         parser.check_range(f"column {quoted(self.name)}", values, self.low, self.high)
         values, gaps = self._filled(values, self.fill, parser, f"the training median, {self.fill:g}")
-        return side_by_side(values, *gaps)
+        return side_by_side(values, *marks, *gaps)
 
     def to_onnx(self, graph: Graph, parser: CellParser) -> str:
         from svmcli.io.onnx import DOUBLE
@@ -64,10 +65,11 @@ class Number(Column, frozen=True, tag="number"):
         for marker in (*parser.missing_numbers, *self.sentinels):
             is_missing = graph("Or", is_missing, graph("Equal", cells, marker))
         values = graph("Where", is_missing, float(self.fill), cells)
-        return graph("Concat", values, graph.number(is_missing), axis=1) if self.gaps else values
+        flags = [graph("Equal", cells, value) for value in self.marked] + [is_missing] * self.gaps
+        return graph("Concat", values, *map(graph.number, flags), axis=1) if flags else values
 
     def feature_names(self) -> list[str]:
-        return [self.name, *self._gap_names()]
+        return [self.name, *(f"{self.name}={number_text(value)}" for value in self.marked), *self._gap_names()]
 
     def detail(self) -> str:
         return f"{self.low:g} to {self.high:g} {self.unit}".strip() + (", with gaps" if self.gaps else "")
@@ -82,12 +84,10 @@ class Number(Column, frozen=True, tag="number"):
 
 
 def _check_codes(raw: RawColumn, sample: Array) -> None:
-    # Two digits with a leading zero are as likely to be a month or an hour as a code.
-    padded = next((text for text in raw.examples if re.fullmatch(r"\s*0\d\d+\s*", text)), None)
-    if (padded or _CODE_NAME.search(raw.name)) and not (sample % 1).any():
+    if (padded := raw.padded) and not (sample % 1).any():
         raw.parser.findings.remark(
             "code",
             raw.name,
-            f"Column {quoted(raw.name)} was read as amounts, but {quoted(padded or number_text(float(sample[0])))} "
+            f"Column {quoted(raw.name)} was read as amounts, but {quoted(padded)} "
             "looks like a code. If it is one, pass --categorical or --ignore; --numeric confirms the amounts.",
         )

@@ -174,7 +174,7 @@ class FreeText(Column, frozen=True, tag="text"):
         numbers = self._numbers
         found = (map(numbers.get, words(text) if self.words_only else _terms(text, self.by_letters)) for text in texts)
         rows = [np.array([number for number in row if number is not None], np.int32) for row in found]
-        X = _ragged(rows, self.width, as_indices=True)
+        X = ragged(rows, self.width, as_indices=True)
         X.sum_duplicates()
         X.data = (1 + np.log(X.data)) * np.array(self.weights)[X.indices]
         X.data /= np.repeat(np.sqrt(X.power(2).sum(axis=1)), np.diff(X.indptr))
@@ -222,14 +222,14 @@ class Characters(Column, frozen=True, tag="sequence"):
         rows = [np.frombuffer(text, "<u4") for text in points]
         if max(map(len, rows)) > MAX_CELL:
             raise SvmcliError(f"A cell of column {quoted(self.name)} is above the limit of {MAX_CELL:,} characters.")
-        return _ragged(rows, self.width, as_indices=False)[codes]
+        return ragged(rows, self.width, as_indices=False)[codes]
 
 
 def _characters(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\0", "")
 
 
-def _ragged(rows: Sequence[Array], width: int, *, as_indices: bool) -> Matrix:
+def ragged(rows: Sequence[Array], width: int, *, as_indices: bool) -> Matrix:
     """Rows of unequal length as a sparse matrix: either a 1 at each entry, or the entries from the left."""
     from scipy import sparse
 

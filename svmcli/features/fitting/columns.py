@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 
+from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
 from svmcli.core.wording import counted, listed
+from svmcli.features.association import association
 from svmcli.features.columns import AnyColumn, Category, Characters, Column, Date, FreeText, LeftOut, Number, RawColumn
 from svmcli.features.columns.base import CONSTANT, IDENTIFIER
+from svmcli.features.columns.counters import COUNTER, is_worth_keeping
 from svmcli.features.columns.infer import (
-    COUNTER,
     holds_numbers,
     infer_column_type,
     infer_lone_type,
@@ -26,7 +29,7 @@ _NOT_THE_SEQUENCE = "not read by the string kernel; --text chooses its column"
 
 
 def fit_columns(
-    raws: dict[int, RawColumn], roles: Roles, header: Header, rows: int, *, sequence: bool, keeps_numbers: bool
+    raws: dict[int, RawColumn], roles: Roles, header: Header, *, sequence: bool, keeps_numbers: bool
 ) -> tuple[AnyColumn | LeftOut, ...]:
     """One for each column but the label's."""
     features = {position: raws[position] for position in roles.features}
@@ -35,7 +38,7 @@ def fit_columns(
         columns: dict[int, AnyColumn | LeftOut] = {i: raw.left_out(_NOT_THE_SEQUENCE) for i, raw in features.items()}
         columns[chosen] = Characters.fit(features[chosen])
     else:
-        columns = _fit_features(features, roles, header, rows, keeps_numbers)
+        columns = _fit_features(features, roles, header, keeps_numbers)
     if not any(isinstance(column, Column) for column in columns.values()):
         message = f"{header.source}: every column beside the label is empty."
         raise SvmcliError(message, hint="There is nothing to learn from.")
@@ -52,7 +55,7 @@ def fit_columns(
 
 
 def _fit_features(
-    features: dict[int, RawColumn], roles: Roles, header: Header, rows: int, keeps_numbers: bool
+    features: dict[int, RawColumn], roles: Roles, header: Header, keeps_numbers: bool
 ) -> dict[int, AnyColumn | LeftOut]:
     columns: dict[int, AnyColumn | LeftOut] = {}
     prose = []
@@ -66,16 +69,34 @@ def _fit_features(
         elif keeps_numbers and holds_numbers(raw):
             kind, raw = Number, replace(raw, is_named=True)
         else:
-            kind = infer_column_type(raw, rows)
+            kind = infer_column_type(raw)
         if kind is FreeText and not raw.is_named:
             prose.append(position)
         else:
             columns[position] = kind if isinstance(kind, LeftOut) else kind.fit(raw)
+    others = [column for column in columns.values() if isinstance(column, Column)]
+
+    @cache
+    def other_values() -> list[Array]:
+        raws = [(column, features[column.position]) for column in others if not column.is_text]
+        return [column.plain(column.transform(raw.cells, raw.parser.silent())) for column, raw in raws]
+
+    for position, column in columns.items():
+        raw = features[position]
+        if not (isinstance(column, LeftOut) and column.reason == COUNTER and raw.y is not None):
+            continue
+        values = raw.numbers.values
+        if (
+            association(values, raw.y).is_real
+            if position == roles.time
+            else is_worth_keeping(values, raw.y, other_values)
+        ):
+            columns[position] = Number.fit(raw)
     used = [column for column in columns.values() if isinstance(column, Column)]
     for position in prose:
         columns[position] = FreeText.fit(replace(features[position], is_alone=not used))
     for position, column in columns.items():
-        if used and isinstance(column, LeftOut) and column.reason in (IDENTIFIER, UNRELATED):
+        if used and isinstance(column, LeftOut) and column.reason in (COUNTER, IDENTIFIER, UNRELATED):
             columns[position] = Category.of_gaps(features[position]) or column
     if prose or len(used) > 1:
         return columns

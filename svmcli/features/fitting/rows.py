@@ -11,7 +11,7 @@ from svmcli.core.dataset import Array, stack
 from svmcli.core.errors import SvmcliError
 from svmcli.core.read_options import COLUMN_KINDS, COLUMN_ROLES, ReadOptions
 from svmcli.features.amounts import rows_evidence
-from svmcli.features.cells.checks import Spread, check_extremes, check_leak, check_sentinels
+from svmcli.features.cells.checks import Spread, check_extremes, check_leaks, check_sentinels
 from svmcli.features.cells.findings import Findings
 from svmcli.features.cells.parse import CellParser
 from svmcli.features.encoder import Encoder
@@ -81,14 +81,17 @@ def fit_rows(source: RowSource, options: ReadOptions, findings: Findings, target
         labels, y, has_label = fit_labels(None, cells, parser, targets, None, evidence)
     if not has_label.all():
         cache, y = BlockCache(chosen(has_label), on_disk=cache.on_disk), y[has_label]
+    leaks: list[str] = []
     if not index_map.is_sparse:
         index_map = IndexMap(index_map.indices, False, ranges=_ranges(cache, index_map))
         if len(cache.rows) == 1:
             parser = parser.at(cache[0].lines)
-            for index, values in zip(index_map.indices, index_map.matrix(cache[0]).T, strict=True):
+            columns = list(index_map.matrix(cache[0]).T)
+            for index, values in zip(index_map.indices, columns, strict=True):
                 if not check_sentinels(f"index {index}", spread := Spread.of(values), parser):
                     check_extremes(f"index {index}", spread, parser)
-                check_leak(f"Index {index}", values, y, len(labels.names), parser)
+            if len(columns) > 1:
+                leaks = check_leaks([f"Index {index}" for index in index_map.indices], columns, y, parser)
     encoder = Encoder(index_map=index_map, missing=tuple(sorted(set(options.missing))))
     return {
         "encoder": encoder,
@@ -96,6 +99,7 @@ def fit_rows(source: RowSource, options: ReadOptions, findings: Findings, target
         "y": y,
         "lines": np.concatenate(line_parts)[has_label],
         "encoded": cache,
+        "leaks": leaks,
     }
 
 

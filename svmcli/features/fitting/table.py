@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.core.dataset import Array, is_sparse
+from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.sampling import own_generator
 from svmcli.core.wording import counted, listed, quoted
 from svmcli.features.amounts import table_evidence
-from svmcli.features.cells.checks import check_leak
+from svmcli.features.cells.checks import check_leaks
 from svmcli.features.cells.findings import Findings
 from svmcli.features.cells.parse import CellParser
 from svmcli.features.columns import Number, RawColumn
-from svmcli.features.columns.base import OneHot
 from svmcli.features.encoder import Encoded, Encoder, should_be_sparse
 from svmcli.features.fitting.cache import BlockCache
 from svmcli.features.fitting.columns import fit_columns
@@ -26,10 +25,12 @@ from svmcli.features.fitting.row_facts import RowFacts
 from svmcli.features.labels import Labels, Targets, fit_labels
 from svmcli.features.roles import Roles
 from svmcli.io.memory import column_of, is_category
+from svmcli.io.numerals import plain_number
 from svmcli.io.source import TableSource, no_rows
 from svmcli.io.table import Cells, Header, Table
 
 SAMPLE_BYTES = 100 << 20  # of a table too large to hold
+_ODD_ROWS, _ROWS_FOR_LEAKS = 100, 20_000
 
 
 def read_tables(source: TableSource, as_text: Collection[int], parser: CellParser) -> BlockCache[Table]:
@@ -91,13 +92,16 @@ def fit_table(
     share = min(SAMPLE_BYTES / tables.nbytes * len(has_label) / len(y), 1) if tables.on_disk else 1
     is_sampled = has_label & (own_generator(0).random(len(has_label), np.float32) < share if share < 1 else True)
     sample = Table.join(list(_chosen_rows(tables, is_sampled)))
+    if share < 1 and (is_odd := _odd_rows(tables, sample, roles.features, has_label)).any():
+        is_sampled |= is_odd
+        sample = Table.join(list(_chosen_rows(tables, is_sampled)))
     sample_parser, sample_y = parser.at(sample.lines), y if share == 1 else y[is_sampled[has_label]]
     raws = {
         i: RawColumn(name, i, cells, sample_parser, is_named=i in roles.kinds, y=sample_y)
         for i, (name, cells) in enumerate(zip(header.names, sample.columns, strict=True))
     }
     others = {i: raw for i, raw in raws.items() if i != roles.target or i == roles.time}
-    columns = fit_columns(others, roles, header, len(y), sequence=sequence, keeps_numbers=targets is Targets.ANY)
+    columns = fit_columns(others, roles, header, sequence=sequence, keeps_numbers=targets is Targets.ANY)
     encoder = Encoder(
         columns,
         target=None if roles.target is None else header.names[roles.target],
@@ -111,6 +115,9 @@ def fit_table(
         _report_label(encoder, labels, roles, raws, findings)
     facts = RowFacts(roles, others, parser)
     blocks = _chosen_rows(tables, has_label) if tables.on_disk else iter([sample])
+    # Where the rows come in several blocks, the first may hold just one class.
+    spaced = slice(None, None, len(sample) // _ROWS_FOR_LEAKS + 1)
+    probe = sample.take(spaced) if tables.on_disk or isinstance(tables, RemoteTables) else None
     del raws, others, sample
 
     def encode(table: Table) -> Encoded:
@@ -126,9 +133,38 @@ def fit_table(
         encoded = RemoteRows(tables, has_label, encoder, parser)
     else:
         encoded = BlockCache(map(encode, blocks), on_disk=tables.on_disk)
+    fields = {"encoder": encoder, "labels": labels, "y": y, "lines": lines, "encoded": encoded, **facts.fields()}
     if len(roles.features) > 1:
-        _check_leaks(encoder, encoded[0], y, labels, parser)
-    return {"encoder": encoder, "labels": labels, "y": y, "lines": lines, "encoded": encoded, **facts.fields()}
+        block = encoded[0] if probe is None else encoder.transform_table(probe, parser.silent())
+        plain = {
+            f"Column {quoted(column.name)}": column.plain(features)
+            for column, features in zip(encoder.used, block.features, strict=True)
+            if not column.is_text
+        }
+        fields["leaks"] = check_leaks([*plain], [*plain.values()], y if probe is None else sample_y[spaced], parser)
+    return fields
+
+
+def _odd_rows(tables: BlockCache[Table] | RemoteTables, sample: Table, features: list[int], has_label: Array) -> Array:
+    """The first rows that differ in a column that has only one value in the sample."""
+    usual = {i: sample.columns[i].text_at(0) for i in features if not _differs(sample.columns[i], None).any()}
+    is_odd, left, start = np.zeros(len(has_label), bool), dict.fromkeys(usual, _ODD_ROWS), 0
+    for table in () if not usual else tables.select(usual) if isinstance(tables, RemoteTables) else tables:
+        for i, text in usual.items():
+            rows = np.flatnonzero(_differs(table.columns[i], text) & has_label[start : start + len(table)])[: left[i]]
+            is_odd[start + rows], left[i] = True, left[i] - len(rows)
+        start += len(table)
+    return is_odd
+
+
+def _differs(cells: Cells, text: str | None) -> Array:
+    """From a text, or by default from the first cell."""
+    text = cells.text_at(0) if text is None else text
+    if cells.texts is not None:
+        return cells.where(text.__ne__)
+    number = plain_number(text)
+    differs: Array = cells.values != number if number == number else ~np.isnan(cells.values)
+    return differs
 
 
 def _as_text(header: Header, roles: Roles, targets: Targets, sequence: bool) -> set[int]:
@@ -212,10 +248,3 @@ def _report_label(
     else:
         classes = f", with the classes {listed(labels.names)}" if labels.names else ""
         findings.warn(f"The last column, {name}, was taken as the label{classes}. --target names another.")
-
-
-def _check_leaks(encoder: Encoder, block: Encoded, y: Array, labels: Labels, parser: CellParser) -> None:
-    for column, features in zip(encoder.used, block.features, strict=True):
-        if isinstance(features, OneHot) or not is_sparse(features):
-            values = features.codes if isinstance(features, OneHot) else features[:, 0]
-            check_leak(f"Column {quoted(column.name)}", values, y[: len(block)], len(labels.names), parser)

@@ -1,0 +1,57 @@
+"""Whole numbers that never repeat: a row's number, which is of no use, or a rank or a week, which is."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from svmcli.core.dataset import Array
+from svmcli.features.association import association, is_sorted
+from svmcli.features.cells.checks import Spread
+
+COUNTER = "it numbers the rows; --numeric brings it in"
+_STRETCHES, _LEAST_SHARE = 10, 0.05
+
+
+def may_count_rows(spread: Spread, *, has_labels: bool) -> bool:
+    """Whether the numbers run in order, repeat far less often than they would by chance, or are long and all differ.
+
+    With no labels to ask, they must also fill most of their span.
+    """
+    sample = spread.sample
+    if len(sample) < 10 or 2 * len(spread.distinct) < len(sample) or (sample % 1).any():
+        return False
+    if spread.low >= 1700 and spread.high <= 2100:  # years are a measurement
+        return False
+    values = spread.values[~np.isnan(spread.values)]
+    steps = np.diff(values)
+    if np.mean(np.abs(steps) == 1) > 0.9:  # a few rows may have been copied, or two tables joined
+        return True
+    gaps, span = np.diff(np.sort(values)), spread.high - spread.low + 1
+    if len(values) < 20 or not (has_labels or np.median(gaps) == 1):
+        return False
+    places = span / max(int(np.gcd.reduce(gaps.clip(max=2**53).astype(np.int64))), 1)  # numbers may go up in tens
+    chance_repeats = len(values) + places * math.expm1(-len(values) / places)
+    if repeats := np.count_nonzero(gaps == 0):
+        return bool(chance_repeats > 7 + 10 * repeats)
+    return bool(chance_repeats > 7 or (steps > 0).all() or (steps < 0).all() or (len(values) >= 100 and span > 1e6))
+
+
+def is_worth_keeping(values: Array, y: Array, others: Callable[[], list[Array]]) -> bool:
+    """Whether such numbers tell of the label, and not merely of how the rows were sorted before they were numbered."""
+    rows = np.flatnonzero(~np.isnan(values))
+    steps = np.diff(values[rows])
+    is_in_order = max(np.mean(steps > 0), np.mean(steps < 0)) > 0.9
+    rows = rows if is_in_order else rows[np.argsort(values[rows])]
+    # Long stretches, since neighbours that are merely alike say nothing of the rows to come.
+    found = association(np.arange(len(rows)) * _STRETCHES // len(rows), y[rows])
+    own = association(values[rows], y[rows])
+    if not (found.is_real and found.share > _LEAST_SHARE if is_in_order else own.is_real):
+        return False
+    if is_sorted(y[rows]):
+        # A rank with a sharp cut-off looks the same, and is believed only if nothing else could explain the label.
+        is_plain = is_in_order and abs(np.median(steps)) <= 2
+        return not is_plain and not any(association(other, y).is_real for other in others())
+    return not any(is_sorted(other[rows]) and association(other, y).share > 0.95 * own.share for other in others())
