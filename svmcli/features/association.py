@@ -14,7 +14,7 @@ from svmcli.core.dataset import Array
 from svmcli.core.sampling import strata_of, stratified_order
 
 # In standard deviations. So high a bar lets noise through a few times in a thousand.
-_ALL_TOGETHER, _ANY_ONE = 3.3, 5.0
+_ALL_TOGETHER, _TREND, _ANY_ONE = 3.3, 3.5, 5.0
 _CLASSES = 10  # the commonest are enough to show it
 _ROWS = 20_000  # and so are this many rows
 # The shares from which a column all but decides the label. One honest measurement often explains most of an amount.
@@ -27,18 +27,29 @@ class Association:
     share: float = 0.0  # of the squared error, which the column alone removes
 
 
-def association(values: Array, y: Array | None) -> Association:
+def association(values: Array, y: Array | None, *, is_coarse: bool = False) -> Association:
     """Of a column: integers are codes of categories, from 0, and floats are numbers, with NaN for a gap.
 
     `y` holds classes, or amounts as floats. Amounts count by rank, so that a few large ones decide nothing.
+    With `is_coarse`, only long stretches of the numbers count, and not single values.
 
     >>> association(np.arange(40) % 4, np.arange(40) % 2)
     Association(is_real=True, share=1.0)
     """
     if y is None or len(y) < 2:
         return Association()
-    sides, binnings = list(_sides(y)), _bins(values) if values.dtype.kind == "f" else [values]
-    return max(_held_out(slice(None), bins, sides) for bins in binnings)
+    sides = list(_sides(y))
+    if values.dtype.kind != "f":
+        return _held_out(slice(None), values, sides)
+    # Ever finer bins: coarse ones show a faint pattern, and fine ones a sharp rule. Gaps have their own.
+    places, most = _places(values), max(min(len(y) // 2, 16) if is_coarse else len(y) // 2, 4)
+    counts = [4**power for power in range(1, 16) if 4**power <= most]
+    binnings = (np.where(np.isnan(values), count, places * count).astype(np.intp) for count in counts)
+    best = max(_held_out(slice(None), bins, sides) for bins in binnings)
+    # A steady rise shows in fewer rows than bins need.
+    places -= 0.5
+    rises = any((places @ side) ** 2 * len(y) > _TREND**2 * (places @ places) * (side @ side) > 0 for side in sides)
+    return Association(best.is_real or rises, best.share)
 
 
 def tells_of_label(rows: Array, terms: Array, y: Array | None) -> bool:
@@ -98,7 +109,8 @@ def order_is_arbitrary(values: Array, y: Array | None) -> bool:
     # Clipped, so that one odd value, such as the 0 of a count, decides nothing.
     is_real = (misses.clip(max=9) - 1).sum() > 8 * np.sqrt(len(misses))
     # Measurements are a little rough too, where rows come in batches. Those that repeat lie close together, though.
-    is_clear = (np.mean(misses > 4) > 0.3 and min(share, own) > 0.05) or np.median(np.diff(levels)) >= 8
+    is_rough = np.mean(misses > 4) > 0.3 or (len(n) >= 100 and own > 0.08)
+    is_clear = (is_rough and min(share, own) > 0.05) or np.median(np.diff(levels)) >= 8
     slopes = np.linspace(-1, 1, len(n)) @ means
     has_trend = slopes @ slopes > 3 * len(n) * means.var(axis=0).sum()  # three standard deviations
     return bool(is_real and is_clear and own > share / 2 and not has_trend)
@@ -144,15 +156,6 @@ def _sides(y: Array) -> Iterator[Array]:
     classes = np.count_nonzero(counts)
     for label in np.argsort(-counts, kind="stable")[: 1 if classes == 2 else min(classes, _CLASSES)]:
         yield (y == label) - counts[label] / len(y)
-
-
-def _bins(values: Array) -> Iterator[Array]:
-    """Ever finer ones: coarse bins show a faint trend, and fine ones a sharp rule. Gaps have their own."""
-    places, is_gap, count = _places(values), np.isnan(values), 4
-    while True:
-        yield np.where(is_gap, count, places * count).astype(np.intp)
-        if (count := 4 * count) > len(values) / 2:
-            return
 
 
 def _held_out(rows: Array | slice, bins: Array, sides: list[Array]) -> Association:

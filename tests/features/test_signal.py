@@ -233,6 +233,14 @@ def test_a_counter_of_rows_that_were_sorted_by_their_label_does_not_leak(random,
     assert read_training(frame, ReadOptions(), Listener(), targets=Targets.AUTO).encoder.feature_names() == ["x"]
 
 
+@pytest.mark.parametrize("noise", [0, 8])
+def test_a_few_doses_in_even_steps_are_kept(random, noise):
+    dose = np.arange(0, 50, 2)
+    frame = pd.DataFrame({"dose": dose, "x": random.normal(size=25), "label": dose + random.normal(0.5, noise, 25)})
+
+    assert read_training(frame, ReadOptions(), Listener(), targets=Targets.AMOUNTS).encoder.width == 2
+
+
 def test_a_counter_adds_nothing_to_the_column_that_the_rows_are_sorted_by(random):
     x = np.sort(random.normal(size=200))
 

@@ -147,7 +147,8 @@ def _report_sentinels(
 def check_total(subject: str, spread: Spread, parser: CellParser) -> None:
     """A row of totals that is not marked as one shows in its numbers."""
     last, above = float(spread.values[-1]), spread.values[:-1]
-    if last == spread.high and np.count_nonzero(above > 0) >= 4 and math.isclose(np.nansum(above), last, rel_tol=1e-6):
+    is_highest = last == spread.high and last not in above
+    if is_highest and np.count_nonzero(above > 0) >= 4 and math.isclose(np.nansum(above), last, rel_tol=1e-6):
         parser.findings.remark(
             "total",
             "",

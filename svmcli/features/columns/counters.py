@@ -12,7 +12,7 @@ from svmcli.features.association import association, is_sorted
 from svmcli.features.cells.checks import Spread
 
 COUNTER = "it numbers the rows; --numeric brings it in"
-_STRETCHES, _LEAST_SHARE = 10, 0.05
+_LEAST_SHARE = 0.05
 
 
 def may_count_rows(spread: Spread, *, has_labels: bool) -> bool:
@@ -36,7 +36,9 @@ def may_count_rows(spread: Spread, *, has_labels: bool) -> bool:
     chance_repeats = len(values) + places * math.expm1(-len(values) / places)
     if repeats := np.count_nonzero(gaps == 0):
         return bool(chance_repeats > 7 + 10 * repeats)
-    return bool(chance_repeats > 7 or (steps > 0).all() or (steps < 0).all() or (len(values) >= 100 and span > 1e6))
+    return bool(
+        chance_repeats > 7 or (steps > 0).all() or (steps < 0).all() or (len(values) >= 100 and 1e6 < span < 2**53)
+    )
 
 
 def is_worth_keeping(values: Array, y: Array, others: Callable[[], list[Array]]) -> bool:
@@ -45,13 +47,14 @@ def is_worth_keeping(values: Array, y: Array, others: Callable[[], list[Array]])
     steps = np.diff(values[rows])
     is_in_order = max(np.mean(steps > 0), np.mean(steps < 0)) > 0.9
     rows = rows if is_in_order else rows[np.argsort(values[rows])]
-    # Long stretches, since neighbours that are merely alike say nothing of the rows to come.
-    found = association(np.arange(len(rows)) * _STRETCHES // len(rows), y[rows])
-    own = association(values[rows], y[rows])
-    if not (found.is_real and found.share > _LEAST_SHARE if is_in_order else own.is_real):
+    # Neighbouring rows that are merely alike say nothing of the rows to come.
+    own = association(values[rows], y[rows], is_coarse=is_in_order)
+    if not own.is_real or (is_in_order and own.share < _LEAST_SHARE):
         return False
-    if is_sorted(y[rows]):
-        # A rank with a sharp cut-off looks the same, and is believed only if nothing else could explain the label.
-        is_plain = is_in_order and abs(np.median(steps)) <= 2
-        return not is_plain and not any(association(other, y).is_real for other in others())
-    return not any(is_sorted(other[rows]) and association(other, y).share > 0.95 * own.share for other in others())
+    gaps = np.abs(np.diff(values[rows]))
+    is_grid, is_dense = (gaps == gaps[0]).all() and gaps[0] > 1, np.median(gaps) <= 4
+    if is_sorted(y[rows]) and (is_grid or is_dense):
+        # A dose, or a rank with a sharp cut-off, looks the same. It is believed if nothing else explains the label.
+        return bool(is_grid or not is_in_order) and not any(association(other, y).is_real for other in others())
+    as_sorted = (other for other in others() if is_sorted(other[rows]))
+    return not any(association(other, y, is_coarse=is_in_order).share > 0.95 * own.share for other in as_sorted)

@@ -33,7 +33,6 @@ from svmcli.io.formats.csv.sniff import ROW_NAMES
 from svmcli.io.numerals import is_number, number_text, number_under_either_mark, parse_numbers
 
 _DAY_AS_DIGITS = re.compile(r"\s*(19|2[01])\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])\s*")
-_FEW_BAD_CELLS = 10
 
 
 def infer_column_type(raw: RawColumn) -> type[AnyColumn] | LeftOut:
@@ -110,7 +109,8 @@ def holds_numbers(raw: RawColumn) -> bool:
     good, bad, distinct = cells.counts[is_good].sum(), cells.counts[is_bad].sum(), np.unique(parsed.values[is_good])
     # Among a few whole numbers, as in 1, 2 and 3+, other cells are more likely to be meant.
     are_amounts = len(distinct) > 10 or bool((distinct % 1).any())
-    return bool(good > bad and bad <= max(1, good / 200, min(good / 4, _FEW_BAD_CELLS) if are_amounts else 0))
+    few = min(good / 4, np.clip(good / 20, 10, 30)) if are_amounts else 1
+    return bool(good > bad and bad <= max(1, few, good / 200))
 
 
 def _infer_numeric_type(raw: RawColumn) -> type[AnyColumn] | LeftOut:

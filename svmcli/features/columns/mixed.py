@@ -84,12 +84,16 @@ def holds_amounts_among_signs(raw: RawColumn) -> bool:
             continue
         # Serial numbers, as in A-1042, would leak the order of a sorted file.
         is_serial = may_count_rows(Spread.of(present), has_labels=True) or is_sorted(present)
-        if association(present, labels).is_real and not (is_serial and is_sorted(labels[np.argsort(present)])):
-            told += association(values, y).share
+        if association(present, labels, is_coarse=True).is_real and not (
+            is_serial and is_sorted(labels[np.argsort(present)])
+        ):
+            told += association(values, y, is_coarse=True).share
     if told:
-        return told > 0.7 * association(cells.coded()[0], y).share
-    # What has fractions and seldom repeats is a measurement, which may yet tell of the label beside other columns.
-    return 2 * len(cells.counts) > len(cells) and any(np.mean(values % 1 > 0) > 0.25 for values in slots)
+        as_categories = association(cells.coded()[0], y)
+        return not as_categories.is_real or told > 0.7 * as_categories.share
+    # Plain numbers and fractions that seldom repeat are measurements, and may tell of the label beside other columns.
+    usual, has_fractions = counts[0][0], any(np.mean(values % 1 > 0) > 0.25 for values in slots)
+    return 4 * len(cells.counts) > len(cells) and (usual == "#" or (has_fractions and "." not in usual))
 
 
 class Slot(msgspec.Struct, frozen=True):

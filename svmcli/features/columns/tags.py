@@ -63,8 +63,9 @@ class Tags(Column, frozen=True, tag="tags"):
         commonest = sorted(rows_with, key=lambda tag: (-rows_with[tag], tag))[:USUAL_CATEGORIES]
         tags = sorted(tag for tag in commonest if rows_with[tag] >= RARE_BELOW) or commonest
         column = cls(raw.name, raw.position, separator, tuple(tags), len(rows_with) - len(tags))
-        # Lists that never repeat may be names, as "Smith, Ann" is.
-        if raw.y is not None and not raw.is_alone and len(raw.cells.counts) > 0.95 * len(raw.cells):
+        # Cells that seldom repeat, and always have as many parts, may be names, as "Smith, Ann" is.
+        is_fixed = len({text.count(separator) for text in raw.examples}) == 1
+        if raw.y is not None and len(raw.cells.counts) > (0.5 if is_fixed else 0.95) * len(raw.cells):
             rows, terms = column.transform(raw.cells, raw.parser.silent()).nonzero()
             if not tells_of_label(rows, terms, raw.y):
                 return raw.left_out(IDENTIFIER)
