@@ -45,7 +45,7 @@ def is_worth_keeping(values: Array, y: Array, others: Callable[[], list[Array]])
     """Whether such numbers tell of the label, and not merely of how the rows were sorted before they were numbered."""
     rows = np.flatnonzero(~np.isnan(values))
     steps = np.diff(values[rows])
-    is_in_order = max(np.mean(steps > 0), np.mean(steps < 0)) > 0.9
+    is_in_order = bool(max(np.mean(steps > 0), np.mean(steps < 0)) > 0.9)
     rows = rows if is_in_order else rows[np.argsort(values[rows])]
     # Neighbouring rows that are merely alike say nothing of the rows to come.
     own = association(values[rows], y[rows], is_coarse=is_in_order)
