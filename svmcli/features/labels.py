@@ -19,6 +19,7 @@ from svmcli.features.cells.checks import Spread, check_total, find_sentinels
 from svmcli.features.cells.parse import CellParser
 from svmcli.features.cells.spelling import KnownValues, Levels, is_finite_number, loose_key, unquoted, value_key
 from svmcli.features.columns.base import require
+from svmcli.io.durations import SECONDS, is_surely_duration
 from svmcli.io.numerals import is_missing, number_text, parse_numbers, plain_number
 from svmcli.io.table import Cells
 
@@ -172,8 +173,9 @@ def _infer_amounts(column: str, cells: Cells, parser: CellParser, evidence: Evid
         if not any(character.isdigit() for text in cells.texts[:100] for character in text):
             return False
         parsed = cells.parsed(parse_numbers, parser.decimal)
+        units = set(parsed.units) - ({SECONDS} if any(map(is_surely_duration, cells.texts)) else set())
         # A few bad cells among many numbers are then reported as such.
-        if parser.not_numbers(cells).sum() > len(cells.texts) / 20 or any(map(str.isalpha, "".join(set(parsed.units)))):
+        if parser.not_numbers(cells).sum() > len(cells.texts) / 20 or any(map(str.isalpha, "".join(units))):
             return False
         values = parsed.values[values]
     has_label = np.isfinite(values) & ~np.isin(values, parser.missing_numbers)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from svmcli.io import arrow
+from svmcli.io.durations import days_text
 from svmcli.io.table import Cells
 
 _WHOLE_IN_A_FLOAT = 2**53
@@ -24,8 +25,6 @@ def cells_of(array: Any, as_text: bool, dtype: str = "") -> Cells:
         counts = getattr(array, "storage", array).fill_null(pd.NaT.value).to_numpy()
         periods = pd.PeriodIndex.from_ordinals(counts, freq=dtype[len("period[") : -1])
         return Cells.of(periods.astype(str).where(periods.notna(), ""))
-    if pa.types.is_duration(kind):
-        return Cells.of_numbers(_numbers(array.cast(pa.int64())) / _PER_SECOND[kind.unit], as_text)
     if pa.types.is_floating(kind) or (pa.types.is_decimal(kind) and not as_text):
         # By way of its digits, float32's 0.1 is 0.1, and not 0.10000000149.
         return Cells.of_numbers(_numbers(array if kind == arrow.NUMBER else array.cast(pa.string())), as_text)
@@ -64,6 +63,9 @@ def _texts(values: Any) -> list[str]:
     kind = values.type
     if pa.types.is_timestamp(kind) and kind.tz:
         return list(map(_zoned_text, values))
+    if pa.types.is_duration(kind):
+        counts = values.cast(pa.int64()).to_pylist()
+        return ["" if count is None else days_text(count / _PER_SECOND[kind.unit]) for count in counts]
     if pa.types.is_boolean(kind):
         return ["" if value is None else str(value) for value in values.to_pylist()]
     if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):

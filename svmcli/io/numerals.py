@@ -13,6 +13,7 @@ from typing import Literal
 import numpy as np
 
 from svmcli.core.dataset import Array
+from svmcli.io.durations import SECONDS, duration
 
 _MISSING_WORDS = r"na n/a n.a. #n/a #na <na> nan -nan nat null none nil missing ? - -- – — . \n"
 _SPREADSHEET_ERRORS = "#div/0! #value! #ref! #num! #name? #null! #error!"
@@ -85,6 +86,10 @@ def parse_numbers(texts: Sequence[str], decimal: str) -> Numbers:
     values = plain_numbers(texts, decimal)
     parsed = Numbers(values, np.full(len(texts), "", object), np.zeros(len(texts), bool))
     rest = [i for i in np.flatnonzero(np.isnan(values)).tolist() if not is_missing(texts[i])]
+    if sum(":" in texts[i] for i in rest) > np.count_nonzero(~np.isnan(values)):  # a stray 12:30 is still no number
+        parsed.values[rest] = [duration(texts[i]) for i in rest]
+        parsed.units[rest] = np.where(np.isnan(parsed.values[rest]), "", SECONDS)
+        rest = [i for i in rest if not parsed.units[i]]
     typed = (_one_by_one if len(rest) <= FEW_TEXTS else _by_form)([texts[i] for i in rest], decimal)
     parsed.values[rest], parsed.units[rest] = typed.values, typed.units
     parsed.has_other_mark[rest] = typed.has_other_mark

@@ -266,7 +266,7 @@ def test_months_and_other_spellings_of_a_day(column, cell):
 
 
 def test_durations_may_pass_a_day(column):
-    assert column(["6:00:00", "36:00:00"])[1][:, 0].tolist() == [0.25, 1.5]
+    assert column(["6:00:00", "36:00:00"])[1][:, 0].tolist() == [21_600, 129_600]
 
 
 def test_rare_categories_are_pooled(column):

@@ -24,7 +24,7 @@ def test_each_type_is_read_as_its_value(svmcli, tmp_path):
         "money": (pa.array([Decimal("1.50"), None]), "1.50"),
         "day": (pa.array([date(2024, 2, 1), None]), "2024-02-01"),
         "zoned": (pa.array([datetime(2024, 2, 1, 9), None], pa.timestamp("ns", "+01:00")), "2024-02-01 10:00:00+01:00"),
-        "wait": (pa.array([timedelta(minutes=2), None]), "120"),
+        "wait": (pa.array([timedelta(minutes=2), None]), "0 days 00:02:00"),
         "bytes": (pa.array([b"abc", None]), "abc"),
         "code": (pa.array(["007", None]).dictionary_encode(), "007"),
         "nothing": (pa.nulls(2), ""),

@@ -18,9 +18,11 @@ from svmcli.core.wording import quoted
 from svmcli.features.cells.findings import Findings
 from svmcli.features.cells.spelling import value_key
 from svmcli.io.dates import DATE_ORDERS, parse_dates
+from svmcli.io.durations import DAY, SECONDS
 from svmcli.io.numerals import CURRENCY_SIGNS, OTHER_MARK, decimal_shown, is_missing, parse_numbers, plain_number
 from svmcli.io.table import Cells
 
+_TIME_UNITS = {SECONDS: 1, "days": DAY}
 _ROWS_OF_A_MOVE = 10  # a few rows outside the range may just be questions about what lies there
 
 
@@ -89,8 +91,16 @@ class CellParser:
         values, has_unit = cells.values, np.False_
         if cells.texts is not None:
             parsed = cells.parsed(parse_numbers, self.decimal)
+            if unit in _TIME_UNITS:  # pandas writes 3 days with no clock, if no row has hours
+                sizes = (
+                    np.array([_TIME_UNITS.get(found, np.nan) for found in parsed.units.tolist()]) / _TIME_UNITS[unit]
+                )
+                units = np.where(np.isnan(sizes), parsed.units, unit)
+                parsed = replace(parsed, values=parsed.values * np.nan_to_num(sizes, nan=1), units=units)
             # Where training had bare numbers, a currency sign or the unit in the column's name changes nothing.
-            allowed = {"", unit} if unit else {"", *CURRENCY_SIGNS, re.split(r"[\s_(\[]", name.rstrip(")]"))[-1]}
+            allowed = (
+                {"", unit} if unit else {"", SECONDS, *CURRENCY_SIGNS, re.split(r"[\s_(\[]", name.rstrip(")]"))[-1]}
+            )
             is_other = np.array([found not in allowed for found in parsed.units.tolist()], bool)
             if (is_bad := self.not_numbers(cells) | self._not_blank(cells, is_other)).any():
                 place, cell = self.first(is_bad[values], cells)

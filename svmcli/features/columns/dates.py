@@ -23,6 +23,7 @@ from svmcli.io.dates import (
     offset_text,
     parse_dates,
 )
+from svmcli.io.durations import clock_text, duration
 from svmcli.io.table import Cells
 
 YEAR = 365.2425 * DAY
@@ -105,6 +106,9 @@ class Date(Column, frozen=True, tag="date"):
 
     def seconds(self, cells: Cells, parser: CellParser) -> Array:
         """Since 1970 in UTC, with NaN for missing cells."""
+        if self.high < YEAR and any("day" in text for text in cells.texts or ()):  # training had 2:00:00
+            texts = [clock_text(value) if (value := duration(text)) >= 0 else text for text in cells.texts or ()]
+            cells = Cells(cells.values, texts)
         local, dates = parser.clock_times(self.name, cells, self.order), cells.parsed(parse_dates)
         seconds = _in_utc(dates.in_century(local, self.first_year), dates.offsets, self.offsets)
         seconds[np.isin(seconds, self.sentinels)] = np.nan

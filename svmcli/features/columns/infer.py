@@ -29,6 +29,7 @@ from svmcli.features.columns.mixed import holds_amounts_among_signs
 from svmcli.features.columns.tags import holds_tags
 from svmcli.features.columns.text import words_per_cell
 from svmcli.io.dates import looks_like_date
+from svmcli.io.durations import duration, is_surely_duration
 from svmcli.io.formats.csv.sniff import ROW_NAMES
 from svmcli.io.numerals import is_number, number_text, number_under_either_mark, parse_numbers
 
@@ -80,7 +81,7 @@ def holds_dates(raw: RawColumn) -> bool:
         return 19e6 < spread.low < spread.high < 22e6 and _are_days(map(number_text, spread.distinct.tolist()))
     if len(raw.examples) > 1 and _are_days(raw.examples):
         return True
-    if not any(map(looks_like_date, raw.examples[:: len(raw.examples) // 10 + 1])):
+    if _holds_durations(raw) or not any(map(looks_like_date, raw.examples[:: len(raw.examples) // 10 + 1])):
         return False
     codes, texts = raw.cells.coded()
     cells = [texts[code] for code in codes[:: len(codes) // 300 + 1].tolist() if not raw.parser.is_blank(texts[code])]
@@ -94,10 +95,16 @@ def _are_days(texts: Iterable[str]) -> bool:
     return all(map(_DAY_AS_DIGITS.fullmatch, texts))
 
 
+def _holds_durations(raw: RawColumn) -> bool:
+    """True also of durations with a few bad cells, which are then reported."""
+    is_clock = ~np.isnan(list(map(duration, raw.examples)))
+    return 2 * is_clock.sum() > len(is_clock) and any(map(is_surely_duration, raw.cells.texts or ()))
+
+
 def holds_numbers(raw: RawColumn) -> bool:
     """True also of numbers with a few bad cells, which are then reported and not made categories."""
     cells, parser = raw.cells, raw.parser
-    if cells.texts is None:
+    if cells.texts is None or _holds_durations(raw):
         return True
     if raw.examples and not any(is_number(text) or number_under_either_mark(text) for text in raw.examples):
         return False

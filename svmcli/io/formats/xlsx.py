@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
 from svmcli.core.wording import counted, listed, quoted
+from svmcli.io.durations import clock_text
 from svmcli.io.formats.csv import CsvFile
 from svmcli.io.formats.unpacking import reporting_damage
 from svmcli.io.numerals import number_text
@@ -167,7 +168,5 @@ def _line_text(value: Any, is_timed: bool, mark: str) -> str:
 
 def _text(value: Any) -> str:
     if isinstance(value, timedelta):
-        minutes, milliseconds = divmod(round(abs(value.total_seconds()) * 1000), 60_000)
-        sign, fraction = "-" if value.days < 0 else "", f".{milliseconds % 1000:03}".rstrip("0").rstrip(".")
-        return f"{sign}{minutes // 60}:{minutes % 60:02}:{milliseconds // 1000:02}{fraction}"
+        return clock_text(round(value.total_seconds(), 3))
     return number_text(value) if isinstance(value, float) else str(value)
