@@ -66,6 +66,7 @@ class Encoder(msgspec.Struct, frozen=True, dict=True):
     header: bool = False
     decimal: Literal[".", ","] = "."
     missing: tuple[str, ...] = ()
+    percents: tuple[str, ...] = ()  # the columns, the label among them, that were written in per cent
     sparse: bool | None = None  # whether a table's X is sparse; by default, as for one with few rows
 
     def __post_init__(self) -> None:

@@ -26,6 +26,8 @@ def expected_of(encoder: Encoder, with_amounts: bool = False) -> Expected:
     is_text = count == 1 and isinstance(encoder.columns[0], FreeText)
     expected = Expected(widths=(count, count + (encoder.target is not None)), decimal=encoder.decimal, is_text=is_text)
     expected = replace(expected, settle_decimal=partial(_decimal, encoder, with_amounts))
+    in_per_cent = (column.name for column in encoder.used if isinstance(column, Number) and column.unit == "%")
+    expected = replace(expected, percents=frozenset(map(name_key, (*encoder.percents, *in_per_cent))))
     if not encoder.header:
         return expected
     names = [column.name for column in encoder.columns] + ([encoder.target] if encoder.target else [])

@@ -71,7 +71,8 @@ class ScalingFile(msgspec.Struct, frozen=True):
 
     def expected(self) -> Expected:
         keys = frozenset(map(name_key, self.columns if self.header else ()))
-        return Expected(keys, keys, (self.width - 1, self.width), self.decimal)
+        percents = frozenset(name_key(name) for name, column in self.columns.items() if column.unit == "%")
+        return Expected(keys, keys, (self.width - 1, self.width), self.decimal, percents=percents)
 
     def locate(self, header: Header) -> list[int]:
         """The position of each of `columns`: by name if both tables have a header."""

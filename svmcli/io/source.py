@@ -37,6 +37,7 @@ class Expected:
     decimal: str | None = None
     # The mark that training's numbers point to, if any is needed: from a header, its examples' lines and delimiter.
     settle_decimal: Callable[[Header, Sequence[int], str], str | None] = lambda *_: None
+    percents: frozenset[str] | None = None  # keys of the columns that were written in per cent
     is_text: bool = False  # the one feature is free text, so bare sentences are rows
     first_index: int | None = None  # of a model of LIBSVM-format data: the index of a matrix's first column
 

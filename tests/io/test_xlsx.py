@@ -172,3 +172,18 @@ def test_the_parts_may_be_named_with_backslashes(read, tmp_path):
             odd.writestr(name.replace("/", "\\"), plain.read(name))
 
     assert read(None)[0] == AS_CSV
+
+
+def test_a_cell_in_per_cent_suits_a_model_of_the_sheet_of_its_csv_and_of_bare_shares(svmcli, tmp_path):
+    rows = [[(i * 37 % 101) / 100, (i * 37 % 101) / 200] for i in range(40)]
+    book = workbook(Data=[["off", "target"], *rows])
+    for row in book["Data"]["A2:B41"]:
+        row[0].number_format, row[1].number_format = "0%", "0.0%;[Red]-0.0%"
+    book.save(tmp_path / "t.xlsx")
+    (tmp_path / "shown.csv").write_text("off,target\n" + "".join(f"{x:.0%},{y:.1%}\n" for x, y in rows))
+    (tmp_path / "bare.csv").write_text("off,target\n" + "".join(f"{x},{y}\n" for x, y in rows))
+    svmcli("split", "t.xlsx", "--train", "a.xlsx", "--test", "b.xlsx", here=True)
+
+    for known, new in (("a.xlsx", "shown.csv"), ("shown.csv", "t.xlsx"), ("bare.csv", "t.xlsx")):
+        model = api.train(tmp_path / known, kernel="linear", C=100, epsilon=0.001)
+        assert model.evaluate(tmp_path / new)["r2"] > 0.99

@@ -109,6 +109,7 @@ def fit_table(
         header=header.is_named,
         decimal=header.decimal,
         missing=tuple(sorted(set(options.missing))),
+        percents=tuple(raw.name for raw in raws.values() if any(text.rstrip()[-1:] == "%" for text in raw.examples)),
         sparse=should_be_sparse(columns, len(y)),
     )
     if options.target is None and roles.target is not None:

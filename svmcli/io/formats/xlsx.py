@@ -8,7 +8,8 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
-from typing import TYPE_CHECKING, Any, BinaryIO
+from decimal import Decimal
+from typing import Any, BinaryIO
 
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
@@ -16,18 +17,17 @@ from svmcli.core.wording import counted, listed, quoted
 from svmcli.io.durations import clock_text
 from svmcli.io.formats.csv import CsvFile
 from svmcli.io.formats.unpacking import reporting_damage
+from svmcli.io.formats.xlsx_survey import Percent, Survey
 from svmcli.io.numerals import number_text
 from svmcli.io.rereading import whole
 from svmcli.io.source import Input
-from svmcli.io.table import Cells, Table
+from svmcli.io.table import Cells, Table, name_key
 from svmcli.io.text import HEAD_BYTES
-
-if TYPE_CHECKING:
-    from svmcli.io.formats.xlsx_survey import Survey
 
 TITLE = "an Excel workbook (.xlsx)"
 # Characters that are never in text stand in for line breaks, so that a line's number is its row's.
 _HIDE_BREAKS, _SHOW_BREAKS = str.maketrans("\n\r", "\ufdd0\ufdd1"), str.maketrans("\ufdd0\ufdd1", "\n\r")
+_SHOWN_PERCENT = "\ufe6a"  # the small sign, which tells a number's format from a % that was typed
 
 
 def recognises(file: Input) -> bool:
@@ -43,8 +43,6 @@ def copy_rows(file: Input, lines: Array, is_chosen: Array, output: BinaryIO) -> 
     """One sheet, with the values of the rows above the first and of the chosen ones."""
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
-
-    from svmcli.io.formats.xlsx_survey import Percent
 
     def cell_of(value: Any) -> Any:
         if not isinstance(value, str | float) or value == "":
@@ -85,19 +83,27 @@ class SheetTable:
         options = replace(file.options, delimiter=",", encoding="utf-8", decimal=decimal)
         head = content.read(HEAD_BYTES)
         self._csv = CsvFile(Input(sheet.name, head, content, None, options, file.expected, file.listener, unit="row"))
-        self.header = replace(self._csv.header, names=[name.translate(_SHOW_BREAKS) for name in self._csv.header.names])
+        self._percents, header = file.expected.percents, self._csv.header
+        examples = [[text.replace(_SHOWN_PERCENT, "%") for text in texts] for texts in header.examples]
+        self.header = replace(header, names=[_restored(name, True) for name in header.names], examples=examples)
 
     def tables(self, as_text: Collection[int]) -> Iterator[Table]:
+        # A model that learnt a column as bare shares is given those, whatever the cells show.
+        as_shown = [self._percents is None or name_key(name) in self._percents for name in self.header.names]
         for table in self._csv.tables(as_text):
-            columns = [Cells(c.values, c.texts and [t.translate(_SHOW_BREAKS) for t in c.texts]) for c in table.columns]
+            columns = [
+                Cells(
+                    cells.values,
+                    cells.texts and [_restored(text, is_shown, self.header.decimal) for text in cells.texts],
+                )
+                for cells, is_shown in zip(table.columns, as_shown, strict=True)
+            ]
             yield replace(table, columns=columns)
 
 
 class _Sheet:
     def __init__(self, file: Input) -> None:
         from python_calamine import CalamineWorkbook
-
-        from svmcli.io.formats.xlsx_survey import Survey
 
         with reporting_damage(file.name, TITLE):
             survey = Survey(file.name, whole(file))
@@ -158,12 +164,21 @@ def _choose(file: Input, survey: Survey) -> str:
 
 
 def _line_text(value: Any, is_timed: bool, mark: str) -> str:
+    if isinstance(value, Percent):
+        return f"{Decimal(number_text(value)).scaleb(2):f}{_SHOWN_PERCENT}".replace(".", mark)
     if isinstance(value, float):
         return number_text(value).replace(".", mark)
     if isinstance(value, date):
         day = value if isinstance(value, datetime) else datetime.combine(value, time())
         return str(day if is_timed else day.date())
     return _text(value).translate(_HIDE_BREAKS)
+
+
+def _restored(text: str, as_shown: bool, mark: str = ".") -> str:
+    if text.endswith(_SHOWN_PERCENT) and (found := re.fullmatch(r"-?[0-9]+([.,][0-9]+)?", text[:-1])):
+        share = Decimal(found[0].replace(",", ".")).scaleb(-2)
+        return f"{found[0]}%" if as_shown else number_text(float(share)).replace(".", mark)
+    return text.translate(_SHOW_BREAKS)
 
 
 def _text(value: Any) -> str:
