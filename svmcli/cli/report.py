@@ -6,12 +6,12 @@ import typer
 
 from svmcli.cli.command import Cost, Data, Jobs, ModelPath, Restore, Threshold, by_label, command
 from svmcli.cli.console import Console
-from svmcli.cli.read_flags import read_flags
+from svmcli.cli.read_flags import SETTLED_IN_TRAINING, read_flags_without
 from svmcli.core.errors import require_extra
 from svmcli.core.read_options import ReadOptions
 
 
-@command(read=read_flags)
+@command(read=read_flags_without(*SETTLED_IN_TRAINING))
 def report(
     model_path: ModelPath,
     data: Data,

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from svmcli.core.dataset import Array, Matrix, spans
-from svmcli.core.errors import SvmcliError, UsageError
+from svmcli.core.errors import SvmcliError
 from svmcli.core.limits import MAX_COLUMNS, MAX_INDEX
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
@@ -25,10 +25,10 @@ from svmcli.features.training_data import fit_source
 from svmcli.io.files import PathLike, atomic_output, input_name
 from svmcli.io.formats.libsvm import libsvm_lines
 from svmcli.io.numerals import is_missing, number_text, plain_number
-from svmcli.io.read import asks_for_table, format_of, open_file
+from svmcli.io.read import format_of, open_file
 from svmcli.io.rows import RowSource
 from svmcli.io.source import Expected, TableSource
-from svmcli.io.table_output import Write, copy_table, is_named, table_writer
+from svmcli.io.table_output import TABLES, Write, copy_table, named_format, table_writer
 
 _BLOCK_VALUES = 1 << 19
 
@@ -36,11 +36,11 @@ _BLOCK_VALUES = 1 << 19
 def convert_file(source: PathLike, output: PathLike, options: ReadOptions, listener: Listener) -> None:
     """Sparse rows become a table. A table becomes LIBSVM format, unless the output's name asks for a table."""
     with open_file(source, options, listener, Expected()) as file:
-        opened = (format := format_of(file)).read(file)
+        opened = format_of(file).read(file)
         if isinstance(opened, RowSource):
             with atomic_output(output) as stream, table_writer(stream, output) as write:
                 _to_table(opened, options, listener, write)
-        elif asks_for_table(output, format) or is_named(output, "parquet"):
+        elif named_format(output) in TABLES:
             with atomic_output(output) as stream:
                 copy_table(opened, stream, output)
         else:
@@ -59,8 +59,6 @@ def encode_file(
     """Write the features that a model makes of the data, in LIBSVM format. A row with no label gets 0."""
     if encoder.sequence:
         raise SvmcliError("A string-kernel model reads text, which LIBSVM format cannot hold.")
-    if is_named(output, "parquet"):
-        raise UsageError("--model writes LIBSVM format, not Parquet.", hint="Choose another name for the output.")
     numbers = _class_numbers(labels, listener)
 
     def written(label: str) -> str:

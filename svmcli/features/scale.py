@@ -40,7 +40,7 @@ from svmcli.io.read import Format, format_of, open_file
 from svmcli.io.rows import Rows, RowSource
 from svmcli.io.source import Expected, TableSource, no_rows
 from svmcli.io.table import Table
-from svmcli.io.table_output import is_named, not_a_table, table_writer
+from svmcli.io.table_output import TABLES, check_name, is_named, table_writer
 
 METHODS = ("auto", "standard", "minmax", "maxabs")
 _DIGITS = "{:.10g}".format
@@ -86,10 +86,10 @@ def scale_file(source: PathLike, output: PathLike, how: ScaleOptions, options: R
         opened = format.read(file.expecting(saved.expected()) if saved else file)
         ranges: Ranges | ScalingFile
         if not isinstance(opened, RowSource):
+            check_name(output, *TABLES)
             ranges, tables = _scale_table(opened, saved, file.options, how, findings)
-        elif is_named(output, "parquet"):
-            raise not_a_table(file.name, output)
         else:
+            check_name(output, "libsvm")
             ranges, lines = _scale_rows(opened, file.options, how, findings)
         if how.save:
             saving = outputs.enter_context(atomic_output(how.save))
@@ -98,7 +98,7 @@ def scale_file(source: PathLike, output: PathLike, how: ScaleOptions, options: R
         with atomic_output(output) as stream:
             if isinstance(opened, RowSource):
                 stream.writelines(map(str.encode, lines))
-            elif is_named(output, "parquet"):
+            elif is_named(output, "parquet") or is_named(output, "tsv"):
                 assert isinstance(ranges, ScalingFile)
                 types = column_types(source) | dict.fromkeys(ranges.columns, "float64")
                 with table_writer(stream, output, types=types, decimal=opened.header.decimal) as write:

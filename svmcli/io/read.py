@@ -85,11 +85,6 @@ def format_of(file: Input) -> Format:
     return FORMATS[file.options.format]
 
 
-def asks_for_table(path: PathLike, format: Format) -> bool:
-    """Whether an output's name asks for a table that svmcli writes, whatever the input's format."""
-    return named_format(path) in TABLES
-
-
 def copy_rows(file: Input, lines: Array, is_chosen: Array, output: BinaryIO, path: PathLike) -> None:
     """Write the chosen rows in the file's own format, unless `path` asks for another. `lines` are all the rows'."""
     format, wanted = format_of(again := from_start(file)), named_format(path)

@@ -46,11 +46,6 @@ def check_name(path: PathLike, *formats: str) -> None:
         )
 
 
-def not_a_table(name: str, path: PathLike) -> UsageError:
-    message = f"The rows of {name} would be written as they are, not as the table that the name {path} promises."
-    return UsageError(message, hint="Choose another name. `svmcli convert` makes a table of sparse rows.")
-
-
 @contextmanager
 def table_writer(
     stream: BinaryIO,

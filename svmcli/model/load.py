@@ -23,6 +23,7 @@ def open_model(path: PathLike, restore: PathLike | None = None) -> Model:
         if restore is not None and start.startswith(ZIP_MARK):
             raise SvmcliError(
                 f"{name} holds its own scaling, so it takes no range file.",
-                hint="Leave out --restore, which is for models of svm-train and liblinear-train.",
+                hint="Leave out --restore. If the model was trained on the output of `svmcli scale`, scale new rows "
+                "first too: `svmcli scale DATA --restore FILE`.",
             )
         return read_model(start, stream, name)

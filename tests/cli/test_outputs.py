@@ -34,6 +34,7 @@ def test_a_missed_requirement_leaves_no_file_and_prints_the_figures(folder):
         "split t.csv --train a.csv --test b.xlsx",
         "split t.libsvm --train a.csv --test b.libsvm",
         "scale t.csv -o out.arff",
+        "scale t.libsvm -o out.csv",
         "convert t.csv -o out.feather",
         "convert t.libsvm -o out.libsvm",
         "convert t.csv --model t.model -o out.csv",
@@ -59,6 +60,7 @@ def test_a_tsv_file_has_tabs(folder, command):
     [
         "predict t.model t.csv",
         "evaluate t.model t.csv",
+        "report t.model t.csv",
         "convert t.csv --model t.model",
         "convert t.csv -o out.parquet",
         "scale t.csv --restore t.json",
@@ -66,3 +68,7 @@ def test_a_tsv_file_has_tabs(folder, command):
 )
 def test_a_flag_that_would_do_nothing_is_refused(folder, command, flag):
     assert flag in refusal(folder, f"{command} {flag} size").stderr
+
+
+def test_a_range_file_for_our_own_model_is_pointed_to_scale(folder):
+    assert "svmcli scale DATA --restore" in refusal(folder, "predict t.model t.csv --restore t.csv", code=1).stderr
