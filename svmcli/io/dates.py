@@ -112,7 +112,6 @@ def parse_dates(texts: Sequence[str]) -> Dates:
     >>> parse_dates(["2/1/1970 00:01", "36:00", "soon"]).local["dmy"].tolist()
     [86460.0, 129600.0, nan]
     """
-    import pandas as pd
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -137,8 +136,7 @@ def parse_dates(texts: Sequence[str]) -> Dates:
         for order, seconds in midnights.items():
             codes = {"first": order[0], "second": order[1]}
             format = " ".join(f"%{codes.get(name, name)}" for name in names)
-            moments = pd.to_datetime([" ".join(fields[i].values()) for i in places], format=format, errors="coerce")
-            seconds[places] = np.where(moments.isna(), np.nan, moments.to_numpy("datetime64[s]").astype(np.int64))
+            seconds[places] = [_midnight(" ".join(fields[i].values()), format) for i in places]
 
     hours, half = number("hour"), pc.utf8_lower(found.field("half"))
     has_clock, has_day = ~np.isnan(hours), np.array(list(map(bool, days)), bool)[day_codes]
@@ -156,6 +154,14 @@ def parse_dates(texts: Sequence[str]) -> Dates:
         np.array(parts, np.uint8)[day_codes] | CLOCK * has_clock.astype(np.uint8),
         np.array(["first" in day for day in fields], bool)[day_codes],
     )
+
+
+def _midnight(day: str, format: str) -> float:
+    """pandas 2 would refuse the years before 1678 and after 2261."""
+    try:
+        return (datetime.strptime(day, format) - datetime(1970, 1, 1)).total_seconds()
+    except ValueError:
+        return np.nan
 
 
 @cache
