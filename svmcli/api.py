@@ -16,10 +16,12 @@ import msgspec
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from svmcli.advice.advise import advise_on_data, advise_on_sizes, sizes_suffice
 from svmcli.core.dataset import Array, Matrix
 from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.listener import Listener, Relay
 from svmcli.core.threads import interruptible, with_jobs
+from svmcli.core.workers import Workers
 from svmcli.features.new_data import read_new
 from svmcli.model import model
 from svmcli.model.costs import with_decision
@@ -36,11 +38,10 @@ from svmcli.model.predict import (
 )
 from svmcli.model.reasons.explain import Explainer
 from svmcli.training import fit
-from svmcli.training.advise import advise_on_data, advise_on_sizes, sizes_suffice
-from svmcli.training.experiment import prepare
-from svmcli.training.held_rows import SAMPLE_ROWS
 from svmcli.training.keywords import Deciding, Evaluating, Training, make_request
+from svmcli.training.prepare import prepare
 from svmcli.training.request import Request
+from svmcli.tuning.svm import SAMPLE_ROWS
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -189,7 +190,9 @@ def advise(
     def work(listener: Listener) -> dict[str, Any]:
         if sizes_suffice(data, examples, features):
             return advise_on_sizes(examples or 0, features or 0, request.options)
-        return advise_on_data(prepare(request, *request.load(listener), listener, SAMPLE_ROWS))
+        return advise_on_data(
+            prepare(request, *request.load(listener), Workers(), listener, SAMPLE_ROWS), request.options
+        )
 
     return _run(work, request.options.jobs)
 

@@ -5,8 +5,7 @@ from typing import Any
 from svmcli.cli.console import table
 from svmcli.cli.summary_text import column_lines
 from svmcli.core.machine import size_in_words
-from svmcli.model.describe import SOLVERS, figure, shape_in_words
-from svmcli.solvers import ROUTES
+from svmcli.model.describe import SOLVERS, candidate_in_words, figure
 
 
 def advice_lines(advice: dict[str, Any]) -> list[str]:
@@ -33,20 +32,11 @@ def advice_lines(advice: dict[str, Any]) -> list[str]:
 
 
 def _models(advice: dict[str, Any]) -> str:
-    if not (learned := advice.get("learned")):
-        return _model(advice)
-    return f"{_model(advice)}; or, if it scores better, {_shape(learned)} with each column's shape and width learned"
-
-
-def _shape(plan: dict[str, Any]) -> str:
-    return shape_in_words(plan["kernel"], "landmarks" if ROUTES[plan["route"]].landmark_counts else None)
-
-
-def _model(advice: dict[str, Any]) -> str:
-    shape = _shape(advice)
-    if advice["loss"] == "logistic":
-        shape += f", {advice['loss']} loss"
-    return f"{shape}, solved by {SOLVERS.get(advice['solver'], advice['solver'])}"
+    """One phrase for each candidate, whatever scalings it may choose among."""
+    rule, *others = dict.fromkeys(map(candidate_in_words, advice.get("candidates") or [advice]))
+    if advice.get("candidates", [advice])[0]["kernel"] == advice["kernel"]:
+        rule += f", solved by {SOLVERS.get(advice['solver'], advice['solver'])}"
+    return "; or, if it scores better, ".join([rule, *others])
 
 
 def _comparison_lines(advice: dict[str, Any]) -> list[str]:
@@ -59,7 +49,7 @@ def _comparison_lines(advice: dict[str, Any]) -> list[str]:
             figure(metric, row["score"]),
             figure(metric, row["uncertainty"]),
             f"{row['seconds']:.1f} s",
-            "the rule's choice" if row["by_rule"] else "",
+            ", ".join(["the rule's choice"] * row["by_rule"] + ["train's choice"] * row["by_train"]),
         ]
         for row in advice["comparison"]
     ]

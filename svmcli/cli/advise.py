@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from svmcli.cli.command import Json, Weight, command
-from svmcli.cli.console import Console, show, show_json
+from svmcli.cli.console import Console, json_lines, write
 from svmcli.cli.read_flags import read_flags
 from svmcli.cli.train_flags import Group, Time, Validation, train_flags
 from svmcli.core.errors import UsageError, require_extra
@@ -39,6 +39,7 @@ def advise(
     time: Time = None,
     weight: Weight = None,
     validation: Validation = None,
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="Write the advice here.")] = "-",
     json: Json = False,
 ) -> None:
     """Say which case of the course's rule applies, what the data holds, and the `train` command to paste.
@@ -52,16 +53,18 @@ def advise(
       svmcli advise sample_data/rings.libsvm --compare --time-limit 5
       svmcli advise sample_data/rings.libsvm --kernel linear --diagnose --plot curves.png
     """
+    from svmcli.advice.advise import advise_on_sizes, sizes_suffice
     from svmcli.cli.advice_text import advice_lines
     from svmcli.io.files import check_output
-    from svmcli.training.advise import advise_on_sizes, sizes_suffice
+    from svmcli.io.table_output import is_named
     from svmcli.training.request import Request
 
     if plot is not None:
         if not diagnose or not plot.lower().endswith((".png", ".svg")):
             raise UsageError("--plot needs --diagnose, and a file name that ends in .png or .svg.")
         require_extra("plot", "--plot", "matplotlib")
-        check_output(plot, [path for path in (data, validation) if path])
+    for path in filter(None, (plot, output)):
+        check_output(path, [path for path in (data, validation) if path])
     if not sizes_suffice(data, examples, features):
         read = replace(read, group=group, time=time, weight=weight)
         advice = _study(Request(data, read, options, validation=validation), compare, diagnose, json, console)
@@ -77,20 +80,18 @@ def advise(
 
         write_curves(advice, plot)
         console.note(f"Wrote {plot}")
-    if json:
-        show_json(advice)
-    else:
-        show(advice_lines(advice))
+    write(json_lines(advice) if json or is_named(output, "json") else advice_lines(advice), output)
 
 
 def _study(request: "Request", compare: bool, diagnose: bool, json: bool, console: Console) -> dict[str, Any]:
+    from svmcli.advice import common
+    from svmcli.advice.advise import advise_on_data
+    from svmcli.advice.compare import check_comparable, compare_models
+    from svmcli.advice.diagnose import diagnose_model
     from svmcli.core.workers import open_workers
-    from svmcli.training import common_folds
-    from svmcli.training.advise import advise_on_data
-    from svmcli.training.compare import check_comparable, compare_models
-    from svmcli.training.diagnose import diagnose_model
-    from svmcli.training.experiment import plan_for, prepare
-    from svmcli.training.held_rows import SAMPLE_ROWS
+    from svmcli.training.prepare import prepare
+    from svmcli.training.rule import make_plan
+    from svmcli.tuning.svm import SAMPLE_ROWS
 
     if compare:
         check_comparable(request.options)
@@ -98,20 +99,20 @@ def _study(request: "Request", compare: bool, diagnose: bool, json: bool, consol
     data, task = request.load(console if json else heard)
     most_rows = SAMPLE_ROWS
     if compare or diagnose:
-        is_slow = compare or plan_for(data, task, request.options).library == "libsvm"
-        most_rows = common_folds.MOST_KERNEL_ROWS if is_slow else common_folds.MOST_ROWS
-    experiment = prepare(request, data, task, console, most_rows)
-    advice = advise_on_data(experiment)
-    if not json:
-        advice["findings"] = [text for text in advice["findings"] if text not in heard.warnings]
-        for note in heard.notes:
-            if note not in advice["findings"]:
-                console.note(note)
-    if compare or diagnose:
-        with open_workers(request.options.cluster) as workers:
-            common = common_folds.CommonFolds(experiment, workers, console)
-            compared = compare_models(common) if compare else {}
-            advice |= (diagnose_model(common) if diagnose else {}) | compared
+        is_slow = compare or make_plan(data.rows, data.encoder.n, task, request.options).solver == "libsvm"
+        most_rows = common.MOST_KERNEL_ROWS if is_slow else common.MOST_ROWS
+    with open_workers(request.options.cluster if compare or diagnose else None) as workers:
+        training = prepare(request, data, task, workers, console, most_rows)
+        advice = advise_on_data(training, request.options)
+        if not json:
+            advice["findings"] = [text for text in advice["findings"] if text not in heard.warnings]
+            for note in heard.notes:
+                if note not in advice["findings"]:
+                    console.note(note)
+        if compare or diagnose:
+            folds = common.CommonFolds(training, request.options, console)
+            compared = compare_models(folds) if compare else {}
+            advice |= (diagnose_model(folds) if diagnose else {}) | compared
     return advice
 
 
@@ -128,7 +129,7 @@ class _NotesHeldBack(Relay):
 
 def _train_command(context: typer.Context, data: str, target: str | None, better: dict[str, Any] | None) -> list[str]:
     """The flags that the user gave, spelt for `train`. A `better` model's options replace those about the model."""
-    from svmcli.training.common_folds import QUESTION
+    from svmcli.advice.common import QUESTION
 
     about_training = inspect.signature(train_flags).parameters if better is None else (*QUESTION, "probabilities")
     shared = {"validation", "group", "time", "weight", *inspect.signature(read_flags).parameters, *about_training}

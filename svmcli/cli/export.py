@@ -53,11 +53,13 @@ def export(
 
 
 def _say_how_to_run(model: "Model", model_path: str, output: str, exported: "Exported", console: Console) -> None:
+    from svmcli.model.kernels import KERNELS
+
     convert = f"svmcli convert DATA --model {shlex.quote(model_path)}"
     steps, data = [], "DATA"
     is_scaled = model.scaler.method != "none"
     # An index that training never saw would add to a distance, so something must drop it.
-    drops_indices = model.encoder.format != "csv" and model.function.kernel.is_euclidean
+    drops_indices = model.encoder.format != "csv" and KERNELS[model.summary.kernel or ""].is_euclidean
     if exported.range_path is None or (drops_indices and not is_scaled):
         steps, data = [f"{convert} --scaled -o DATA.scaled"], "DATA.scaled"
     elif model.encoder.format == "csv":

@@ -18,11 +18,14 @@ def summary_lines(summary: "Summary") -> list[str]:
     size, task = f"n = {summary.features:,} features", TASKS[summary.task]
     rows = [
         ("Score", describe.score_in_words(summary)),
+        ("Or", describe.alternative_in_words(summary)),
+        ("Error", describe.errors_in_words(summary)),
         ("Against", describe.baseline_in_words(summary)),
-        ("Judged by", summary.cv_method or ""),
+        ("Judged by", describe.judging_in_words(summary)),
         ("Answers", describe.decision_in_words(summary) if task.is_supervised else _outlier_answers(summary)),
         ("Data", f"m = {summary.examples:,} examples, {size}" if summary.examples else size),
         ("Route", f"{summary.route}. {summary.reason}"),
+        ("Chosen", describe.choice_in_words(summary)),
         ("Model", describe.model_in_words(summary)),
         ("Scaling", f"{summary.scaling}: {METHODS[summary.scaling]}"),
         ("Settings", describe.settings_in_words(summary)),

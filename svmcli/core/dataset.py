@@ -47,6 +47,11 @@ def dense(X: Matrix) -> Array:
     return array
 
 
+def dense_columns(X: Matrix, columns: Array) -> Array:
+    """A copy."""
+    return dense(X[:, columns]) if is_sparse(X) else np.asarray(X.take(columns, axis=1))
+
+
 def stack(blocks: Sequence[Matrix]) -> Matrix:
     if len(blocks) == 1:
         return blocks[0]
@@ -77,6 +82,18 @@ def entries(X: Matrix) -> tuple[Array, Array, Array]:
 
 def squared_norms(X: Matrix) -> Array:
     return np.asarray(X.multiply(X).sum(axis=1) if is_sparse(X) else np.einsum("ij,ij->i", X, X))
+
+
+def fingerprints(X: Matrix) -> Array:
+    """A number for each row, equal for equal rows."""
+    factors = np.random.default_rng(0).random(X.shape[1]) + 1
+    # Unlike BLAS, these add up equal rows in the same order.
+    return np.asarray(X @ factors if is_sparse(X) else np.einsum("ij,j->i", X, factors))
+
+
+def distinct_rows(X: Matrix, rows: Array) -> Array:
+    """Those of `rows` that repeat no earlier one."""
+    return np.asarray(rows[np.sort(np.unique(fingerprints(X[rows]), return_index=True)[1])])
 
 
 def spans(count: int, size: int) -> Iterator[slice]:

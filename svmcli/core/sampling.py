@@ -29,6 +29,16 @@ def stratified_order(strata: Array, seed: int, *, head_start: bool = False) -> A
     return by_class[np.argsort(position, kind="stable")]
 
 
+def stratified_sample(y: Array, size: int, seed: int) -> Array:
+    """In order, and with a few rows of every class."""
+    return np.sort(stratified_order(strata_of(y), seed, head_start=True)[:size])
+
+
+def weighted_order(weights: Array, generator: np.random.Generator) -> Array:
+    """A shuffle in which each next row is drawn in proportion to its weight."""
+    return np.argsort(generator.exponential(size=len(weights)) / (weights + 1e-300))
+
+
 def strata_of(y: Array) -> Array:
     """Classes, or for amounts ten bands."""
     if y.dtype.kind != "f":

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from svmcli.core.dataset import Array, Matrix, dense, is_sparse, squared_norms
+from svmcli.core.dataset import Array, Matrix, dense, dense_columns, is_sparse, squared_norms
 from svmcli.core.errors import SvmcliError
 from svmcli.features.statistics import Statistics
+
+if TYPE_CHECKING:
+    from svmcli.io.onnx import Graph
 
 # A column has a heavy tail when its largest value lies this many standard deviations above its mean.
 HEAVY_TAIL = 5.0
@@ -42,7 +46,7 @@ class Ramps:
         return [f"{features[source]} from {low:.4g} to {high:.4g}" for source, low, high in spans]
 
     def of(self, X: Matrix) -> Array:
-        ramps = dense(X[:, self.sources]) if is_sparse(X) else X.take(self.sources, axis=1).astype(float, copy=False)
+        ramps = dense_columns(X, self.sources).astype(float, copy=False)
         np.minimum(np.maximum(ramps, self.low, out=ramps), self.high, out=ramps)
         ramps -= self.origin
         ramps *= self.slope
@@ -97,6 +101,28 @@ class Scaler:
         from scipy import sparse
 
         return sparse.hstack([scaled, sparse.csr_array(self.ramps.of(X))], format="csr")
+
+    def onnx(self, graph: Graph, X: str) -> str:
+        """`apply`, as a value of the graph."""
+        if self.method == "none":
+            return X
+        given = X
+        if self.knee.any():
+            # onnxruntime has no Asinh for doubles.
+            size = graph("Abs", graph("Div", X, np.where(self.knee > 0, self.knee, 1)))
+            logarithm = graph("Log", graph("Add", size, graph("Sqrt", graph("Add", graph("Mul", size, size), 1.0))))
+            X = graph("Where", self.knee > 0, graph("Mul", graph("Sign", X), logarithm), X)
+        X = graph("Mul", graph("Sub", X, self.offset), self.factor)
+        if self.unit_rows:  # the floor leaves a row of zeros as it is
+            X = graph("Div", X, graph("Max", graph("Sqrt", graph.squared_lengths(X)), 1e-300))
+        if self.bend is not None:
+            X = graph("Max", graph("Min", X, 1e100), -1e100)
+            bent = graph("Mul", X, self.bend)
+            X = graph("Div", X, graph("Sqrt", graph("Add", graph("Mul", bent, bent), 1.0)))
+        if ramps := self.ramps:
+            clipped = graph("Min", graph("Max", graph("Gather", given, ramps.sources, axis=1), ramps.low), ramps.high)
+            X = graph("Concat", X, graph("Mul", graph("Sub", clipped, ramps.origin), ramps.slope), axis=1)
+        return X
 
     def _straight(self, X: Matrix) -> Matrix:
         if is_sparse(X) and 2 * np.count_nonzero(self.offset) > len(self.offset):

@@ -46,14 +46,14 @@ class Graph:
         self.proto.node.append(helper.make_node(operator, inputs, [name], **attributes))
         return name
 
-    def each_row(self, step: Callable[..., str], *values: str) -> str:
-        """`step` on one row of each value at a time, with the results stacked."""
-        start, rows = len(self.proto.node), [f"{_INNER}row{next(self._numbers)}" for _ in values]
-        result = helper.make_empty_tensor_value_info(step(*rows))
-        inputs = list(map(helper.make_empty_tensor_value_info, rows))
-        body = helper.make_graph(self.proto.node[start:], "row", inputs, [result])
-        del self.proto.node[start:]
-        return self("Scan", *values, body=body, num_scan_inputs=len(values))
+    def fold(self, step: Callable[[str, str], str], start: str, items: str) -> str:
+        """`step(state, item)` for each item in turn, giving the last state. There must be an item."""
+        first, names = len(self.proto.node), [f"{_INNER}step{next(self._numbers)}" for _ in range(2)]
+        result = helper.make_empty_tensor_value_info(step(*names))
+        inputs = list(map(helper.make_empty_tensor_value_info, names))
+        body = helper.make_graph(self.proto.node[first:], "step", inputs, [result])
+        del self.proto.node[first:]
+        return self("Scan", start, items, body=body, num_scan_inputs=1)
 
     def column(self, value: str) -> str:
         """From (rows,) to (rows, 1)."""

@@ -20,14 +20,15 @@ from svmcli.core.dataset import Array, Matrix
 from svmcli.core.errors import SvmcliError
 from svmcli.features.encoder import Encoder
 from svmcli.io.files import atomic_output, open_input
-from svmcli.model import format1
+from svmcli.model import migrations
 from svmcli.model.archive import ZIP_MARK, from_npy, pack, to_npy, unpack
 from svmcli.model.check import check_model
 from svmcli.model.decision import DecisionFunction
 from svmcli.model.kernels import KERNELS
 from svmcli.model.model import Model
+from svmcli.model.terms import TERMS, Term
 
-FORMAT, VERSION = "svmcli model", 2
+FORMAT, VERSION = "svmcli model", 3
 MOST_BYTES = 2**31
 _RETRAIN = "Restore the file from a copy, or train the model again."
 
@@ -86,13 +87,13 @@ def _open(content: io.BytesIO, name: str) -> tuple[dict[str, Any], dict[str, byt
     description = json.loads(members.pop("model.json"), parse_float=_finite, parse_constant=_finite)
     if description["format"] != FORMAT:
         raise ValueError("it does not name the format")
-    if description["version"] == 1:
-        format1.migrate(description, members)
-    elif description["version"] != VERSION:
+    if description["version"] not in range(1, VERSION + 1):
         raise SvmcliError(
             f"{name} has format version {description['version']!r:.20}, and this svmcli reads up to {VERSION}.",
             hint="Upgrade svmcli.",
         )
+    for migrate in migrations.STEPS[description["version"] - 1 :]:
+        migrate(description, members)
     return description, members
 
 
@@ -114,7 +115,10 @@ def _take_apart(model: Model) -> dict[str, Any]:
 
     parts = {field.name: getattr(model, field.name) for field in fields(model)}
     description: dict[str, Any] = msgspec.to_builtins(parts, builtin_types=[bytes], enc_hook=stored)
-    description["function"]["kernel"] = {"name": model.function.kernel.name, **model.function.kernel.parameters()}
+    for term, fields_of in zip(model.function.terms, description["function"]["terms"], strict=True):
+        fields_of["term"] = term.name
+        if kernel := getattr(term, "kernel", None):
+            fields_of["kernel"] = {"name": kernel.name, **kernel.parameters()}
     return description
 
 
@@ -140,15 +144,21 @@ def _put_together(description: dict[str, Any], members: dict[str, bytes]) -> Mod
     def convert(value: Any, kind: Any) -> Any:
         return msgspec.convert(value, kind, dec_hook=array)
 
-    stored = description["function"]
-    kernel, centres = stored.pop("kernel"), stored.pop("centres")
-    parts: dict[str, Any] = {"encoder": convert(description["encoder"], Encoder)}
-    if isinstance(centres, dict):
-        centres = _sparse(centres.pop("width", parts["encoder"].width), **convert(centres, dict[str, Array]))
-    else:
-        centres = convert(centres, Array | None)
-    function = convert(stored, DecisionFunction)
-    parts["function"] = replace(function, kernel=convert(kernel, KERNELS[kernel["name"]]), centres=centres)
+    def term_of(stored: dict[str, Any]) -> Term:
+        """The types cannot say which kernel it has, or whether its centres are sparse."""
+        own = {}
+        if kernel := stored.get("kernel"):
+            own["kernel"] = convert(kernel, KERNELS[kernel["name"]])
+        if "centres" in stored and isinstance(centres := stored["centres"], dict):
+            own["centres"] = _sparse(centres.pop("width", encoder.width), **convert(centres, dict[str, Array]))
+        elif "centres" in stored:
+            own["centres"] = convert(centres, Array)
+        term: Term = replace(convert(stored, TERMS[stored["term"]]), **own)
+        return term
+
+    encoder, terms = convert(description["encoder"], Encoder), description["function"]["terms"]
+    function = convert(description["function"] | {"terms": []}, DecisionFunction)
+    parts: dict[str, Any] = {"encoder": encoder, "function": replace(function, terms=tuple(map(term_of, terms)))}
     kinds = get_type_hints(Model)
     others = (name for name in kinds if name in description and name not in parts)
     return Model(**parts, **{name: convert(description[name], kinds[name]) for name in others})

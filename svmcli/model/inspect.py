@@ -17,6 +17,7 @@ from svmcli.io.files import PathLike, input_name, open_input
 from svmcli.io.text import HEAD_BYTES, open_text
 from svmcli.model.model import Model
 from svmcli.model.reasons.importance import importance
+from svmcli.model.terms import LinearTerm
 
 MOST_NAMES_BYTES = 2**26
 
@@ -67,7 +68,7 @@ def read_names(path: PathLike, model: Model, listener: Listener) -> dict[str, st
 def top_weights(model: Model, count: int, names: Mapping[str, str] | None = None) -> list[dict[str, Any]] | None:
     """For a linear model: each output's bias and its largest weights of either sign, on the scaled features."""
     function, summary = model.function, model.summary
-    if not function.is_linear:
+    if not (term := function.only(LinearTerm)):
         return None
     classes, called = summary.classes or [], [(names or {}).get(name, name) for name in model.encoder.feature_names()]
     called += model.scaler.ramps.names(called) if model.scaler.ramps else []
@@ -79,7 +80,7 @@ def top_weights(model: Model, count: int, names: Mapping[str, str] | None = None
         "one-vs-one": [f"{later} over {earlier}" for earlier, later in combinations(classes, 2)],
     }[function.decision]
     described = []
-    for output, weights, bias in zip(outputs, sign * function.weights.T, sign * function.bias, strict=True):
+    for output, weights, bias in zip(outputs, sign * term.weights.T, sign * function.bias, strict=True):
         order = np.argsort(-weights, kind="stable")
         sides = {"for": order[weights[order] > 0], "against": order[weights[order] < 0][::-1]}
         described.append(

@@ -66,6 +66,10 @@ class Kernel:
             hint="Use `svmcli predict`, or train with another --kernel, such as gaussian.",
         )
 
+    def onnx_of_distances(self, graph: Graph, squares: str) -> str:
+        """`finish`, for a kernel of the Euclidean distance."""
+        raise NotImplementedError
+
     @property
     def sigma(self) -> float | None:
         return None
@@ -178,7 +182,10 @@ class Gaussian(Decaying):
         return error if 1e-30 < self.gamma < 1e30 and math.isfinite(error) else math.inf
 
     def onnx(self, graph: Graph, X: str, centres: Array) -> str:
-        return graph("Exp", graph("Neg", _onnx_squared_distances(graph, X, centres, self.gamma)))
+        return self.onnx_of_distances(graph, _onnx_squared_distances(graph, X, centres))
+
+    def onnx_of_distances(self, graph: Graph, squares: str) -> str:
+        return graph("Exp", graph("Mul", graph("Max", squares, 0.0), -self.gamma))
 
 
 @dataclass(frozen=True)
@@ -212,7 +219,10 @@ class Laplace(Decaying):
         return error if 1e-15 < self.gamma < 1e15 and math.isfinite(error) else math.inf
 
     def onnx(self, graph: Graph, X: str, centres: Array) -> str:
-        exponent = graph("Neg", graph("Sqrt", _onnx_squared_distances(graph, X, centres, self.gamma**2)))
+        return self.onnx_of_distances(graph, _onnx_squared_distances(graph, X, centres))
+
+    def onnx_of_distances(self, graph: Graph, squares: str) -> str:
+        exponent = graph("Mul", graph("Sqrt", graph("Max", squares, 0.0)), -self.gamma)
         return graph("Exp", graph("Max", exponent, SMALLEST_EXPONENT))
 
 
@@ -339,9 +349,9 @@ def _onnx_products(graph: Graph, X: str, centres: Array, gamma: float, coef0: fl
     return graph("Add", graph("MatMul", X, gamma * centres.T), float(coef0))
 
 
-def _onnx_squared_distances(graph: Graph, X: str, centres: Array, factor: float) -> str:
-    """Times `factor`. Measuring from the centres' mean keeps the digits of data that lies far from the origin."""
+def _onnx_squared_distances(graph: Graph, X: str, centres: Array) -> str:
+    """Measuring from the centres' mean keeps the digits of data that lies far from the origin."""
     origin = centres.mean(axis=0)
     X, centres = graph("Sub", X, origin), centres - origin
-    distances = graph("Add", graph("MatMul", X, -2 * factor * centres.T), factor * squared_norms(centres))
-    return graph("Max", graph("Add", distances, graph("Mul", graph.squared_lengths(X), float(factor))), 0.0)
+    distances = graph("Add", graph("MatMul", X, -2 * centres.T), squared_norms(centres))
+    return graph("Add", distances, graph.squared_lengths(X))

@@ -16,6 +16,7 @@ from svmcli.core.workers import Workers
 from svmcli.features.new_data import Block
 from svmcli.model.intervals import Intervals
 from svmcli.model.model import Model
+from svmcli.model.terms import KernelTerm
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ def answer(model: Model, X: Matrix, *, detailed: bool, count_far: bool = False) 
     """`X` is encoded but not yet scaled."""
     function, scaled = model.function, model.scaler.apply(X)
     with np.errstate(over="ignore", invalid="ignore"):  # to a one-class model, a far row is rightly an outlier
-        far = function.count_far(scaled) if count_far and model.task.is_supervised else 0
+        term = function.only(KernelTerm) if count_far and model.task.is_supervised else None
+        far = term.count_far(scaled) if term else 0
     if not detailed and model.deciding_costs is None:
         return Answers(function.answers(scaled), far=far)
     scores = function.scores(scaled)

@@ -12,6 +12,7 @@ from svmcli.core.dataset import Array, Matrix, dense, is_sparse, spans
 from svmcli.model import metrics
 from svmcli.model.reasons.probe import rows_within
 from svmcli.model.reasons.usual import unscaled
+from svmcli.model.terms import KernelTerm
 from svmcli.report.evidence import MOST_SCORES_AT_ONCE, Evidence, score
 
 MOST_POINTS, FINEST_GRID, COARSEST_GRID = 2000, 240, 24
@@ -54,13 +55,13 @@ def plane_of(evidence: Evidence) -> Plane:
 
 def _exact(evidence: Evidence, rows: Array) -> Plane:
     model, n, generator = evidence.model, len(evidence.model.encoder.indices), np.random.default_rng(0)
-    points, support, centres = dense(evidence.X[rows])[:, :n], None, model.function.centres
+    points, support, term = dense(evidence.X[rows])[:, :n], None, model.function.only(KernelTerm)
     can_be_undone = not model.scaler.unit_rows and model.scaler.bend is None
     first, second, *_ = [*map(evidence.feature, model.encoder.feature_names()[:n]), ""]
     if n == 1:
         points = np.column_stack([points, generator.random(len(points))])
-    elif centres is not None and not model.summary.landmarks and can_be_undone:
-        support = generator.permutation(unscaled(model.scaler, dense(centres))[:, :2])
+    elif term and not model.summary.landmarks and can_be_undone:
+        support = generator.permutation(unscaled(model.scaler, dense(term.centres))[:, :2])
     side = min(max(math.isqrt(rows_within(1, model, evidence.X)), COARSEST_GRID), FINEST_GRID)
     grid = _grid(points if support is None else np.vstack([points, support]), side)
     # A stock model has one more column, for the indices that it never saw.
@@ -132,9 +133,9 @@ def _margins(evidence: Evidence, rows: Array, scores: Array) -> Array:
 def _numbers(evidence: Evidence, rows: Array) -> Matrix:
     """The features that the kernel sees. Characters are not numbers, but a text's similarities to a few others are."""
     function, scaled = evidence.model.function, evidence.model.scaler.apply(evidence.X[rows])
-    if evidence.model.encoder.sequence:
-        return function.kernel.matrix(scaled, scaled[:100])
-    return scaled if function.centres is None else scaled[:, : function.centres.shape[1]]
+    if evidence.model.encoder.sequence and (term := function.only(KernelTerm)):
+        return term.kernel.matrix(scaled, scaled[:100])
+    return scaled if (seen := function.terms[0].in_sigmas(scaled)) is None else seen
 
 
 def _components(X: Matrix, count: int) -> Array:

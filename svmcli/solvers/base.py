@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from svmcli.core.dataset import Array, Matrix
+from svmcli.core.examples import Examples
 from svmcli.core.options import TrainOptions
 from svmcli.model.kernels import Kernel
+from svmcli.model.predictor import Fit
 from svmcli.model.tasks import Task
-from svmcli.solvers import least_squares
-from svmcli.solvers.problem import Examples, Fit, Problem, Setting
+from svmcli.solvers.problem import Problem, Setting
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,19 @@ class Cost:
     search_seconds: float
     fit_bytes: float
     search_bytes: float = 0
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A kind of model, before any of its settings are chosen."""
+
+    task: Task
+    route: type[Solver]
+    kernel: type[Kernel] | None
+    loss: str
+    multiclass: str
+    reason: str
+    solver: str  # the package that solves
 
 
 class Solver(ABC):
@@ -66,9 +80,7 @@ class Solver(ABC):
     def fit_and_score(self, setting: Setting, rows: Array, held_out: Array) -> tuple[Fit, Array]:
         """For a search, which needs only a few digits of the held-out rows' scores."""
         fit = self.fit(setting, rows)
-        if self.problem.loss == least_squares.LOSS:
-            return fit, fit.function.rough_scores(self.examples.sample.X[held_out])
-        return fit, fit.function.scores_within(self.examples.sample.X[held_out], 1e-3)
+        return fit, fit.function.scores(self.examples.sample.X[held_out], error=0.01)
 
     @classmethod
     @abstractmethod
@@ -90,7 +102,7 @@ class Solver(ABC):
 
     @classmethod
     def loss_name(cls, task: Task, loss: str) -> str | None:
-        return task.losses.get(loss)
+        return task.losses.get(loss, loss) if task.is_supervised else None
 
     @classmethod
     def unit_of_C(cls, kernel: Kernel, sample: Matrix) -> float:

@@ -8,9 +8,9 @@ import numpy as np
 
 from svmcli.core.dataset import Array, Matrix, spans
 from svmcli.core.threads import parallel_map
-from svmcli.model.decision import TILE_CENTRES, TILE_ROWS
 from svmcli.model.kernels import Kernel
 from svmcli.model.pairwise import Products
+from svmcli.model.terms.kernel import TILE_CENTRES, TILE_ROWS
 from svmcli.solvers.native.nodes import Gram
 from svmcli.solvers.problem import Setting
 

@@ -8,18 +8,22 @@ from dataclasses import replace
 import numpy as np
 
 from svmcli.core.dataset import Array, Dataset, spans, squared_norms
+from svmcli.core.examples import Examples
 from svmcli.core.options import TrainOptions
 from svmcli.core.sharing import Recent, SharedWork
 from svmcli.model.kernels import Gaussian, Kernel
+from svmcli.model.predictor import Fit
 from svmcli.model.tasks import Task
-from svmcli.solvers import kernel_ridge, least_squares
+from svmcli.model.terms import KernelTerm
+from svmcli.solvers import kernel_ridge
 from svmcli.solvers.base import Cost, Size, Solver
 from svmcli.solvers.chunking import solve_exactly
 from svmcli.solvers.dual import check_kernel_size, is_squared, ridge, solve_gram, solve_nodes
 from svmcli.solvers.gram import WIDE, FitRows, Similarities
+from svmcli.solvers.losses import Squared
 from svmcli.solvers.native.libsvm import Solution
 from svmcli.solvers.native.nodes import Gram
-from svmcli.solvers.problem import Examples, Fit, Output, Problem, Setting
+from svmcli.solvers.problem import Output, Problem, Setting
 
 # Past this, most of a Gram matrix is never read, and working sets are quicker.
 MOST_GRAM_ROWS = 12_000
@@ -31,7 +35,7 @@ SLOW_ROWS = 100_000
 class KernelSVM(Solver):
     route = "exact"
     default_kernel = Gaussian
-    losses = ("hinge", "squared-hinge", least_squares.LOSS)
+    losses = ("hinge", "squared-hinge", Squared.name)
     refuses = ("landmarks", "penalty")
     round_sizes, most_rows_for_folds = (800, 2400, 7200, 21_600), 30_000
 
@@ -40,7 +44,7 @@ class KernelSVM(Solver):
         data = examples.sample
         has_working_sets = not problem.nu and not is_squared(problem)
         most_rows = _most_gram_rows(len(problem.class_weights) if has_working_sets else 0, data.X.shape[1])
-        if fitted and fitted <= most_rows and problem.decision != "one-vs-all" and problem.loss != least_squares.LOSS:
+        if fitted and fitted <= most_rows and problem.decision != "one-vs-all" and problem.loss != Squared.name:
             # The measure, and two Gram matrices: one may still be in use while the next is filled.
             share = (4 * fitted * len(data) + 2 * Gram.bytes_for(fitted)) // problem.sharers
             if share < 0.8 * problem.memory:
@@ -48,12 +52,12 @@ class KernelSVM(Solver):
         return cls(examples, problem)
 
     def fit(self, setting: Setting, rows: Array | None = None) -> Fit:
-        fit = kernel_ridge.fit if self.problem.loss == least_squares.LOSS else _fit
+        fit = kernel_ridge.fit if self.problem.loss == Squared.name else _fit
         return fit(self.examples.take(rows), setting, self.problem)
 
     @classmethod
     def library(cls, task: Task, loss: str) -> str:
-        return "numpy" if loss == least_squares.LOSS else "libsvm"
+        return "numpy" if loss == Squared.name else "libsvm"
 
     @classmethod
     def takes(cls, kernel: type[Kernel]) -> bool:
@@ -61,7 +65,7 @@ class KernelSVM(Solver):
 
     @classmethod
     def cost(cls, size: Size, options: TrainOptions, loss: str, multiclass: str) -> Cost:
-        if loss == least_squares.LOSS:
+        if loss == Squared.name:
             return kernel_ridge.cost(size)
         m, n = size.m, size.n
         pairs = size.outputs if multiclass == "one-vs-all" else 1 + size.classes / 25
@@ -97,15 +101,15 @@ class _SharedGram(KernelSVM):
         support, groups = rows[solution.support], None
         if problem.decision == "one-vs-one":
             groups = np.bincount(data.y[support], minlength=len(problem.tie_order))
-        function = problem.decision_function(solution.weights, solution.bias, groups=groups)
+        term = KernelTerm(kernel, None, solution.weights, groups)  # it is scored from the measure, and not kept
         weights, span = solution.weights.astype(np.float32), slice(held_out.min(), held_out.max() + 1)
-        products = np.zeros((len(function.group_runs), weights.shape[1], span.stop - span.start), np.float32)
-        for product, group in zip(products, function.group_runs, strict=True):
+        products = np.zeros((len(term.group_runs), weights.shape[1], span.stop - span.start), np.float32)
+        for product, group in zip(products, term.group_runs, strict=True):
             for start in range(group.start, group.stop, 64):
                 tile = slice(start, min(start + 64, group.stop))
                 product += weights[tile].T @ kernel.finish(measured[support[tile], span])
-        scores = function.combine(products)[held_out - span.start]
-        return Fit(function, solution.converged, effort=solution.effort), scores
+        fit = Fit(problem.decision_function(solution.bias, term), solution.converged, effort=solution.effort)
+        return fit, term.combine(products)[held_out - span.start] + solution.bias
 
     def _measure(self, kernel: Kernel) -> SharedWork:
         X = self.examples.sample.X
@@ -118,7 +122,7 @@ class _SharedGram(KernelSVM):
         return SharedWork(measured, fill, list(spans(len(measured), 256 if X.shape[1] >= WIDE else 32)))
 
     def _gram(self, setting: Setting, measured: Array) -> SharedWork:
-        size, weights = self._fitted, least_squares.weights_of(self.examples.sample, self.problem)
+        size, weights = self._fitted, self.problem.row_weights(self.examples.sample)
         # `fill` must not refer to this solver: in a cycle, its matrices would outlive it.
         gram, has_ridge = Gram(size), is_squared(self.problem)
 
@@ -159,7 +163,7 @@ def _fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
         weights[place[solution.support], columns] = solution.weights[:, 0]
     bias = np.concatenate([solution.bias for solution in solutions])
     return Fit(
-        problem.decision_function(weights, bias, setting.kernel, data.X[support], groups),
+        problem.decision_function(bias, KernelTerm(setting.kernel, data.X[support], weights, groups)),
         converged=all(solution.converged for solution in solutions),
         objective=None if problem.nu else sum(solution.objective for solution in solutions),
         support_vectors=len(support),

@@ -1,51 +1,17 @@
-"""How many landmarks a fit has, where they go, and the penalty on their weights."""
+"""Where the landmarks of one sigma go, and the penalty on their weights."""
 
 from __future__ import annotations
 
-import math
-from dataclasses import replace
-
 import numpy as np
 
-from svmcli.core.dataset import Array, Dataset, Matrix, dense, is_sparse, spans, stack
+from svmcli.core.dataset import Array, Matrix, dense, distinct_rows, is_sparse, spans
 from svmcli.core.errors import SvmcliError
 from svmcli.core.threads import parallel_map
 from svmcli.model.kernels import Kernel
-from svmcli.solvers.losses import weighted_losses
-from svmcli.solvers.passes import Landmarks
-from svmcli.solvers.problem import Problem, Setting
 
-DEFAULT_COUNT, GROWN_COUNTS = 1000, (500, 1000, 3000, 8000)
-# A fit grows past the default only while all the similarities can be held, which also bounds its time.
-MOST_HELD_BYTES, BYTES_PER_PAIR = 2e9, 32
-EVEN_SHARE = 0.05  # a row with no loss keeps about this share of the usual chance
+DEFAULT_COUNT = 1000
 # Landmarks that nearly coincide would otherwise make their kernel matrix singular.
 JITTER = 1e-8
-
-
-def counts_for(setting: Setting, problem: Problem, rows: int, sampled: int) -> list[int]:
-    """The numbers of landmarks through which a fit goes."""
-    count = setting.landmarks or DEFAULT_COUNT
-    if not problem.task.is_supervised or sampled <= 2 * count:
-        return [count]
-    if not setting.grows:
-        return sorted({min(count, DEFAULT_COUNT), count})
-    held = min(MOST_HELD_BYTES, problem.memory // 2) // (4 * rows)
-    most = min(held, math.isqrt(problem.memory // BYTES_PER_PAIR), sampled // 2)
-    return [each for each in GROWN_COUNTS if each <= max(most, count)]
-
-
-def add_landmarks(model: Landmarks, weights: Array, sample: Dataset, count: int) -> tuple[Landmarks, Array]:
-    """The exact model's landmarks are its rows with a loss, so rows are drawn in proportion to theirs."""
-    known = model.points.shape[0]
-    losses = weighted_losses(model.problem, model.function(weights).rough_scores(sample.X), sample).sum(axis=1)
-    luck = np.random.default_rng([model.problem.seed, count]).exponential(size=len(losses))
-    ranked = np.argsort(luck / (losses + EVEN_SHARE * losses.mean() + 1e-300))[: 3 * count]
-    rows = sample.X[ranked] if is_sparse(model.points) else dense(sample.X[ranked])
-    points = stack([model.points, rows])
-    fresh = distinct_rows(points, np.arange(points.shape[0]))
-    points = points[np.append(np.arange(known), fresh[fresh >= known][: count - known])]
-    return replace(model, points=points), np.insert(weights, np.full(points.shape[0] - known, known), 0, axis=0)
 
 
 def place_landmarks(X: Matrix, order: Array, kernel: Kernel, count: int) -> Matrix:
@@ -61,11 +27,6 @@ def place_landmarks(X: Matrix, order: Array, kernel: Kernel, count: int) -> Matr
         used, starts, members = np.unique(nearest[by_landmark], return_index=True, return_counts=True)
         landmarks[used] = np.add.reduceat(points[by_landmark], starts) / members[:, None]
     return landmarks
-
-
-def distinct_rows(X: Matrix, rows: Array) -> Array:
-    fingerprints = X[rows] @ np.random.default_rng(0).random(X.shape[1])
-    return np.asarray(rows[np.sort(np.unique(fingerprints, return_index=True)[1])])
 
 
 def _nearest(points: Array, landmarks: Array, kernel: Kernel) -> Array:

@@ -8,21 +8,22 @@ from functools import cached_property
 import numpy as np
 
 from svmcli.core.dataset import Array, Dataset, Matrix, is_sparse
+from svmcli.core.examples import Examples
 from svmcli.core.options import TrainOptions
-from svmcli.features.scaler import LEARNED
 from svmcli.model.kernels import Kernel, Linear
+from svmcli.model.predictor import Fit
 from svmcli.model.tasks import Task
+from svmcli.model.terms import KernelTerm, LinearTerm
 from svmcli.solvers import streaming
 from svmcli.solvers.base import Cost, Size, Solver
 from svmcli.solvers.kernel_svm import KernelSVM
-from svmcli.solvers.losses import loss, slope_and_curvature
+from svmcli.solvers.losses import loss, slope_and_curvature, total_loss
 from svmcli.solvers.native import liblinear
 from svmcli.solvers.native.nodes import Nodes, feature_nodes
-from svmcli.solvers.problem import Examples, Fit, Output, Problem, Setting
+from svmcli.solvers.problem import Output, Problem, Setting
 
 # LIBLINEAR's own default, 0.01, stops visibly short of the optimum on features of unlike scale.
 TOLERANCE, ROUGH_TOLERANCE = 1e-4, 1e-2
-LEARNED_TOLERANCE = 1e-3  # ramps overlap so much that the last digit takes most of the time
 SLOW_HINGE_ROWS = 20_000
 
 
@@ -50,7 +51,9 @@ class LinearSVM(Solver):
             examples = self.examples.take(rows)
             centred = examples.sample.with_features(self._centred(examples.sample.X))
             fit = KernelSVM(replace(examples, sample=centred), problem).fit(setting)
-            weights, bias = fit.function.primal_weights(), fit.function.bias
+            term = fit.function.only(KernelTerm)
+            assert term
+            weights, bias = term.primal_weights(), fit.function.bias
         else:
             shared = (self, setting, np.arange(len(data)) if rows is None else rows)
             solutions = self.examples.workers.map(_solve_output, shared, problem.outputs())
@@ -58,25 +61,28 @@ class LinearSVM(Solver):
             weights, bias = theta[:-1], theta[-1] + self._level
             solved_by = None if data.weights is None else "SciPy's Newton steps, since LIBLINEAR cannot weight rows"
             fit = Fit(
-                problem.decision_function(weights, bias), all(s.converged for s in solutions), solved_by=solved_by
+                problem.decision_function(bias, LinearTerm(weights)),
+                all(s.converged for s in solutions),
+                solved_by=solved_by,
             )
         bias = bias - self._origin @ weights
         if rows is None and self.examples.blocks:
             theta, total, converged = streaming.minimise(self.examples, problem, setting.C, np.vstack([weights, bias]))
             solved_by = "LIBLINEAR on a sample, then L-BFGS passes over all the rows"
-            return Fit(problem.decision_function(theta[:-1], theta[-1]), converged, total, solved_by=solved_by)
+            return Fit(
+                problem.decision_function(theta[-1], LinearTerm(theta[:-1])), converged, total, solved_by=solved_by
+            )
         objective = (
             None if problem.rough else _objective(self.examples.take(rows).sample, weights, bias, setting.C, problem)
         )
-        return replace(fit, function=problem.decision_function(weights, bias), objective=objective)
+        return replace(fit, function=problem.decision_function(bias, LinearTerm(weights)), objective=objective)
 
     def solve(self, setting: Setting, rows: Array, output: Output) -> liblinear.Solution:
         problem, data, task, C = self.problem, self.examples.sample, self.problem.task, setting.C
         used, targets = output.select(data.y[rows])
         # The one-class solver's tolerance is absolute, and a regression's trials need the usual digits.
         rough = not task.is_supervised or (problem.rough and task.has_classes)
-        usual = LEARNED_TOLERANCE if setting.scaling == LEARNED and task.has_classes else TOLERANCE
-        tolerance = problem.tolerance or (ROUGH_TOLERANCE if rough else usual)
+        tolerance = problem.tolerance or (ROUGH_TOLERANCE if rough else TOLERANCE)
         if data.weights is not None:
             costs = C * output.row_weights(data, rows[used], targets)
             return _minimise(self._centred(data.X[rows[used]]), targets - self._level, costs, problem, tolerance)
@@ -174,9 +180,5 @@ def _minimise(X: Matrix, targets: Array, costs: Array, problem: Problem, toleran
 def _objective(data: Dataset, weights: Array, bias: Array, C: float, problem: Problem) -> float | None:
     if problem.nu:
         return None
-    total = float(np.abs(weights).sum() if problem.penalty == "l1" else np.square(weights).sum() / 2)
-    for column, output in enumerate(problem.outputs()):
-        rows, targets = output.select(data.y)
-        scores = (data.X @ weights[:, column])[rows] + bias[column]
-        total += C * float(output.row_weights(data, rows, targets) @ loss(problem, scores, targets))
-    return total
+    penalty = float(np.abs(weights).sum() if problem.penalty == "l1" else np.square(weights).sum() / 2)
+    return penalty + C * total_loss(problem, data, lambda column: data.X @ weights[:, column] + bias[column])

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import replace
 
 import numpy as np
 
 from svmcli.core.dataset import Array, Matrix
+from svmcli.core.examples import Examples
 from svmcli.core.options import TrainOptions
 from svmcli.model.kernels import Kernel
+from svmcli.model.predictor import Fit
 from svmcli.model.tasks import Task
+from svmcli.model.terms import HiddenLayer
 from svmcli.solvers.base import Cost, Size, Solver
-from svmcli.solvers.problem import Examples, Fit, Problem, Setting
+from svmcli.solvers.problem import Problem, Setting
 
 HIDDEN_UNITS = 100
 MOST_EPOCHS = 500
@@ -86,6 +88,5 @@ def _fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
         before, loss = loss, network.fit(data.X, targets, sample_weight=weights).loss_
         if converged := bool(network.n_iter_ < network.max_iter or before - loss < LEAST_GAIN * loss + tolerance):
             break
-    function = problem.decision_function(network.coefs_[1] * spread, network.intercepts_[1] * spread + level)
-    hidden = np.vstack([network.coefs_[0], network.intercepts_[0]])
-    return Fit(replace(function, hidden=hidden), converged)
+    term = HiddenLayer(np.vstack([network.coefs_[0], network.intercepts_[0]]), network.coefs_[1] * spread)
+    return Fit(problem.decision_function(network.intercepts_[1] * spread + level, term), converged)

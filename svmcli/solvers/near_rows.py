@@ -14,7 +14,7 @@ import numpy as np
 from svmcli.core.dataset import Array, Dataset, join, spans
 from svmcli.core.workers import Parts
 from svmcli.solvers import newton
-from svmcli.solvers.losses import weighted_losses
+from svmcli.solvers.losses import total_loss
 from svmcli.solvers.passes import Landmarks, Part, Rounding
 
 SLACK = 0.1
@@ -42,14 +42,12 @@ def worthwhile(model: Landmarks, weights: Array, probe: Dataset) -> bool:
     return bool(np.mean(margins < 1) < MOST_SHARE or np.mean(margins < 0) < FEW_ERRORS)
 
 
-def minimise(
-    model: Landmarks, parts: Parts, C: float, penalty: Array, weights: Array, rows: int, is_close: bool
-) -> newton.Solution:
+def minimise(model: Landmarks, parts: Parts, C: float, penalty: Array, weights: Array, rows: int) -> newton.Solution:
     """As `newton.minimise`, which takes over if the rows near the margin grow too many."""
     known, near, rounding = np.zeros(0, np.int64), Parts([]), Rounding(model)
     objective, converged, solved_as = 0.0, False, None
-    # Unless the weights are close already, the first models are poor, and a sample of the rows shows where.
-    stride = 1 if is_close else GROWTH ** int(math.log(max(rows / FIRST_LOOK, 1), GROWTH))
+    # The first models are poor, and a sample of the rows shows where.
+    stride = GROWTH ** int(math.log(max(rows / FIRST_LOOK, 1), GROWTH))
     while True:
         is_quick = rounding.at(weights) < SLACK / 3
         found = sorted(parts.total(_near_rows, (model, weights, stride, is_quick)), key=lambda item: item.start)
@@ -59,7 +57,7 @@ def minimise(
         if stride == 1 and solved_as == model.problem:
             # No model does better on all the rows than this one does on those known, so this bounds the gap.
             others = data.take(np.flatnonzero(new))
-            missed = C * float(weighted_losses(model.problem, model.function(weights).scores(others.X), others).sum())
+            missed = C * total_loss(model.problem, others, model.function(weights).scores(others.X).T.__getitem__)
             if missed <= newton.tolerance_of(model.problem) * objective:
                 return newton.Solution(weights, objective + missed, converged)
         if solved_as and stride * np.count_nonzero(margins < 1) > MOST_SHARE * rows:

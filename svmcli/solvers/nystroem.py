@@ -14,29 +14,21 @@ from functools import partial
 import numpy as np
 
 from svmcli.core.dataset import Array, Dataset
+from svmcli.core.examples import Examples
 from svmcli.core.options import TrainOptions
 from svmcli.core.sampling import stratified_order
 from svmcli.model.kernels import Gaussian, Kernel
+from svmcli.model.predictor import Fit
 from svmcli.model.tasks import Task
-from svmcli.solvers import landmark_ridge, least_squares, near_rows, newton
+from svmcli.model.terms import KernelTerm
+from svmcli.solvers import near_rows, newton
 from svmcli.solvers.base import Cost, Size, Solver
-from svmcli.solvers.landmarks import (
-    DEFAULT_COUNT,
-    GROWN_COUNTS,
-    MOST_HELD_BYTES,
-    add_landmarks,
-    counts_for,
-    distinct_rows,
-    penalty_of,
-    place_landmarks,
-)
+from svmcli.solvers.landmarks import DEFAULT_COUNT, penalty_of, place_landmarks
 from svmcli.solvers.linear import LinearSVM
+from svmcli.solvers.losses import Squared
 from svmcli.solvers.passes import Landmarks, Part
-from svmcli.solvers.problem import Examples, Fit, Problem, Setting
+from svmcli.solvers.problem import Problem, Setting
 
-# Landmarks are added while the last ones took these shares off the objective, and off C times the rows.
-LEAST_GAIN, LEAST_GAIN_OF_ROWS = 0.05, 0.005
-POOL_ROWS = 24_000  # among which least squares chooses its landmarks
 PART_ROWS = 16384
 FEW_BYTES, COSTLY_WIDTH = 100e6, 100
 STARTING_VALUES = 400_000  # rows x landmarks that LIBLINEAR solves before Newton steps take over
@@ -45,7 +37,7 @@ STARTING_VALUES = 400_000  # rows x landmarks that LIBLINEAR solves before Newto
 class Nystroem(Solver):
     route = "landmarks"
     default_kernel = Gaussian
-    losses = ("squared-hinge", "logistic", least_squares.LOSS)
+    losses = ("squared-hinge", "logistic", Squared.name)
     refuses = ("penalty",)
     streams, row_copies = True, 1.5
     round_sizes, most_rows_for_folds = (3000, 12_000, 40_000), 50_000
@@ -56,7 +48,7 @@ class Nystroem(Solver):
 
     @classmethod
     def library(cls, task: Task, loss: str) -> str:
-        return "numpy" if loss == least_squares.LOSS else "liblinear"
+        return "liblinear"
 
     @classmethod
     def takes(cls, kernel: type[Kernel]) -> bool:
@@ -64,24 +56,18 @@ class Nystroem(Solver):
 
     @classmethod
     def cost(cls, size: Size, options: TrainOptions, loss: str, multiclass: str) -> Cost:
-        if loss == least_squares.LOSS:
-            return landmark_ridge.cost(size, options.landmarks)
         m, count, width = size.m, min(options.landmarks or DEFAULT_COUNT, size.m), 1 + size.n / 150
-        fit = (3.5e-8 * m * count * width + 2e-9 * min(count, 2000) * count**2) * math.sqrt(size.outputs)
+        fit = (3.5e-8 * m * count * width + 2e-9 * count**3) * math.sqrt(size.outputs)
         search = 1.5e-4 * min(m, cls.most_rows_for_folds) * (1 + size.n / 300) * size.outputs
-        hessians = 50 * min(count, newton.MOST_FOR_HESSIANS) ** 2 * size.outputs
-        held = min(4 * m * (options.landmarks or GROWN_COUNTS[2]), MOST_HELD_BYTES) * (size.n > COSTLY_WIDTH)
-        return Cost(fit, search, 150e6 + max(hessians, 24 * count**2) + held)
+        held = min(4 * m * count, options.memory_budget / 2) * (size.n > COSTLY_WIDTH)
+        return Cost(fit, search, 150e6 + 50 * count**2 * size.outputs + held)
 
 
 def _fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
     kernel, sample = setting.kernel, examples.sample
     strata = sample.y if problem.task.learns_classes else np.zeros(len(sample), np.intp)
     order = stratified_order(strata, problem.seed, head_start=True)
-    if problem.loss == least_squares.LOSS:
-        return landmark_ridge.fit(examples, setting, problem, distinct_rows(sample.X, order[:POOL_ROWS]))
-    counts = counts_for(setting, problem, examples.count, len(sample))
-    landmarks = place_landmarks(sample.X, order, kernel, counts[0])
+    landmarks = place_landmarks(sample.X, order, kernel, setting.landmarks or DEFAULT_COUNT)
     count = landmarks.shape[0]
     penalty = penalty_of(kernel, landmarks)
     whitening = np.linalg.inv(np.linalg.cholesky(penalty)).T
@@ -90,13 +76,14 @@ def _fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
     size = problem.memory // (64 * count) if one_class else max(STARTING_VALUES // count, 4 * int(strata.max()))
     start = sample.take(order[: max(size, 100)])
     whitened = Dataset(kernel.matrix(start.X, landmarks) @ whitening, start.y)
-    first = LinearSVM(
-        Examples.of(whitened), problem if one_class else replace(problem, tolerance=0.05, rough=True)
-    ).fit(setting)
-    weights = np.vstack([whitening @ first.function.weights, first.function.bias])
+    # LIBLINEAR has no plain squared loss, and its squared hinge is near enough for a start.
+    near = replace(problem, loss="squared-hinge") if problem.loss == Squared.name else problem
+    linear = LinearSVM(Examples.of(whitened), problem if one_class else replace(near, tolerance=0.05, rough=True))
+    first = linear.fit(setting)
+    weights = np.vstack([whitening @ first.function.terms[0].weights, first.function.bias])
     if one_class:
         # The weights come from a sample, so the threshold is set afresh: a share nu of many more rows falls below it.
-        function = problem.decision_function(weights[:-1], np.zeros(1), kernel, landmarks)
+        function = problem.decision_function(np.zeros(1), KernelTerm(kernel, landmarks, weights[:-1]))
         threshold = np.quantile(function.scores(sample.X), problem.nu or 0, method="lower")
         return Fit(replace(function, bias=np.array([-threshold])), first.converged)
 
@@ -106,20 +93,8 @@ def _fit(examples: Examples, setting: Setting, problem: Problem) -> Fit:
         # Most steps are spent finding the rows near the margin, which a tenth of the rows does as well.
         subset = examples.take(order[: examples.count // 10])
         weights = _solve(model.rough(), subset, C * examples.count / subset.count, penalty, weights).weights
-    before, is_close = math.inf, False
-    # A wrong row costs C or more, so a smaller gain than this cannot mend many.
-    least = LEAST_GAIN_OF_ROWS * C * examples.count * problem.task.has_classes
-    for count in counts[1:]:
-        weights, objective, _ = _solve(model.rough(), examples, C, penalty, weights, parts_well, is_close)
-        # At first, all of the objective might be gained.
-        gain, before, is_close = min(before - objective, objective), objective, True
-        if setting.grows and gain < max(LEAST_GAIN * objective, least):
-            break
-        model, weights = add_landmarks(model, weights, sample, count)
-        penalty = penalty_of(kernel, model.points)
-    weights, objective, converged = _solve(model, examples, C, penalty, weights, parts_well, is_close)
-    steps = "Newton" if len(penalty) <= newton.MOST_FOR_HESSIANS else "Newton and L-BFGS"
-    return Fit(model.function(weights), converged, objective, solved_by=f"LIBLINEAR on a sample, then {steps} steps")
+    weights, objective, converged = _solve(model, examples, C, penalty, weights, parts_well)
+    return Fit(model.function(weights), converged, objective, solved_by="LIBLINEAR on a sample, then Newton steps")
 
 
 def _solve(
@@ -129,15 +104,14 @@ def _solve(
     penalty: Array,
     start: Array,
     parts_well: bool = False,
-    is_close: bool = False,
 ) -> newton.Solution:
     count, width = model.points.shape
     # Similarities are held between passes if they are few, or fit and are costly to make.
-    costly = width > COSTLY_WIDTH or model.kernel.stock_type is None or count > newton.MOST_FOR_HESSIANS
+    costly = width > COSTLY_WIDTH or model.kernel.stock_type is None
     room = min(model.problem.memory // 2, math.inf if costly else FEW_BYTES) / examples.count
     # A multiple of four parts shares out evenly among the usual numbers of threads or workers.
     rows = max(math.ceil(examples.count / (4 * math.ceil(examples.count / (4 * PART_ROWS)))), 2048)
     parts = examples.place(partial(Part, room=room), rows)
     if parts_well and room < (4 if costly else 8) * count:
-        return near_rows.minimise(model, parts, C, penalty, start, examples.count, is_close)
+        return near_rows.minimise(model, parts, C, penalty, start, examples.count)
     return newton.minimise(model, parts, C, penalty, start, examples.count)

@@ -12,6 +12,7 @@ from svmcli.core.dataset import Array, Dataset, Matrix, spans
 from svmcli.core.workers import Parts
 from svmcli.model.decision import DecisionFunction
 from svmcli.model.kernels import Kernel
+from svmcli.model.terms import KernelTerm
 from svmcli.solvers.losses import loss, slope_and_curvature
 from svmcli.solvers.problem import Output, Problem
 
@@ -33,7 +34,7 @@ class Landmarks:
         return replace(self, problem=replace(self.problem, rough=True))
 
     def function(self, weights: Array) -> DecisionFunction:
-        return self.problem.decision_function(weights[:-1], weights[-1], self.kernel, self.points)
+        return self.problem.decision_function(weights[-1], KernelTerm(self.kernel, self.points, weights[:-1]))
 
 
 class Rounding:
@@ -66,7 +67,7 @@ class Question:
     output: Output
     weights: Array
     step: Array
-    share: float  # of the rows that go into the Hessian; with 0, none is made
+    share: float  # of the rows that go into the Hessian
 
 
 @dataclass
@@ -76,7 +77,6 @@ class Sums:
     losses: Array
     gradients: Array
     hessians: Array
-    curvatures: Array
     curved_rows: Array
 
     def __iadd__(self, other: Sums) -> Sums:
@@ -116,7 +116,7 @@ def _sum_part(asked: tuple[Landmarks, list[Question], type[Any]], part: Part) ->
 
     # A row's draw goes by its number, so the steps are the same however the rows are cut into parts.
     draws = np.random.Generator(np.random.PCG64(0).advance(part.start)).random(rows)
-    hessians = np.zeros((outputs, *[count + 1 if questions[0].share else 0] * 2))
+    hessians = np.zeros((outputs, count + 1, count + 1))
     for column, question in enumerate(questions):
         picked = np.flatnonzero((curvatures[:, column] > 0) & (draws < question.share))
         for run in spans(len(picked), 2048):
@@ -127,9 +127,7 @@ def _sum_part(asked: tuple[Landmarks, list[Question], type[Any]], part: Part) ->
             hessians[column] += features.T @ features
     reached, stepped = scores[:, :outputs], scores[:, outputs:]
     losses = [(costs * loss(model.problem, reached - (1 - f) * stepped, targets)).sum(axis=0) for f in FRACTIONS]
-    return Sums(
-        np.column_stack(losses), gradients, hessians, curvatures.sum(axis=0), np.count_nonzero(curvatures, axis=0)
-    )
+    return Sums(np.column_stack(losses), gradients, hessians, np.count_nonzero(curvatures, axis=0))
 
 
 class _Similarities:

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from svmcli.core.dataset import Array, Dataset, dense, is_sparse
+from svmcli.core.examples import Examples
 from svmcli.solvers import positive_definite
 from svmcli.solvers.losses import loss, slope_and_curvature
-from svmcli.solvers.problem import Examples, Output, Problem
+from svmcli.solvers.problem import Output, Problem
 
 PART_VALUES = 1 << 20
 MOST_PASSES = 300

@@ -6,7 +6,8 @@ import numpy as np
 
 from svmcli.features.statistics import Statistics
 from svmcli.features.training_data import TrainingData
-from svmcli.training.experiment import Experiment
+from svmcli.training.candidates import Candidate
+from svmcli.training.prepare import TrainingSet
 from svmcli.validation.folds import Folds
 from svmcli.validation.splits import DEFAULT_FOLDS
 
@@ -20,8 +21,8 @@ def about_folds(folds: Folds) -> str | None:
     return folds.reason and f"Settings are judged {folds.meaning}, since {folds.reason} ({flags})."
 
 
-def about_classes(experiment: Experiment) -> list[str]:
-    data, cut = experiment.data, experiment.scoring.cut
+def about_classes(training: TrainingSet) -> list[str]:
+    data, cut = training.data, training.validation.scoring.cut
     counts, names = np.bincount(data.y), data.labels.names
     most, fewest = int(counts.argmax()), int(counts.argmin())
     if counts[most] < IMBALANCE * counts[fewest]:
@@ -61,17 +62,16 @@ def rare_classes(data: TrainingData, folds: int | None) -> list[str]:
     ]
 
 
-def about_time_limit(experiment: Experiment) -> str | None:
-    plan, options = experiment.plan, experiment.options
-    seconds = plan.route.cost(experiment.size, options, plan.loss, plan.multiclass).fit_seconds
+def about_time_limit(candidate: Candidate) -> str | None:
+    plan, options, seconds = candidate.plan, candidate.options, candidate.cost().fit_seconds
     if seconds <= max(options.time_limit or seconds, 1):
         return None
     advice = "Use fewer rows" if plan.route.landmark_counts else "--route landmarks may be quicker"
     return f"The final fit alone may take {seconds:.0f} seconds or more, and --time-limit cannot stop it. {advice}."
 
 
-def warnings_before(experiment: Experiment) -> list[str]:
-    data, plan, options = experiment.data, experiment.plan, experiment.options
+def warnings_before(candidate: Candidate) -> list[str]:
+    data, plan, options = candidate.training.data, candidate.plan, candidate.options
     warnings = rare_classes(data, options.folds) if plan.task.learns_classes else []
     if slow := plan.route.slowness(data.rows, plan.loss):
         warnings.append(slow)

@@ -6,8 +6,8 @@ import numpy as np
 
 from svmcli.core.dataset import Array, Matrix, dense, is_sparse
 from svmcli.model.intervals import Intervals
-from svmcli.training.experiment import Experiment
-from svmcli.training.search import SearchResult
+from svmcli.training.prepare import TrainingSet
+from svmcli.validation.scoring import CVResult
 
 QUANTILES = np.array([0, 0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98, 1])  # where a line may bend
 MOST_ERRORS = 10_000
@@ -18,15 +18,14 @@ LARGEST_PULL = 5.0  # times the usual error, so that one wild row does not widen
 FOLDS = 5
 
 
-def learn_intervals(experiment: Experiment, found: SearchResult) -> Intervals | None:
-    if experiment.plan.task.has_classes or not (found.best and found.round):
+def learn_intervals(training: TrainingSet, best: CVResult | None) -> Intervals | None:
+    if training.task.has_classes or not best:
         return None
     # Under folds in time, both of these are centred by period, so only their difference is in the target's terms.
-    errors = found.best.predictions.y - found.best.predictions.predicted
-    rows = found.round.rows[np.concatenate([split.test for split in found.round.splits])]
-    chosen = np.random.default_rng(experiment.options.seed).permutation(len(rows))[:MOST_ERRORS]
-    held, errors = experiment.pool.take(rows[chosen]), errors[chosen]
-    return _fit(held.X, held.y - errors, errors, held.row_weights, bool(experiment.data.y.min() >= 0))
+    errors = best.predictions.y - best.predictions.predicted
+    chosen = np.random.default_rng(training.validation.seed).permutation(len(errors))[:MOST_ERRORS]
+    held, errors = training.validation.rows.take(best.rows[chosen]), errors[chosen]
+    return _fit(held.X, held.y - errors, errors, held.row_weights, bool(training.data.y.min() >= 0))
 
 
 def _fit(X: Matrix, predicted: Array, errors: Array, weights: Array, never_negative: bool) -> Intervals:

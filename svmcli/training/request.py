@@ -19,7 +19,7 @@ from svmcli.features.roles import read_groups
 from svmcli.features.training_data import TrainingData, read_training
 from svmcli.io.memory import cells_of
 from svmcli.model.tasks import CLASSIFY, REGRESS, Task
-from svmcli.training.plan import named_kernel, possible_tasks
+from svmcli.training.rule import named_kernel, possible_tasks
 
 
 @dataclass(frozen=True)

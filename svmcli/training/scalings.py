@@ -9,11 +9,11 @@ import numpy as np
 from svmcli.core.dataset import Array, Matrix
 from svmcli.core.errors import SvmcliError
 from svmcli.core.options import TrainOptions
-from svmcli.features.scaler import LEARNED, Scaler, heavy_tails
+from svmcli.features.scaler import Scaler, heavy_tails
 from svmcli.features.statistics import Statistics
 from svmcli.features.training_data import TrainingData
 from svmcli.model.kernels import Linear
-from svmcli.training.plan import Plan
+from svmcli.solvers.base import Plan
 
 
 def scalers_to_try(
@@ -22,8 +22,6 @@ def scalers_to_try(
     """`clock` is the column whose later values a model is meant for."""
     if data.encoder.sequence:  # the features are characters, not sizes
         return {"none": Scaler.identity(0)}
-    if options.scale == LEARNED:
-        return {}
     unscaled = data.encoder.unscaled()
     kernel = plan.kernel or Linear
     elapsed = elapsed_time(data, plan, options, clock)

@@ -4,20 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmcli.core.dataset import Array, Matrix, entries, is_sparse
+from svmcli.core.dataset import Array, Matrix, entries, fingerprints, is_sparse
 
 # Equal rows are copies if independent columns would give fewer than this many such rows.
 CHANCE = 0.1
 # With fewer distinct rows than this, new rows are bound to repeat them too.
 LEAST_DISTINCT = 30
 _COLUMNS_WEIGHED = 50
-
-
-def fingerprints(X: Matrix) -> Array:
-    """A number for each row, equal for equal rows."""
-    factors = np.random.default_rng(0).random(X.shape[1]) + 1
-    # Unlike BLAS, these add up equal rows in the same order.
-    return np.asarray(X @ factors if is_sparse(X) else np.einsum("ij,j->i", X, factors))
 
 
 def copies_of(X: Matrix) -> Array | None:

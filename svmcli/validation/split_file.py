@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmcli.core.dataset import Array, Dataset
+from svmcli.core.dataset import Array, Dataset, fingerprints
 from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
@@ -17,7 +17,7 @@ from svmcli.io.files import atomic_output, check_output
 from svmcli.io.read import copy_rows, format_of, open_file
 from svmcli.io.rereading import from_start
 from svmcli.io.source import Expected
-from svmcli.validation.copies import fingerprints, merge_groups
+from svmcli.validation.copies import merge_groups
 from svmcli.validation.folds import Folds, choose_folds
 
 # Where a row recurs more often than this on average, its columns have so few values that new rows repeat it too.

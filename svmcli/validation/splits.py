@@ -46,8 +46,8 @@ class Splitter(ABC):
         """Which rows go to a test file."""
         return self.positions(data, round(1 / min(share, 1 - share)), seed) >= 1 - share
 
-    def method(self, used: int, count: int) -> str:
-        return f"{used}-fold cross-validation" if used == count else f"{used} of {count} folds"
+    def method(self, used: int) -> str:
+        return f"{used}-fold cross-validation"
 
 
 class Shuffle(Splitter):
@@ -94,7 +94,7 @@ class Blocks(Splitter):
         groups = groups_of(data)
         return positions[np.unique(groups, return_index=True)[1]][groups]
 
-    def method(self, used: int, count: int) -> str:
+    def method(self, used: int) -> str:
         return f"{used} runs of neighbouring rows, each held out in turn"
 
 
@@ -131,7 +131,7 @@ class Time(Splitter):
         np.minimum.at(first, groups, self.positions(data, 0, seed))
         return _ranks(first[groups], np.ones(len(data), bool)) >= 1 - share
 
-    def method(self, used: int, count: int) -> str:
+    def method(self, used: int) -> str:
         return f"{used} fits to earlier rows, each scored on later ones"
 
 
@@ -145,7 +145,7 @@ class File(Splitter):
     def positions(self, data: Dataset, count: int, seed: int) -> Array:
         return np.where(np.arange(len(data)) < self.training_rows, NEVER, 1 - 1e-9)
 
-    def method(self, used: int, count: int) -> str:
+    def method(self, used: int) -> str:
         return "the validation file"
 
 

@@ -8,17 +8,18 @@ all of which the top score wins.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
-from svmcli.core.dataset import Array, Matrix, dense, spans
+from svmcli.core.dataset import Array, dense, spans
 from svmcli.io.formats.libsvm import libsvm_lines
 from svmcli.model.decision import DecisionFunction
+from svmcli.model.kernels import Linear
 from svmcli.model.model import Model
 from svmcli.model.stock.text import just_above
 from svmcli.model.tasks import Task
+from svmcli.model.terms import KernelTerm
 
 _BLOCK_VALUES = 1 << 18
 
@@ -32,13 +33,13 @@ def numbers_line(values: Array) -> str:
 
 def libsvm_text(model: Model, labels: list[int]) -> Iterator[str]:
     function, task = model.function, model.task
-    if function.centres is None:  # each output's weights become one support vector of the linear kernel
-        identity: Matrix = sparse.eye_array(len(function.bias), format="csc")
-        function = replace(function, centres=function.weights.T, weights=identity)
-    assert function.centres is not None
-    order, groups, bias = _many_classes(function) if len(labels) > 2 else _one_score(function, task)
-    header: dict[str, object] = {"svm_type": task.libsvm_types[0], "kernel_type": function.kernel.stock_name}
-    header |= function.kernel.parameters()
+    # With no kernel, each output's weights become one support vector of the linear kernel.
+    term = function.only(KernelTerm) or KernelTerm(
+        Linear(), function.terms[0].weights.T, sparse.eye_array(len(function.bias), format="csc")
+    )
+    order, groups, bias = _many_classes(function, term) if len(labels) > 2 else _one_score(function, term, task)
+    header: dict[str, object] = {"svm_type": task.libsvm_types[0], "kernel_type": term.kernel.stock_name}
+    header |= term.kernel.parameters()
     header |= {"nr_class": max(len(labels), 2), "total_sv": sum(len(rows) for rows, _ in groups)}
     header["rho"] = numbers_line(-bias)
     if labels:
@@ -47,14 +48,14 @@ def libsvm_text(model: Model, labels: list[int]) -> Iterator[str]:
     yield "".join(f"{key} {value}\n" for key, value in header.items()) + "SV\n"
     for rows, coefficients in groups:
         for run in spans(len(rows), max(_BLOCK_VALUES // model.encoder.width, 64)):
-            vectors = sparse.csr_array(function.centres[rows[run]]).sorted_indices()
+            vectors = sparse.csr_array(term.centres[rows[run]]).sorted_indices()
             starts = [numbers_line(row) for row in coefficients[run]]
             yield libsvm_lines(starts, vectors.indptr, model.encoder.indices[vectors.indices], vectors.data)
 
 
-def _one_score(function: DecisionFunction, task: Task) -> tuple[Array, list[Group], Array]:
+def _one_score(function: DecisionFunction, term: KernelTerm, task: Task) -> tuple[Array, list[Group], Array]:
     """Above zero is LIBSVM's first label, or 1 for outliers, and zero itself the other."""
-    order, weights, bias = function.tie_order[::-1], dense(function.weights), function.bias
+    order, weights, bias = function.tie_order[::-1], dense(term.weights), function.bias
     if not task.is_supervised:
         bias = just_above(bias)
     elif task.has_classes and order[0] == 0:
@@ -63,7 +64,7 @@ def _one_score(function: DecisionFunction, task: Task) -> tuple[Array, list[Grou
     return order, [(rows, weights[rows]) for rows in sides], bias
 
 
-def _many_classes(function: DecisionFunction) -> tuple[Array, list[Group], Array]:
+def _many_classes(function: DecisionFunction, term: KernelTerm) -> tuple[Array, list[Group], Array]:
     """Classes are listed in the order that wins a tied vote. Above zero, a duel goes to the one listed first."""
     order, classes = function.tie_order, len(function.tie_order)
     pair = np.zeros((classes, classes), np.intp)
@@ -74,14 +75,14 @@ def _many_classes(function: DecisionFunction) -> tuple[Array, list[Group], Array
         rivals, is_first = np.delete(order, place), np.arange(classes - 1) >= place
         # Our duels are positive for the later class.
         signs = np.where(is_first == (label > rivals), 1, -1)
-        rows = np.arange(function.weights.shape[0])
+        rows = np.arange(term.weights.shape[0])
         if function.decision == "one-vs-all":
-            coefficients = dense(function.weights[:, [label]]) * np.where(is_first, 1, -1)
-        elif function.groups is None:  # the class listed first carries the whole duel
-            coefficients = dense(function.weights[:, pair[label, rivals]]) * signs * is_first
+            coefficients = dense(term.weights[:, [label]]) * np.where(is_first, 1, -1)
+        elif term.groups is None:  # the class listed first carries the whole duel
+            coefficients = dense(term.weights[:, pair[label, rivals]]) * signs * is_first
         else:
-            rows = rows[function.group_runs[label]]
-            coefficients = function.weights[rows][:, rivals - (rivals > label)] * signs
+            rows = rows[term.group_runs[label]]
+            coefficients = term.weights[rows][:, rivals - (rivals > label)] * signs
         is_used = coefficients.any(axis=1)
         groups.append((rows[is_used], coefficients[is_used]))
     first, second = (order[side] for side in np.triu_indices(classes, 1))

@@ -3,29 +3,22 @@
 from __future__ import annotations
 
 import json
-import math
 
 import numpy as np
 
-from svmcli.core.dataset import dense
-from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.wording import listed
 from svmcli.io.files import PathLike, atomic_output
 from svmcli.io.onnx import DOUBLE, STRING, Graph
 from svmcli.model.calibration import LEAD, Calibration
 from svmcli.model.decision import DecisionFunction
-from svmcli.model.export.onnx_cells import cell_sums
-from svmcli.model.export.onnx_features import encoded, scaled
+from svmcli.model.export.onnx_features import encoded
 from svmcli.model.model import Model
-
-MOST_BYTES = 2_000_000_000  # the limit of a protocol buffer, less room for the graph
 
 
 def export_onnx(model: Model, path: PathLike, listener: Listener) -> None:
-    _check_exportable(model.function)
     graph = Graph()
-    scores = _scores(graph, scaled(graph, encoded(graph, model.encoder), model.scaler), model.function)
+    scores = _scores(graph, model.scaler.onnx(graph, encoded(graph, model.encoder)), model.function)
     if model.summary.classes is None:
         graph.output("prediction", graph("Squeeze", scores, [1]), DOUBLE)
     else:
@@ -37,46 +30,13 @@ def export_onnx(model: Model, path: PathLike, listener: Listener) -> None:
     listener.note(f"The graph takes {listed(inputs)}, and gives {listed(outputs)}.")
 
 
-def _check_exportable(function: DecisionFunction) -> None:
-    size = 8 * sum(
-        math.prod(part.shape) for part in (function.weights, function.centres, function.hidden) if part is not None
-    )
-    if size > MOST_BYTES:
-        raise SvmcliError(
-            f"As dense arrays the model takes {size / 1e9:.1f} GB, and an ONNX file holds {MOST_BYTES / 1e9:g} GB.",
-            hint="Use --to libsvm, which keeps sparse data sparse, or train with --route landmarks or linear.",
-        )
-
-
 def _scores(graph: Graph, X: str, function: DecisionFunction) -> str:
-    own = X
-    if function.trend is not None and function.centres is not None:
-        own = graph("Slice", X, [0], [function.centres.shape[1]], [1])
-    scores = _sums(graph, own, function)
-    scores = scores if function.trend is None else graph("Add", scores, graph("MatMul", X, function.trend))
-    if function.cells:
-        scores = graph("Add", scores, cell_sums(graph, own, function.cells, function.kernel))
-    scores = graph("Exp", scores) if function.logarithmic else scores
-    return scores if function.least is None else graph("Max", scores, function.least)
-
-
-def _sums(graph: Graph, X: str, function: DecisionFunction) -> str:
-    if function.hidden is not None:
-        X = graph("Max", graph("Add", graph("MatMul", X, function.hidden[:-1]), function.hidden[-1]), 0.0)
-    if function.centres is not None and not len(function.weights):  # no support vectors: the bias alone
-        return graph("Add", graph("Mul", graph.row_sums(X), 0.0), function.bias)
-    if function.centres is not None:
-        X = function.kernel.onnx(graph, X, dense(function.centres))
-    if function.groups is None:
-        return graph("Add", graph("MatMul", X, function.weights), function.bias)
-    products = [
-        graph("MatMul", graph("Slice", X, [run.start], [run.stop], [1]), function.weights[run])
-        for run in function.group_runs
-    ]
-    joined, rivals = graph("Concat", *products, axis=1), len(products) - 1
-    earlier, later = np.triu_indices(len(products), 1)
-    halves = (graph("Gather", joined, at, axis=1) for at in (earlier * rivals + later - 1, later * rivals + earlier))
-    return graph("Add", graph("Add", *halves), function.bias)
+    scores, link = graph.constant(function.bias), function.link
+    for term in function.terms:
+        scores = graph("Add", term.onnx(graph, X), scores)
+    scores = graph("Exp", scores) if link.logarithmic else scores
+    scores = scores if link.least is None else graph("Max", scores, link.least)
+    return scores if link.most is None else graph("Min", scores, link.most)
 
 
 def _classify(graph: Graph, scores: str, model: Model, classes: list[str]) -> None:

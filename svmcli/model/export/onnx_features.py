@@ -1,4 +1,4 @@
-"""The first half of the ONNX graph: from raw columns to scaled features."""
+"""The first half of the ONNX graph: from raw columns to encoded features."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from svmcli.features.cells.findings import Findings
 from svmcli.features.cells.parse import CellParser
 from svmcli.features.encoder import Encoder
 from svmcli.features.indices import IndexMap
-from svmcli.features.scaler import Scaler
 from svmcli.io.onnx import DOUBLE, Graph
 
 MOST_INPUT_COLUMNS = 10_000_000
@@ -34,28 +33,6 @@ def encoded(graph: Graph, encoder: Encoder) -> str:
         hint = f"Train {without * bool(features)}on the numbers that `svmcli convert --model` makes."
         raise SvmcliError(next(iter(refusals.values())), hint=hint)
     return graph("Concat", *features, axis=1)
-
-
-def scaled(graph: Graph, X: str, scaler: Scaler) -> str:
-    if scaler.method == "none":
-        return X
-    given = X
-    if scaler.knee.any():
-        # onnxruntime has no Asinh for doubles.
-        size = graph("Abs", graph("Div", X, np.where(scaler.knee > 0, scaler.knee, 1)))
-        logarithm = graph("Log", graph("Add", size, graph("Sqrt", graph("Add", graph("Mul", size, size), 1.0))))
-        X = graph("Where", scaler.knee > 0, graph("Mul", graph("Sign", X), logarithm), X)
-    X = graph("Mul", graph("Sub", X, scaler.offset), scaler.factor)
-    if scaler.unit_rows:  # the floor leaves a row of zeros as it is
-        X = graph("Div", X, graph("Max", graph("Sqrt", graph.squared_lengths(X)), 1e-300))
-    if scaler.bend is not None:
-        X = graph("Max", graph("Min", X, 1e100), -1e100)
-        bent = graph("Mul", X, scaler.bend)
-        X = graph("Div", X, graph("Sqrt", graph("Add", graph("Mul", bent, bent), 1.0)))
-    if ramps := scaler.ramps:
-        clipped = graph("Min", graph("Max", graph("Gather", given, ramps.sources, axis=1), ramps.low), ramps.high)
-        X = graph("Concat", X, graph("Mul", graph("Sub", clipped, ramps.origin), ramps.slope), axis=1)
-    return X
 
 
 def _from_matrix(graph: Graph, index_map: IndexMap) -> str:

@@ -20,6 +20,7 @@ from svmcli.model.export.libsvm import libsvm_text, numbers_line
 from svmcli.model.kernels import STOCK_KERNELS
 from svmcli.model.model import Model
 from svmcli.model.stock.liblinear import SOLVERS
+from svmcli.model.terms import HiddenLayer, KernelTerm, LinearTerm
 
 # LIBLINEAR's file, and svm-scale's loop over a row, run through every index up to the largest.
 LARGEST_DENSE_INDEX = 20_000_000
@@ -70,17 +71,18 @@ def _check_exportable(model: Model) -> None:
         )
     if model.deciding_costs:
         raise SvmcliError("The stock files cannot hold costs for more than two classes.", hint="Use --to onnx.")
-    if model.function.hidden is not None:
+    if model.function.only(HiddenLayer):
         raise SvmcliError("LIBSVM's and LIBLINEAR's files cannot hold a neural network.", hint="Use --to onnx.")
-    if model.scaler.bend is not None or not model.function.is_plain_sum:
+    term = model.function.only(KernelTerm)
+    if model.scaler.bend is not None or not (term or model.function.only(LinearTerm)):
         raise SvmcliError(
             "LIBSVM's and LIBLINEAR's files cannot hold a model with learned shapes.",
             hint="Use --to onnx, or train with --kernel gaussian or --kernel linear, and no --scale learned.",
         )
-    if model.function.kernel.stock_name is None:
+    if term and term.kernel.stock_name is None:
         others = "|".join(kernel.name for kernel in STOCK_KERNELS.values())
         raise SvmcliError(
-            f"LIBSVM has no {model.function.kernel.name} kernel.",
+            f"LIBSVM has no {term.kernel.name} kernel.",
             hint=f"Use `svmcli predict` or --to onnx, or train with --kernel {others}.",
         )
 
@@ -104,14 +106,14 @@ def _ranges(model: Model) -> Ranges:
 def _fits_liblinear(model: Model) -> bool:
     """Other linear models go to LIBSVM's linear kernel. Only LIBLINEAR 2.40 and later know outliers."""
     function, indices = model.function, model.encoder.indices
-    is_plain = function.centres is None and function.decision != "one-vs-one" and model.task.is_supervised
+    is_plain = function.only(LinearTerm) and function.decision != "one-vs-one" and model.task.is_supervised
     return bool(is_plain and indices[0] > 0 and indices[-1] * len(function.bias) <= LARGEST_DENSE_INDEX)
 
 
 def _liblinear_text(model: Model, labels: list[int]) -> Iterator[str]:
     function, summary, indices = model.function, model.summary, model.encoder.indices
     table = np.zeros((indices[-1] + 1, len(function.bias)))
-    table[indices - 1], table[-1] = function.weights, function.bias
+    table[indices - 1], table[-1] = function.terms[0].weights, function.bias
     order = function.tie_order
     if function.decision == "sign":  # above zero is the first label, and zero itself the second
         order = order[::-1]

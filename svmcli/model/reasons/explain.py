@@ -21,7 +21,6 @@ from svmcli.model.model import Model
 from svmcli.model.predict import answer
 from svmcli.model.reasons.importance import MANY_INDICES, shares
 from svmcli.model.reasons.probe import Columns, blanked, lead, standing
-from svmcli.model.reasons.shortcut import Shortcut
 from svmcli.model.reasons.usual import usual_rows
 
 # Each of these costs a row one more answer.
@@ -89,9 +88,6 @@ class Explainer:
         cells, given = (self.columns.fingerprints(rows)[:, columns] for rows in (X, self._rows[donors]))
         differs = dense(cells) != given.diagonal()
         moves = np.zeros(differs.shape)
-        if self._shortcut and len(quick := np.flatnonzero(self._shortcut.serves(X))):
-            moves[quick] = self._shortcut.moves(X[quick], answers[quick], differs[quick])
-            differs[quick] = False
         row, value = np.nonzero(differs)
 
         def changed(run: slice) -> Matrix:
@@ -153,8 +149,3 @@ class Explainer:
             _, first, counts = np.unique(cells[rows], return_index=True, return_counts=True)
             found.append((np.full(len(first), column), rows[first], counts / len(rows)))
         return tuple(map(np.concatenate, zip(*found, strict=True)))
-
-    @cached_property
-    def _shortcut(self) -> Shortcut | None:
-        columns, donors, _ = self._values
-        return Shortcut(self.model, self.columns, self._rows, donors, columns) if Shortcut.suits(self.model) else None

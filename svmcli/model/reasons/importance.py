@@ -13,6 +13,7 @@ from svmcli.model.model import Model
 from svmcli.model.predict import answer
 from svmcli.model.reasons.probe import Columns, rows_within, standing
 from svmcli.model.reasons.usual import usual_rows
+from svmcli.model.terms import LinearTerm
 
 SECONDS = 0.7  # for a look at every column, and again for a closer one at the leaders
 LEADERS = 20
@@ -30,20 +31,19 @@ def importance(model: Model, X: Matrix | None = None, columns: Columns | None = 
 
 def shares(model: Model, X: Matrix | None, columns: Columns) -> Array:
     """In the columns' order. They add up to 1, unless the model always gives one score."""
-    function = model.function
     if len(columns.names) == 1:
         return np.ones(1)
-    is_linear = function.is_linear and len(function.weights) == len(columns.names)
-    if is_linear and len(columns.names) > MANY_INDICES:
-        moves = _linear_moves(model, usual_rows(model) if X is None and model.sample else X)
+    term = model.function.only(LinearTerm)
+    if term and len(term.weights) == len(columns.names) > MANY_INDICES:
+        moves = _linear_moves(model, term, usual_rows(model) if X is None and model.sample else X)
     else:
         moves = _swap_moves(model, usual_rows(model) if X is None else X, columns)
     return np.asarray(moves / (moves.sum() or 1))
 
 
-def _linear_moves(model: Model, X: Matrix | None) -> Array:
+def _linear_moves(model: Model, term: LinearTerm, X: Matrix | None) -> Array:
     """The swaps in closed form. With no rows to go by, all scaled features spread alike."""
-    squares: Array = np.square(model.function.weights).sum(axis=1)
+    squares: Array = np.square(term.weights).sum(axis=1)
     if X is None:
         return squares
     X = model.scaler.apply(X)

@@ -74,15 +74,8 @@ def standing(model: Model, X: Matrix, changed: Callable[[slice], Matrix], answer
 def rows_within(seconds: float, model: Model, X: Matrix) -> int:
     """About how many rows like X's one core scores in that time. A clock would make results differ between runs."""
     function, values = model.function, _values_in_a_row(X)
-    units = len(function.bias) if function.hidden is None else function.hidden.shape[1]
-    nanoseconds = 50 + 20 * values + 10 * len(function.bias)
-    if function.centres is None:
-        return int(seconds * 1e9 / (nanoseconds + values * units * (1 if is_sparse(X) else 0.1)))
-    scaled = values if is_sparse(X) else function.centres.shape[1]
-    per_value = 4 if function.kernel.needs_non_negative or model.encoder.sequence else 1 if is_sparse(X) else 0.06
-    centres = len(function.weights) + (len(function.cells.weights) // len(function.cells) if function.cells else 0)
-    nanoseconds += centres * (5 + scaled * per_value + 0.1 * function.weights.shape[1])
-    return int(seconds * 1e9 / (nanoseconds + 1000 * values * model.encoder.sequence))
+    terms = sum(term.nanoseconds(values, is_sparse(X)) for term in function.terms)
+    return int(seconds * 1e9 / (50 + 20 * values + 10 * len(function.bias) + terms))
 
 
 def _values_in_a_row(X: Matrix) -> float:

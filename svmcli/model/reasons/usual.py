@@ -10,6 +10,7 @@ from svmcli.features.scaler import Scaler
 from svmcli.io.dates import DAY
 from svmcli.model.model import Model
 from svmcli.model.sample import FEWEST_ROWS, MOST_ROWS, MOST_VALUES, some_rows
+from svmcli.model.terms import KernelTerm
 
 _STANDARDISING = ("standard", "mixed", "log")
 _WORDS_IN_A_TEXT = 20
@@ -19,9 +20,9 @@ def usual_rows(model: Model) -> Matrix:
     """Stock models and those of format 1 have no sample."""
     if model.sample:
         return model.sample.matrix(model.encoder)
-    centres, generator = model.function.centres, np.random.default_rng(0)
-    if centres is not None and centres.shape[0] > 1:
-        X = unscaled(model.scaler, some_rows(centres, generator))
+    term, generator = model.function.only(KernelTerm), np.random.default_rng(0)
+    if term and term.centres.shape[0] > 1:
+        X = unscaled(model.scaler, some_rows(term.centres, generator))
     else:
         X = _invented(model, generator)
     if not model.encoder.is_sparse:

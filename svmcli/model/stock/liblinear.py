@@ -7,6 +7,7 @@ import numpy as np
 from svmcli.model.decision import DecisionFunction
 from svmcli.model.stock.text import ModelText, StockModel
 from svmcli.model.tasks import CLASSIFY, OUTLIERS, REGRESS, Task
+from svmcli.model.terms import LinearTerm
 
 # The task, loss and penalty of each solver.
 SOLVERS: dict[str, tuple[Task, str | None, str]] = {
@@ -42,12 +43,12 @@ def read_liblinear(text: ModelText) -> StockModel:
         bias = bias - text.numbers("rho", 1)
     if len(labels) > 2:
         by_label = np.argsort(order)
-        function = DecisionFunction("one-vs-all", weights[:, by_label], bias[by_label], order)
+        function = DecisionFunction("one-vs-all", (LinearTerm(weights[:, by_label]),), bias[by_label], order)
     elif labels:
         # Above zero is the first label, and zero itself the second. Crammer-Singer's second column is never used.
         sign = 1 if order[0] == 1 else -1
-        function = DecisionFunction("sign", sign * weights[:, :1], sign * bias[:1], order[::-1])
+        function = DecisionFunction("sign", (LinearTerm(sign * weights[:, :1]),), sign * bias[:1], order[::-1])
     else:
-        function = DecisionFunction("value", weights, bias, order)
+        function = DecisionFunction("value", (LinearTerm(weights),), bias, order)
     log_odds = (1.0, 0.0) if loss == "logistic" and len(labels) == 2 else None
     return StockModel("liblinear", kind, task, loss, labels, np.arange(1, features + 1), function, penalty, log_odds)

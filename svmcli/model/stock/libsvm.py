@@ -15,6 +15,7 @@ from svmcli.model.decision import DecisionFunction
 from svmcli.model.kernels import STOCK_KERNELS, Kernel
 from svmcli.model.stock.text import DAMAGED, ModelText, StockModel, just_above
 from svmcli.model.tasks import TASKS
+from svmcli.model.terms import KernelTerm
 
 TYPES = {kind: task for task in TASKS.values() for kind in task.libsvm_types}
 _KEYS = (
@@ -36,15 +37,14 @@ def read_libsvm(text: ModelText) -> StockModel:
     classes = max(len(labels), 2)
     rho = text.numbers("rho", classes * (classes - 1) // 2)
     coefficients, indices, centres = _support_vectors(text, count, classes - 1)
-    function, log_odds = DecisionFunction("value", coefficients, -rho, order, kernel, centres), None
+    term = KernelTerm(kernel, centres, coefficients)
+    function, log_odds = DecisionFunction("value", (term,), -rho, order), None
     if len(labels) > 2:
-        function = _in_label_order(replace(function, decision="one-vs-one", groups=groups))
+        function = _in_label_order(replace(term, groups=groups), -rho, order)
     elif labels:
         # Above zero is the first label, and zero itself the second.
         sign = 1 if order[0] == 1 else -1
-        function = replace(
-            function, decision="sign", weights=sign * coefficients, bias=-sign * rho, tie_order=order[::-1]
-        )
+        function = DecisionFunction("sign", (replace(term, weights=sign * coefficients),), -sign * rho, order[::-1])
         if task.learns_classes and "probA" in text:  # P(first label) = 1 / (1 + exp(A * decision + B))
             log_odds = -float(text.numbers("probA", 1)[0]), -sign * float(text.numbers("probB", 1)[0])
     return StockModel("libsvm", kind, task, task.losses.get("hinge"), labels, indices, function, log_odds=log_odds)
@@ -95,10 +95,10 @@ def _support_vectors(text: ModelText, count: int, columns: int) -> tuple[Array, 
     return np.vstack(coefficients), indices, sparse.csr_array((values, places, starts), shape=(count, len(indices)))
 
 
-def _in_label_order(stock: DecisionFunction) -> DecisionFunction:
+def _in_label_order(stock: KernelTerm, stock_bias: Array, order: Array) -> DecisionFunction:
     """Renumber the classes. In the file a positive duel means the class listed first; here, the later label."""
-    assert stock.groups is not None and stock.centres is not None
-    order, runs, classes = stock.tie_order, stock.group_runs, len(stock.tie_order)
+    assert stock.groups is not None
+    runs, classes = stock.group_runs, len(order)
     places = np.argsort(order)  # where the file lists each class
     weights = []
     for label, place in enumerate(places):
@@ -107,11 +107,10 @@ def _in_label_order(stock: DecisionFunction) -> DecisionFunction:
         signs = np.where(is_listed_before == (rivals > label), 1, -1)
         weights.append(signs * stock.weights[runs[place]][:, places[rivals] - ~is_listed_before])
     duels = np.zeros((classes, classes))
-    duels[np.triu_indices(classes, 1)] = stock.bias
+    duels[np.triu_indices(classes, 1)] = stock_bias
     earlier, later = (places[side] for side in np.triu_indices(classes, 1))
     # A drawn duel goes to the class listed second.
     bias = np.where(later < earlier, duels[later, earlier], just_above(-duels[earlier, later]))
     rows = np.argsort(np.repeat(order, stock.groups), kind="stable")
-    return replace(
-        stock, weights=np.vstack(weights), bias=bias, centres=stock.centres[rows], groups=stock.groups[places]
-    )
+    term = KernelTerm(stock.kernel, stock.centres[rows], np.vstack(weights), stock.groups[places])
+    return DecisionFunction("one-vs-one", (term,), bias, order)

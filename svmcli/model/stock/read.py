@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import IO
+from typing import IO, Any
 
 import msgspec
 import numpy as np
 from scipy import sparse
 
-from svmcli.core.dataset import Array
+from svmcli.core.dataset import Array, Matrix
 from svmcli.core.errors import SvmcliError
 from svmcli.features.encoder import Encoder
 from svmcli.features.labels import Labels
@@ -19,10 +19,12 @@ from svmcli.io.files import PathLike, input_name
 from svmcli.io.rangefile import Ranges, read_ranges
 from svmcli.model.calibration import Calibration
 from svmcli.model.decision import DecisionFunction
+from svmcli.model.kernels import Linear
 from svmcli.model.model import Model, Summary
 from svmcli.model.stock.liblinear import read_liblinear
 from svmcli.model.stock.libsvm import read_libsvm
 from svmcli.model.stock.text import ModelText, StockModel
+from svmcli.model.terms import KernelTerm, LinearTerm
 
 # A linear kernel's support vectors are summed into weights, unless many classes make those too many.
 MOST_SUMMED_WEIGHTS = 20_000_000
@@ -35,10 +37,11 @@ def read_stock_model(start: bytes, rest: IO[bytes], name: str, restore: PathLike
     ranges = None if restore is None else read_ranges(restore)
     indices = stock.indices if ranges is None else ranges.indices
     # LIBSVM's Gaussian kernel adds the indices that it never saw to the distance. svm-scale drops them.
-    lump_unseen = ranges is None and stock.function.kernel.is_euclidean
+    term = stock.function.only(KernelTerm)
+    lump_unseen = bool(ranges is None and term and term.kernel.is_euclidean)
     encoder = Encoder.for_indices(indices if len(indices) else [1], lump_unseen=lump_unseen)
-    if ranges is None:
-        encoder = _expecting_scaled_data(encoder, stock.function)
+    if ranges is None and term:
+        encoder = _expecting_scaled_data(encoder, term.centres)
     function, scaler = _on_columns_of(encoder, stock), Scaler.identity(encoder.width)
     if ranges is not None and restore is not None:
         _check_ranges(ranges, input_name(restore), stock, name)
@@ -50,10 +53,10 @@ def read_stock_model(start: bytes, rest: IO[bytes], name: str, restore: PathLike
     return Model(summary, encoder, labels, scaler, function, _calibration(stock))
 
 
-def _expecting_scaled_data(encoder: Encoder, function: DecisionFunction) -> Encoder:
+def _expecting_scaled_data(encoder: Encoder, centres: Matrix) -> Encoder:
     """Support vectors within [-1, 1] suggest svm-scale, so that unscaled rows can get a warning."""
     assert encoder.index_map
-    if function.centres is None or not function.centres.nnz or np.abs(function.centres.data).max() > 1:
+    if not centres.nnz or np.abs(centres.data).max() > 1:
         return encoder
     ranges = np.outer([-1.0, 1.0], np.ones(len(encoder.indices)))
     return Encoder(index_map=msgspec.structs.replace(encoder.index_map, ranges=ranges))
@@ -64,21 +67,16 @@ def _on_columns_of(encoder: Encoder, stock: StockModel) -> DecisionFunction:
     function, columns = stock.function, encoder.index_map.columns_of(stock.indices)
     kept = np.flatnonzero(columns >= 0)
     move = sparse.csr_array((np.ones(len(kept)), (kept, columns[kept])), shape=(len(columns), encoder.width))
-    if function.centres is None:
-        return replace(function, weights=move.T @ function.weights)
-    centres = function.centres @ move
-    centres.sort_indices()
-    function = replace(function, centres=centres)
-    if function.kernel.is_linear and len(function.bias) * max(centres.shape) <= MOST_SUMMED_WEIGHTS:
-        return replace(function, weights=function.primal_weights(), centres=None, groups=None)
-    return function
+    if not (term := function.only(KernelTerm)):
+        return replace(function, terms=(LinearTerm(move.T @ function.terms[0].weights),))
+    term = replace(term, centres=(term.centres @ move).sorted_indices())
+    is_summed = term.kernel.is_linear and len(function.bias) * max(term.centres.shape) <= MOST_SUMMED_WEIGHTS
+    return replace(function, terms=(LinearTerm(term.primal_weights()) if is_summed else term,))
 
 
 def _check_ranges(ranges: Ranges, name: str, stock: StockModel, model_name: str) -> None:
-    function = stock.function
-    sizes: Array = (
-        np.abs(function.weights).sum(axis=1) if function.centres is None else abs(function.centres).sum(axis=0)
-    )
+    term = stock.function.only(KernelTerm)
+    sizes: Array = abs(term.centres).sum(axis=0) if term else np.abs(stock.function.terms[0].weights).sum(axis=1)
     absent = np.setdiff1d(stock.indices[sizes > 0], ranges.indices)
     if 0 in absent:
         raise SvmcliError(
@@ -103,7 +101,9 @@ def _in_label_units(function: DecisionFunction, ranges: Ranges) -> DecisionFunct
         return function
     lower, upper, low, high = ranges.label
     stretch = (high - low) / (upper - lower)
-    return replace(function, weights=stretch * function.weights, bias=low + stretch * (function.bias - lower))
+    term: Any = function.terms[0]
+    terms = (replace(term, weights=stretch * term.weights),)
+    return replace(function, terms=terms, bias=low + stretch * (function.bias - lower))
 
 
 def _calibration(stock: StockModel) -> Calibration | None:
@@ -116,7 +116,8 @@ def _calibration(stock: StockModel) -> Calibration | None:
 
 def _summary(stock: StockModel, encoder: Encoder, scaler: Scaler, reason: str) -> Summary:
     function, classes = stock.function, [str(label) for label in stock.labels]
-    kernel = function.kernel
+    term = function.only(KernelTerm)
+    kernel = term.kernel if term else Linear()
     return Summary(
         task=stock.task.name,
         examples=None,
@@ -133,6 +134,7 @@ def _summary(stock: StockModel, encoder: Encoder, scaler: Scaler, reason: str) -
         multiclass=function.decision if len(classes) > 2 else None,
         penalty=stock.penalty,
         sigma=kernel.sigma,
-        support_vectors=None if function.centres is None else len(function.weights),
+        support_vectors=len(term.weights) if term else None,
+        training_rows_held=len(term.weights) if term else 0,
         **kernel.parameters(),
     )

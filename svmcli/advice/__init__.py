@@ -1,0 +1,1 @@
+"""`advise`: the models that `train` judges, described, compared and diagnosed."""

@@ -1,0 +1,51 @@
+"""The learned method's constants, each with its reason. The benchmark can change any of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Schedule(NamedTuple):
+    steps: int
+    rate: float
+    first_batch: float  # as a share of the full size: the early steps need only a rough direction
+    last_batch: float
+
+
+@dataclass(frozen=True)
+class Config:
+    # Shapes
+    squash: float = 3.0  # interquartile ranges from the median: no squashed value lies further out
+    ramps: int = 20  # for one column
+    ramps_in_all: int = 384  # time grows with the features, and many columns leave little evidence for each
+    ramps_length: float = 4.0  # from end to end, so that a column's ramps vary twice as much as a standardised number
+    reach: float = 3.0  # training ranges that a line goes on for: further out, a value is more likely wrong than right
+    common_categories: int = 256  # those, and words, that the kernel sees. The rarer ones get only a linear weight.
+    common_indices: int = 1024  # likewise of sparse LIBSVM data
+
+    # Widths
+    batch: tuple[int, int] = (384, 640)  # a step's cost grows with the cube of its rows
+    pull_on_column: float = 8  # toward equal widths, in rows of evidence
+    pull_on_feature: float = 30  # stronger among one column's features, which would learn noise
+    pull_on_linear: float = 2
+    # A fold's widths serve to judge the model. The mean of the folds' is then a close start for those of all the rows.
+    fold: Schedule = Schedule(24, 0.25, 0.3, 0.7)  # noqa: RUF009
+    finish: Schedule = Schedule(48, 0.15, 1, 1)  # noqa: RUF009
+    alone: Schedule = Schedule(64, 0.2, 0.5, 1)  # noqa: RUF009
+    local: Schedule = Schedule(48, 0.25, 1, 1)  # noqa: RUF009
+    dropped_variance: float = 0.005  # features that together move the distance this little are left out of the file
+
+    # Landmarks
+    counts: tuple[int, ...] = (128, 400, 1200)
+    rows_in_a_landmark: int = 3  # so that a landmark is nobody's row
+    even_share: float = 0.2  # a row with no loss keeps about this share of the usual chance of drawing a landmark
+    most_rows: int = 40_000  # fitted in memory. One Newton step then takes in all the others.
+    errors_for_more: float = 1.0  # standard errors by which more landmarks must lead on held-out rows
+
+    # Cells make the file large and put the rows in it, so they must earn more.
+    errors_for_cells: float = 2.0
+    gain_for_cells: float = 0.04  # of the error
+    cell_pairs: float = 2e8  # rows times rows in a cell: a small table is one cell, which is the exact fit
+    least_cell: int = 500
+    rows_worth_a_try: int = 2500  # on so few, cells cost too little to ask first whether more landmarks helped

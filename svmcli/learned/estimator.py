@@ -1,0 +1,130 @@
+"""The learned kernel's fit, from top to bottom: widths, landmarks, their weights, and any cells."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from svmcli.core.dataset import Array, Dataset
+from svmcli.core.examples import Examples
+from svmcli.learned.cells import fit_cells
+from svmcli.learned.config import Config
+from svmcli.learned.placement import place
+from svmcli.learned.weights import Basis, Objective, minimise
+from svmcli.learned.widths import WidthLearner, Widths
+from svmcli.model.decision import DecisionFunction
+from svmcli.model.predictor import Fit, Predictor
+from svmcli.model.terms import Landmarks
+from svmcli.solvers.base import Cost, Size
+from svmcli.solvers.losses import LOSSES
+from svmcli.validation.cross_validation import Estimator
+
+ROUNDING_OF_THE_KINK = 0.15  # of the absolute loss, against the errors' standard deviation
+MOST_HELD_VALUES = 60_000_000  # similarities of the rows in memory
+
+
+@dataclass(frozen=True)
+class LearnedPredictor(Predictor):
+    widths: Widths | None = None
+
+
+@dataclass(frozen=True)
+class LearnedKernel(Estimator):
+    learner: WidthLearner
+    landmarks: int
+    with_cells: bool = False
+
+    def fit(self, rows: Examples, start: Sequence[Predictor] = ()) -> Predictor:
+        learner, config = self.learner, self.learner.config
+        widths = learner.learn(
+            rows, [each.widths for each in start if isinstance(each, LearnedPredictor) and each.widths]
+        )
+        level, unit = _level_and_unit(rows.sample) if not learner.problem.task.has_classes else (0.0, 1.0)
+        standard = rows.once("standard", lambda: rows.changed(partial(_standardised, level, unit)))
+        held = min(config.most_rows, MOST_HELD_VALUES // self.landmarks)
+        objective = self._objective(widths, rows)
+        function = self._on_landmarks(
+            standard.once(held, lambda: standard.holding(held, learner.problem.seed)), widths, objective
+        )[0]
+        settings = {"scaling": learner.shapes.scaler.method, "C": float(f"{objective.C:.3g}")}
+        settings["landmarks"], rows_held = len(function.terms[0].weights), 0
+        if self.with_cells:
+            cells = fit_cells(learner, widths, objective, function, standard.sample)
+            function, rows_held = replace(function, terms=(*function.terms, cells)), len(cells.weights)
+            settings["cells"] = cells.count
+        terms = tuple(replace(term, weights=unit * term.weights) for term in function.terms)
+        fit = Fit(
+            replace(function, terms=terms, bias=level + unit * function.bias), True, solved_by="conjugate gradients"
+        )
+        return LearnedPredictor(learner.shapes.scaler, fit, settings, rows_held, widths)
+
+    def among(self, classes: Array) -> Self:
+        return replace(self, learner=self.learner.among(classes))
+
+    def curves(self, rows: Examples) -> dict[str, dict[float, Estimator]]:
+        counts = {count for count in (4, 16, 48, *self.learner.config.counts) if count < len(rows.sample) / 2}
+        return {
+            "landmarks": {count: replace(self, landmarks=count, with_cells=False) for count in sorted(counts)}
+            | {self.landmarks: self}
+        }
+
+    def __str__(self) -> str:
+        return f"{self.landmarks:,} landmarks{' and cells' * self.with_cells}"
+
+    def _objective(self, widths: Widths, rows: Examples) -> Objective:
+        problem = replace(self.learner.problem, rough=rows.is_fold)
+        problem = replace(
+            problem, epsilon=0.0 if problem.loss != "absolute" else ROUNDING_OF_THE_KINK * widths.variance**0.5
+        )
+        C = LOSSES[problem.loss].C(widths.ridge, widths.variance)
+        return Objective(problem, C / problem.row_weights(rows.sample).mean())
+
+    def _on_landmarks(self, rows: Examples, widths: Widths, objective: Objective) -> tuple[DecisionFunction, Array]:
+        """With its scores of the sample."""
+        learner, data, first = self.learner, rows.sample, self.learner.config.counts[0]
+
+        def fit() -> tuple[DecisionFunction, Array]:
+            Z, targets = rows.once("dense", lambda: learner.shapes.dense(data.X)), learner.problem.targets(data.y)
+            scores, losses = np.zeros(targets.shape), np.sqrt(learner.chances(data))
+            if self.landmarks > first:  # a smaller model shows where landmarks are needed
+                sample = rows.once("sample", lambda: replace(rows, count=len(data), blocks=None, readers={}))
+                scores = replace(self, landmarks=first)._on_landmarks(sample, widths, objective)[1]
+                losses = np.square(objective.derivatives(scores, data)[0]).sum(axis=1) / data.row_weights
+            sides = data.y if learner.problem.task.has_classes else targets[:, 0] > scores[:, 0]
+            basis = Basis(learner.shapes, self._placed(Z, widths, losses, sides), widths.linear).centred(data.X, Z)
+            theta, scores = minimise(objective, basis, rows, Z, scores)
+            return basis.function(objective.problem, theta), scores
+
+        return rows.once(("landmarks", self.landmarks, rows.count), fit)
+
+    def _placed(self, Z: Array, widths: Widths, losses: Array, sides: Array) -> tuple[Landmarks, ...]:
+        learner = self.learner
+        assert learner.kernel
+        variances = Z[:2000, : len(widths.kernel)].var(axis=0) * widths.kernel**2
+        order = np.argsort(variances, kind="stable")
+        kept = np.sort(order[np.cumsum(variances[order]) >= learner.config.dropped_variance * variances.sum()])
+        U = Z.take(kept, axis=1) * widths.kernel[kept].astype(np.float32)
+        points = place(U, losses, sides, self.landmarks, learner.config, learner.problem.seed)
+        return (Landmarks.at(learner.kernel, learner.shapes.features[kept], widths.kernel[kept], points),)
+
+
+def cost_of_learning(size: Size, landmarks: int | None) -> Cost:
+    """`size.n` counts the dense features. How far the landmarks will grow is unknown, so it is a middling table's."""
+    count, held = landmarks or Config.counts[1], min(size.m, Config.most_rows)
+    per_row = 2e-11 * (count + size.n) * (count + 3 * size.n + 20 * size.outputs) + 4e-6
+    fit = (0.1 + 4e-4 * size.n) * min(size.m / 400, 1) + per_row * (size.m + held)
+    cells = 0 if landmarks or size.m < Config.most_rows else 2e-5 * min(size.m, 500_000)
+    return Cost(fit, 0.2 + min(4 * fit, 12 * per_row * held) + cells, 60e6 + 12 * held * (count + 2 * size.n), 0)
+
+
+def _level_and_unit(data: Dataset) -> tuple[float, float]:
+    level = float(np.average(data.y, weights=data.weights))
+    return level, float(np.average((data.y - level) ** 2, weights=data.weights)) ** 0.5 or 1.0
+
+
+def _standardised(level: float, unit: float, data: Dataset) -> Dataset:
+    return replace(data, y=(data.y - level) / unit) if data.y.dtype.kind == "f" else data

@@ -1,0 +1,212 @@
+"""The weights of landmarks and of a linear part: minimise `C * sum(loss) + theta . P theta / 2`, for any smooth loss.
+
+Conjugate gradients solve the rows in memory, preconditioned by a sample's Hessian. One Newton step takes in any others.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from svmcli.core.dataset import Array, Dataset, Matrix, spans
+from svmcli.core.examples import Examples
+from svmcli.core.threads import parallel_map, stop_if_cancelled
+from svmcli.learned.shapes import Shapes
+from svmcli.model.decision import DecisionFunction
+from svmcli.model.pairwise import Distances
+from svmcli.model.terms import Landmarks, LinearTerm
+from svmcli.solvers import positive_definite
+from svmcli.solvers.losses import slope_and_curvature
+from svmcli.solvers.problem import Problem
+
+MOST_STEPS, STEPS_TO_A_HESSIAN = 40, 8
+TOLERANCE, ROUGH_TOLERANCE = 1e-4, 1e-3  # what a step promises, against the rows' summed squared slopes
+HESSIAN_ROWS = 4  # for each weight
+MOST_IN_HESSIAN = 800  # of the linear part's features. Any more are preconditioned one by one, as rare ones are.
+JITTER = 1e-5  # of the Hessian's diagonal, for float32's rounding
+PART_ROWS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """The features that get weights: similarities to landmarks, the linear part, and a constant.
+
+    They come as two blocks. The first is dense and centred, and has a Hessian. The second has the remaining features.
+    """
+
+    shapes: Shapes
+    landmarks: tuple[Landmarks, ...]
+    sizes: Array  # of the linear weights: see `Widths.linear`
+    means: Array | float = 0.0
+
+    @cached_property
+    def linear(self) -> tuple[Array, Array]:
+        """The scaled features in each block."""
+        used = self.shapes.features[self.sizes[self.shapes.features] > 0]
+        return used[:MOST_IN_HESSIAN], np.append(used[MOST_IN_HESSIAN:], self.shapes.rare)
+
+    def blocks(self, X: Matrix, Z: Array) -> tuple[Array, Matrix]:
+        """Z is the dense features of the encoded rows X."""
+        (first, second), dense, rare = self.linear, self.shapes.features, self.shapes.rare
+        ends = np.cumsum([len(term.codes) for term in self.landmarks])
+        F = np.ones((len(Z), ends[-1] + len(first) + 1), np.float32)
+
+        def weighted(rows: slice, features: Array, factors: Array) -> Array:
+            return np.asarray(Z[rows].take(np.searchsorted(dense, features), axis=1) * factors.astype(np.float32))
+
+        def fill(rows: slice) -> None:
+            for term, measure, end in zip(self.landmarks, self._measures, ends, strict=True):
+                embedded = measure.embed(weighted(rows, term.features, term.factors))
+                F[rows, end - len(term.codes) : end] = term.kernel.finish(measure.pairs(embedded, slice(None)))
+            F[rows, ends[-1] : -1] = weighted(rows, first, self.sizes[first])
+            F[rows] -= self.means
+
+        parallel_map(fill, spans(len(Z), 256))
+        R = weighted(slice(None), second[: len(second) - len(rare)], self.sizes[second[: len(second) - len(rare)]])
+        if not len(rare):
+            return F, R
+        from scipy import sparse
+
+        counts = sparse.csr_array(X[:, rare]) * (self.shapes.scaler.factor[rare] * self.sizes[rare])
+        return F, sparse.hstack([sparse.csr_array(R), counts], format="csr", dtype=np.float32)
+
+    def centred(self, X: Matrix, Z: Array) -> Basis:
+        """Taking off the means keeps the digits of float32 sums."""
+        some = slice(None, None, len(Z) // 200 + 1)
+        return replace(self, means=np.append(self.blocks(X[some], Z[some])[0].mean(axis=0)[:-1], np.float32(0)))
+
+    def penalty(self) -> Array:
+        """P of the first block. That of the second is 1."""
+        P, start = np.eye(sum(len(term.codes) for term in self.landmarks) + len(self.linear[0]) + 1), 0
+        for term in self.landmarks:
+            own = slice(start, start := start + len(term.codes))
+            P[own, own] = term.kernel.matrix(term.points, term.points) + 1e-6 * P[own, own]
+        P[-1, -1] = 1e-9  # the bias is free
+        return P
+
+    def function(self, problem: Problem, theta: Array) -> DecisionFunction:
+        (first, second), terms, start = self.linear, [], 0
+        for term in self.landmarks:
+            terms.append(replace(term, weights=theta[start : (start := start + len(term.codes))].copy()))
+        linear, bias = np.zeros((len(self.sizes), theta.shape[1])), start + len(first)
+        linear[first], linear[second] = theta[start:bias], theta[bias + 1 :]
+        offset = theta[bias] - np.broadcast_to(self.means, bias + 1) @ theta[: bias + 1]
+        return problem.decision_function(offset, *terms, LinearTerm(linear * self.sizes[:, None]))
+
+    @cached_property
+    def _measures(self) -> list[Distances]:
+        return [Distances(term.points, np.float32) for term in self.landmarks]
+
+
+@dataclass(frozen=True)
+class Objective:
+    problem: Problem
+    C: float
+
+    def derivatives(self, scores: Array, data: Dataset) -> tuple[Array, Array]:
+        """Of `C * loss` by each score, with the rows' weights."""
+        costs = (self.C * self.problem.row_weights(data))[:, None]
+        slopes, curvatures = slope_and_curvature(self.problem, scores, self.problem.targets(data.y))
+        return costs * slopes, costs * curvatures
+
+
+def minimise(objective: Objective, basis: Basis, rows: Examples, Z: Array, scores: Array) -> tuple[Array, Array]:
+    """The weights, and the scores of the sample, whose dense features are Z. `scores` are a guess at those."""
+    P, share = basis.penalty(), 1 if rows.is_fold else rows.count / len(rows.sample)
+    theta, scores = _descend(replace(objective, C=objective.C * share), basis, P, rows, Z, scores)
+    return theta if share == 1 else _with_all_rows(objective, basis, rows, theta, P), scores
+
+
+def _descend(
+    objective: Objective, basis: Basis, P: Array, rows: Examples, Z: Array, guess: Array
+) -> tuple[Array, Array]:
+    data, problem = rows.sample, objective.problem
+    (F, R), labels = basis.blocks(data.X, Z), data.with_features(None)
+    count = F.shape[1]
+
+    def times(V: Array) -> Array:
+        V = V.astype(np.float32)
+        return np.asarray(F @ V[:count] + R @ V[count:])
+
+    def penalised(V: Array) -> Array:
+        return np.vstack([P @ V[:count], V[count:]])
+
+    theta, scores = np.zeros((count + R.shape[1], guess.shape[1])), np.zeros(guess.shape)
+    tolerance = problem.tolerance or (ROUGH_TOLERANCE if rows.is_fold else TOLERANCE)
+    for step in range(MOST_STEPS):
+        stop_if_cancelled()
+        slopes, curvatures = objective.derivatives(scores, labels)
+        if step % STEPS_TO_A_HESSIAN == 0:
+            # The guess shows which rows will matter, so that the first Hessian often serves to the end.
+            bends = (curvatures if step else objective.derivatives(guess, labels)[1]).mean(axis=1)
+            if step == 0 or problem.loss != "squared":
+                W, diagonal = _inverse_factor(_sampled_hessian(F, bends), P), (R * R).T @ bends[:, None] + 1
+            direction, last = np.zeros(theta.shape), None
+        pulls, single = penalised(theta), slopes.astype(np.float32)
+        gradient = np.vstack([F.T @ single, R.T @ single]) + pulls
+        steered = np.vstack([W.T @ (W @ gradient[:count]), gradient[count:] / diagonal])
+        promise = np.vdot(gradient, steered)
+        if not promise > tolerance * np.vdot(slopes, slopes) / (curvatures.mean() + 1e-300):
+            break
+        keep = 0 if last is None else max((promise - np.vdot(last[0], steered)) / last[1], 0)  # Polak and Ribiere's
+        direction, last = keep * direction - steered, (gradient, promise)
+        change, stiffness = times(direction), np.vdot(direction, penalised(direction))
+        length = _line_search(objective, labels, scores, change, np.vdot(pulls, direction), stiffness)
+        theta, scores = theta + length * direction, scores + length * change
+    return theta, scores
+
+
+def _line_search(
+    objective: Objective, data: Dataset, scores: Array, change: Array, pull: float, stiffness: float
+) -> float:
+    """Newton's steps along the line, kept within the bracket that the slopes so far give."""
+    length, low, high = 0.0, 0.0, np.inf
+    for _ in range(10):
+        slopes, curvatures = objective.derivatives(scores + length * change, data)
+        slope = np.vdot(slopes, change) + pull + length * stiffness
+        low, high = (length, high) if slope < 0 else (low, length)
+        step = -slope / (np.vdot(curvatures * change, change) + stiffness + 1e-300)
+        if abs(step) <= 0.05 * length:
+            break
+        length = length + step if low < length + step < high else (low + high) / 2
+    return float(length)
+
+
+def _sampled_hessian(F: Array, bends: Array) -> Array:
+    """Rows are drawn in proportion to their curvature."""
+    chances = np.minimum(bends * (HESSIAN_ROWS * F.shape[1] + 1000) / (bends.sum() + 1e-300), 1)
+    drawn = np.flatnonzero(np.random.default_rng(0).random(len(F)) < chances)
+    G = F[drawn] * np.sqrt(bends[drawn] / chances[drawn]).astype(np.float32)[:, None]
+    return np.asarray(G.T @ G, float)
+
+
+def _inverse_factor(hessian: Array, P: Array) -> Array:
+    for jitter in JITTER * 10.0 ** np.arange(6):
+        try:
+            return positive_definite.inverse_factor(hessian + P + np.diag(jitter * hessian.diagonal()))
+        except np.linalg.LinAlgError:
+            continue
+    return np.diag((hessian + P).diagonal() ** -0.5)
+
+
+def _with_all_rows(objective: Objective, basis: Basis, rows: Examples, theta: Array, P: Array) -> Array:
+    """One pass. For the squared loss the step is exact, and for another the sample's weights are close enough."""
+    count, outputs = len(P), theta.shape[1]
+    hessian, sums = np.split(rows.total(_newton_sums, (objective, basis, theta), PART_ROWS), [count**2])
+    W, sums = _inverse_factor(hessian.reshape(count, count), P), sums.reshape(-1, outputs + 1)
+    gradient = sums[:, :-1] + np.vstack([P @ theta[:count], theta[count:]])
+    return theta - np.vstack([W.T @ (W @ gradient[:count]), gradient[count:] / (sums[count:, -1:] + 1)])
+
+
+def _newton_sums(asked: tuple[Objective, Basis, Array], data: Dataset) -> Array:
+    """The first block's Hessian; then for every feature its gradients, and a bound on its curvature."""
+    objective, basis, theta = asked
+    (F, R), single = basis.blocks(data.X, basis.shapes.dense(data.X)), theta.astype(np.float32)
+    slopes, curvatures = objective.derivatives(F @ single[: F.shape[1]] + R @ single[F.shape[1] :], data)
+    bends, sizes = curvatures.max(axis=1), abs(R)
+    gradients = np.vstack([F.T @ slopes.astype(np.float32), R.T @ slopes])
+    bounds = np.append(np.zeros(F.shape[1]), sizes.T @ (bends * np.asarray(sizes.sum(axis=1))))
+    G = F[bends > 0] * np.sqrt(bends[bends > 0], dtype=np.float32)[:, None]
+    return np.append(G.T @ G, np.column_stack([gradients, bounds]))

@@ -1,0 +1,1 @@
+"""The course's SVM as an estimator, and the search for its C and sigma."""
