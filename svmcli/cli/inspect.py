@@ -39,12 +39,20 @@ def inspect(
         show_json(described)
         return
     lines = summary_lines(model.summary) + _importance_lines(described["importance"], top)
-    lines += column_lines(described["columns"]) + _trial_lines(described)
+    lines += column_lines(list(map(_with_width, described["columns"]))) + _trial_lines(described)
     for output in described["top_weights"] or ():
         lines += _weight_lines(output)
     if legend := weights_legend(described["top_weights"] or []):
         lines += ["", legend]
     show(lines + [line for warning in model.summary.warnings for line in ("", f"Warning in training: {warning}")])
+
+
+def _with_width(column: dict[str, Any]) -> dict[str, Any]:
+    if "sigma" not in column:
+        return column
+    sigma = column["sigma"]
+    width = f"sigma {float(f'{sigma:.3g}'):g}" if sigma else "not in the kernel"
+    return column | {"detail": f"{column['detail']}; {width}"}
 
 
 def _importance_lines(ranked: list[dict[str, Any]], top: int) -> list[str]:

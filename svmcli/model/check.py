@@ -9,7 +9,7 @@ from svmcli.model.decision import DECISIONS, Link
 from svmcli.model.kernels import KERNELS
 from svmcli.model.metrics import METRICS
 from svmcli.model.model import Model
-from svmcli.model.sample import MOST_ROWS
+from svmcli.model.profile import Distributions
 from svmcli.model.tasks import TASKS
 from svmcli.model.terms import KernelTerm
 from svmcli.model.terms.base import LARGEST, Shape, check_array, check_places, check_scaler, require
@@ -41,11 +41,13 @@ def check_model(model: Model) -> None:
     require(function.terms and (function.decision == "value" or function.link == Link()), "decision rule")
     for term in function.terms:
         term.check(Shape(scaler.width if scaler.ramps else width, outputs, classes, model.encoder.sequence))
-    if sample := model.sample:
-        check_array(sample.places, (sample.values.size,), "sample", np.int64)
-        check_array(sample.values, sample.places.shape, "sample", largest=np.inf)
-        inside = (sample.places >= 0) & (sample.places < sample.rows * width)
-        require(0 < sample.rows <= MOST_ROWS and inside.all(), "sample")
+    if profile := model.profile:
+        check_places(profile.features, width, "profile")
+        _check_distributions(profile.cells, len(profile.features))
+        if profile.answers:
+            _check_distributions(profile.answers, 1)
+        if profile.importance is not None:
+            check_array(profile.importance, profile.features.shape, "profile")
     if intervals := model.intervals:
         used, errors = intervals.features, intervals.errors
         check_places(used, width, "intervals")
@@ -56,6 +58,14 @@ def check_model(model: Model) -> None:
     if calibration := model.calibration:
         check_array(calibration.offsets, (classes,), "calibration")
         require(classes > 1 and 0 < calibration.slope < LARGEST, "calibration")
+
+
+def _check_distributions(stored: Distributions, count: int) -> None:
+    size = stored.values.size
+    check_array(stored.values, (size,), "profile", largest=np.inf)
+    check_array(stored.counts, (size, 2), "profile", np.uint16, largest=stored.rows + 1)
+    check_array(stored.starts, (count + 1,), "profile", np.int64)
+    require(0 < stored.rows < 2**16 and (np.diff(stored.starts, prepend=0, append=size) >= 0).all(), "profile")
 
 
 def _check_summary(model: Model) -> None:

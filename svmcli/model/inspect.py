@@ -10,12 +10,16 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from svmcli.core.dataset import dense
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.wording import counted, quoted
+from svmcli.features.columns import Number
+from svmcli.features.scaler import LEARNED
 from svmcli.io.files import PathLike, input_name, open_input
 from svmcli.io.text import HEAD_BYTES, open_text
 from svmcli.model.model import Model
+from svmcli.model.profile import rows_of
 from svmcli.model.reasons.importance import importance
 from svmcli.model.terms import LinearTerm
 
@@ -24,14 +28,30 @@ MOST_NAMES_BYTES = 2**26
 
 def describe_model(model: Model, top: int, names: Mapping[str, str] | None = None) -> dict[str, Any]:
     """The JSON object of `inspect`. `names` stand in for LIBSVM indices."""
-    names = names or {}
+    names, widths = names or {}, {name: {"sigma": sigma} for name, sigma in learned_widths(model).items()}
     return msgspec.structs.asdict(model.summary) | {
         "target": model.encoder.target,
         "probabilities": model.calibration is not None,
-        "columns": model.encoder.describe(),
+        "columns": [column | widths.get(column["name"], {}) for column in model.encoder.describe()],
         "importance": [{"column": names.get(name, name), "importance": share} for name, share in importance(model)],
         "top_weights": top_weights(model, top, names),
     }
+
+
+def learned_widths(model: Model) -> dict[str, float | None]:
+    """Each numeric column's sigma in its own units, between its quartiles. None where the kernel does not see it."""
+    if model.scaler.method != LEARNED or not model.profile:
+        return {}
+    encoder, usual, widths = model.encoder, model.profile.by_feature(), dict[str, float | None]()
+    for column, place in encoder.column_places():
+        if isinstance(column, Number):
+            ends = usual[place.start].quantile([0.25, 0.75])
+            ends = ends if ends[0] < ends[1] else np.array([column.low, column.high])
+            scaled = model.scaler.apply(rows_of(encoder, 2, np.arange(2), np.full(2, place.start), ends))
+            if seen := [dense(Z) for term in model.function.terms if (Z := term.in_sigmas(scaled)) is not None]:
+                distance = np.linalg.norm(seen[0][1] - seen[0][0])
+                widths[column.name] = float((ends[1] - ends[0]) / distance) if distance else None
+    return widths
 
 
 def read_names(path: PathLike, model: Model, listener: Listener) -> dict[str, str]:

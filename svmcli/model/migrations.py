@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+import msgspec
 import numpy as np
 
+from svmcli.features.encoder import Encoder
 from svmcli.model.archive import from_npy, to_npy
+from svmcli.model.profile import Profile, rows_of
+from svmcli.model.terms.base import check_array, check_places, require
 
 
 def from_1(description: dict[str, Any], members: dict[str, bytes]) -> None:
@@ -57,6 +61,24 @@ def from_2(description: dict[str, Any], members: dict[str, bytes]) -> None:
     summary["training_rows_held"] = held and max(held, (description.get("sample") or {"rows": 0})["rows"])
     if summary["scaling"] == "learned":  # its sigma was only a factor of each column's own
         summary["sigma"] = summary["gamma"] = None
+    if sample := description.get("sample"):
+        description["profile"] = _profile_of(sample, description["encoder"], members)
+
+
+def _profile_of(sample: dict[str, Any], stored_encoder: dict[str, Any], members: dict[str, bytes]) -> Any:
+    """A sample was up to 500 rows laid end to end: the values that are not zero, and the place of each."""
+
+    def stored(array: Any) -> str:
+        members[name := f"profile/{len(members)}.npy"] = to_npy(array)
+        return name
+
+    encoder = msgspec.convert(stored_encoder, Encoder, dec_hook=lambda _, name: from_npy(members[name]))
+    places, values = (from_npy(members[sample[name]]) for name in ("places", "values"))
+    require(0 < sample["rows"] <= 500, "sample")
+    check_array(values, places.shape, "sample", largest=np.inf)
+    check_places(places, sample["rows"] * encoder.width, "sample")
+    X = rows_of(encoder, sample["rows"], *np.divmod(places, encoder.width), values)
+    return msgspec.to_builtins(Profile.of(X, encoder), enc_hook=stored)
 
 
 STEPS = (from_1, from_2)

@@ -12,7 +12,7 @@ from svmcli.features.scaler import Scaler
 from svmcli.model.calibration import Calibration
 from svmcli.model.decision import DecisionFunction
 from svmcli.model.intervals import Intervals
-from svmcli.model.sample import Sample
+from svmcli.model.profile import Profile
 from svmcli.model.tasks import TASKS, Task
 
 
@@ -86,7 +86,7 @@ class Model:
     scaler: Scaler
     function: DecisionFunction
     calibration: Calibration | None = None
-    sample: Sample | None = None
+    profile: Profile | None = None
     intervals: Intervals | None = None
     shift: float = 0.0  # of two classes: what a threshold has taken from the fitted score
 

@@ -14,7 +14,7 @@ from svmcli.core.workers import open_workers
 from svmcli.model.calibration import Calibration
 from svmcli.model.costs import with_threshold
 from svmcli.model.model import Model
-from svmcli.model.sample import Sample
+from svmcli.model.profile import Profile
 from svmcli.training import findings
 from svmcli.training.candidates import candidates
 from svmcli.training.intervals import learn_intervals
@@ -58,10 +58,10 @@ def train(request: Request, listener: Listener) -> Trained:
     summary = summarise(selection, predictor, calibration, alternative)
     for warning in summary.warnings[len(data.leaks) :]:  # those were said as the data was read
         listener.warn(warning)
-    sample = Sample.of(training.rows.sample.X, data.encoder, options.seed, whole_rows=False)
+    profile = Profile.of(training.rows.sample.X, data.encoder)
     intervals = learn_intervals(training, best)
     model = Model(
-        summary, data.encoder, data.labels, predictor.scaler, predictor.fit.function, calibration, sample, intervals
+        summary, data.encoder, data.labels, predictor.scaler, predictor.fit.function, calibration, profile, intervals
     )
     if best and best.threshold is not None:
         model = with_threshold(model, best.threshold, best.threshold_reason)

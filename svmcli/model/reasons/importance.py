@@ -35,7 +35,7 @@ def shares(model: Model, X: Matrix | None, columns: Columns) -> Array:
         return np.ones(1)
     term = model.function.only(LinearTerm)
     if term and len(term.weights) == len(columns.names) > MANY_INDICES:
-        moves = _linear_moves(model, term, usual_rows(model) if X is None and model.sample else X)
+        moves = _linear_moves(model, term, usual_rows(model) if X is None and model.profile else X)
     else:
         moves = _swap_moves(model, usual_rows(model) if X is None else X, columns)
     return np.asarray(moves / (moves.sum() or 1))

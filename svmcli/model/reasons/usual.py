@@ -1,28 +1,32 @@
-"""Encoded rows like those of training: the model's own sample, or else the best that its other parts suggest."""
+"""Encoded rows like those of training: drawn from the model's profile, or else as its other parts suggest."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from svmcli.core.dataset import Array, Matrix, dense, is_sparse
+from svmcli.core.dataset import Array, Matrix, dense, entries, is_sparse
 from svmcli.features.columns import Boolean, Category, Date, Number
+from svmcli.features.columns.dates import PERIODS
+from svmcli.features.encoder import Encoder
 from svmcli.features.scaler import Scaler
 from svmcli.io.dates import DAY
 from svmcli.model.model import Model
-from svmcli.model.sample import FEWEST_ROWS, MOST_ROWS, MOST_VALUES, some_rows
+from svmcli.model.profile import Profile, parts_of, rows_of, some_rows
 from svmcli.model.terms import KernelTerm
 
+# 500 rows put a column's share within about a tenth of itself. Long rows are fewer.
+MOST_ROWS, FEWEST_ROWS, MOST_VALUES = 500, 16, 1_000_000
 _STANDARDISING = ("standard", "mixed", "log")
 _WORDS_IN_A_TEXT = 20
 
 
 def usual_rows(model: Model) -> Matrix:
-    """Stock models and those of format 1 have no sample."""
-    if model.sample:
-        return model.sample.matrix(model.encoder)
+    """Stock models and those of format 1 have no profile."""
+    if model.profile:
+        return _drawn(model.profile, model.encoder)
     term, generator = model.function.only(KernelTerm), np.random.default_rng(0)
     if term and term.centres.shape[0] > 1:
-        X = unscaled(model.scaler, some_rows(term.centres, generator))
+        X = unscaled(model.scaler, some_rows(term.centres, MOST_ROWS))
     else:
         X = _invented(model, generator)
     if not model.encoder.is_sparse:
@@ -47,11 +51,35 @@ def unscaled(scaler: Scaler, scaled: Matrix) -> Matrix:
     return type(scaled)((undo(scaled.data, scaled.indices), scaled.indices, scaled.indptr), shape=scaled.shape)
 
 
+def _even(columns: int, most: int = MOST_ROWS) -> Array:
+    """In each column, evenly spaced shares in a random order."""
+    rows = int(np.clip(MOST_VALUES // max(columns, 1), FEWEST_ROWS, most))
+    return np.random.default_rng(0).permuted(np.tile((np.arange(rows)[:, None] + 0.5) / rows, columns), axis=0)
+
+
+def _drawn(profile: Profile, encoder: Encoder) -> Matrix:
+    """Each column has its own distribution, and is independent of the others."""
+    even = _even(len(profile.features), min(profile.cells.rows, MOST_ROWS))
+    count, found = len(even), [(np.zeros(0, int), np.zeros(0, int), np.zeros(0))]
+    for part, usual, shares in zip(parts_of(encoder, profile.features), profile.cells.each(), even.T, strict=True):
+        cells, column = usual.quantile(shares / (usual.filled or 1)), part.column
+        is_empty = shares > usual.filled
+        cells[is_empty] = getattr(column, "fill", 0) / (DAY if isinstance(column, Date) else 1)
+        own = cells[:, None] == np.arange(part.levels) if part.levels else cells[:, None]
+        if isinstance(column, Date):
+            angles = (2 * np.pi * (cells * DAY / PERIODS[cycle] % 1) for cycle in column.cycles)
+            own = np.column_stack([cells, *(wave(angle) for angle in angles for wave in (np.sin, np.cos))])
+        if part.gap is not None:
+            own = np.column_stack([own, np.zeros((count, part.gap - part.feature - own.shape[1])), is_empty])
+        rows, features, values = entries(own)
+        found.append((rows, part.feature + features, values))
+    return rows_of(encoder, count, *map(np.concatenate, zip(*found, strict=True)))
+
+
 def _invented(model: Model, generator: np.random.Generator) -> Array:
     """Each feature spreads evenly over what its scaling and range suggest, and every category is as common."""
     encoder, scaler = model.encoder, model.scaler
-    rows = int(np.clip(10 * MOST_VALUES // encoder.width, FEWEST_ROWS, MOST_ROWS))
-    even = generator.permuted(np.tile(np.linspace(0, 1, rows)[:, None], encoder.width), axis=0)
+    even = _even(encoder.width)
     reach = np.sqrt(3) if scaler.method in _STANDARDISING else 1 if scaler.method == "minmax" else None
     X: Array = unscaled(scaler, even if reach is None else reach * (2 * even - 1))
     if encoder.index_map and encoder.index_map.ranges is not None and not encoder.is_sparse:

@@ -89,14 +89,3 @@ def test_every_released_model_is_ranked_and_explained():
         firsts = run("predict", path, FROZEN / released["data"], "--explain", 1, here=True).column("reason_1")
         given = [reason for reason in firsts if reason]  # a text with no known word has none
         assert len(given) > len(firsts) / 2 and all(reason.startswith(tuple(ranked)) for reason in given), path.name
-
-
-def test_a_linear_model_keeps_each_columns_values_but_no_row(svmcli, tmp_path):
-    X = np.random.default_rng(0).normal(size=(200, 4))
-    svmcli("train", write_csv(tmp_path / "data.csv", X, 1 * (X[:, 0] > 0)), "--route", "linear", "-C", 1)
-    model = load_model(tmp_path / "data.model")
-
-    kept = model.sample.matrix(model.encoder)
-
-    assert np.array_equal(np.sort(kept, axis=0), np.sort(X, axis=0))
-    assert not set(map(tuple, kept)) & set(map(tuple, X))
