@@ -6,15 +6,17 @@ import importlib
 import logging
 import operator
 import os
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 import msgspec
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from svmcli.advice.advise import advise_on_data, advise_on_sizes, sizes_suffice
 from svmcli.core.dataset import Array, Matrix
@@ -70,13 +72,13 @@ class Model:
     @property
     def classes(self) -> Array:
         """The labels, in the order of `predict_proba`'s columns. Numbers or booleans if all are; else text."""
-        return _typed(self._inner.summary.classes or [])
+        return self._classes.copy()
 
     def predict(self, data: Any, **options: Unpack[Deciding]) -> Array:
-        """A label, or for regression a value, for each row of a path, DataFrame, array or sparse matrix."""
+        """A label, or for regression a value, for each row. A dict or a Series is one row."""
         if self._inner.summary.classes is None:
             return self._answer(data, options, lambda _, answers: answers.predicted)
-        classes = self.classes
+        classes = self._classes
         blank = np.nan if classes.dtype.kind in "if" else None
         return self._answer(data, options, lambda _, answers: classes[answers.predicted], blank=blank)
 
@@ -133,6 +135,10 @@ class Model:
         summary = self._inner.summary
         return f"<svmcli.Model {summary.task}, {summary.route} route, {summary.features:,} features>"
 
+    @cached_property
+    def _classes(self) -> Array:
+        return _typed(self._inner.summary.classes or [])
+
     def _under(self, data: Any, options: Mapping[str, Any], kind: type) -> tuple[model.Model, Request]:
         """The model under any cost or threshold among the options."""
         request = make_request(data, None, options, kind)
@@ -173,7 +179,7 @@ def train(data: Any, y: Any = None, **options: Unpack[Training]) -> Model:
     """
     request = make_request(data, y, options)
     importlib.import_module("scipy.linalg")  # it brings a second BLAS, which can be limited only once loaded
-    return Model(_run(lambda listener: fit.train(request, listener), request.options.jobs).model)
+    return Model(_run(lambda listener: interruptible(lambda: fit.train(request, listener)), request.options.jobs).model)
 
 
 def advise(
@@ -194,7 +200,7 @@ def advise(
             prepare(request, *request.load(listener), Workers(), listener, SAMPLE_ROWS), request.options
         )
 
-    return _run(work, request.options.jobs)
+    return _run(lambda listener: interruptible(lambda: work(listener)), request.options.jobs)
 
 
 def load(path: Path, *, restore: Path | None = None) -> Model:
@@ -209,14 +215,20 @@ class _Logger(Listener):
     progress = note
 
 
+@cache
+def _blas(has_scipy: bool) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, so it is done again only once scipy has brought its own."""
+    return ThreadpoolController().select(user_api="blas")
+
+
 def _run(work: Callable[[Listener], Result], jobs: int | None, stacklevel: int = 3) -> Result:
     listener = Relay(_Logger())
     with ExitStack() as stack, np.errstate(all="ignore"):
         # The limit is the whole process's. A call that overlapped another would "restore" that one's limit for good.
         if _limiting_blas.acquire(blocking=False):
             stack.callback(_limiting_blas.release)
-            stack.enter_context(threadpool_limits(1, "blas"))
-        result = interruptible(lambda: with_jobs(jobs, lambda: work(listener)))
+            stack.enter_context(_blas("scipy.linalg" in sys.modules).limit(limits=1))
+        result = with_jobs(jobs, lambda: work(listener))
     for text in listener.warnings:
         warnings.warn(text, SvmcliWarning, stacklevel=stacklevel)
     return result

@@ -68,6 +68,11 @@ def join(parts: Sequence[Dataset]) -> Dataset:
     return Dataset(**{name: stack([getattr(part, name) for part in parts]) for name in shared})
 
 
+def extremes(values: Array) -> tuple[float, float]:
+    """The least and the greatest, passing over NaN. One value needs no reduction, which costs ten times as much."""
+    return (values.item(),) * 2 if len(values) == 1 else (np.fmin.reduce(values), np.fmax.reduce(values))
+
+
 def nonzeros(X: Matrix) -> int:
     return int(X.nnz if is_sparse(X) else np.count_nonzero(X))
 

@@ -37,6 +37,9 @@ def with_jobs(jobs: int | None, work: Callable[[], Result]) -> Result:
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Map in threads, in order. A map inside a map gets only the threads that the outer one leaves idle."""
     tasks = list(items)
+    if len(tasks) == 1:
+        stop_if_cancelled()
+        return [function(tasks[0])]
     return _share(function, iter(tasks), len(tasks))
 
 

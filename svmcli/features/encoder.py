@@ -11,16 +11,17 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from svmcli.core.dataset import Array, Matrix, dense, is_sparse, spans
+from svmcli.core.dataset import Array, Matrix, dense, entries, spans
 from svmcli.core.limits import MAX_COLUMNS
 from svmcli.core.threads import parallel_map
 from svmcli.core.wording import counted
 from svmcli.features.cells.parse import CellParser
-from svmcli.features.columns import AnyColumn, Category, Characters, Column, FreeText, LeftOut, Tags
+from svmcli.features.columns import AnyColumn, Category, Characters, Column, FreeText, LeftOut, Number, Tags
 from svmcli.features.columns.base import Features, OneHot, require
 from svmcli.features.indices import IndexMap, canonical
 from svmcli.io.rows import Rows
-from svmcli.io.table import Cells, Table
+from svmcli.io.source import Expected
+from svmcli.io.table import Cells, Table, name_key
 
 # Dense matrices are quicker to compute with, so one that is mostly zeros stays dense while it is narrow or small.
 _NARROW, _WIDE, _SMALL = 256, 1_000, 8_000_000
@@ -92,6 +93,22 @@ class Encoder(msgspec.Struct, frozen=True, dict=True):
     def width(self) -> int:
         return self.index_map.width if self.index_map else sum(column.width for column in self.used)
 
+    @cached_property
+    def expected(self) -> Expected:
+        """What a reader can know of new data."""
+        if self.index_map:
+            return Expected(first_index=self.index_map.first_index)
+        count, named = len(self.columns), [column.name for column in self.columns] + [self.target or ""]
+        in_per_cent = (column.name for column in self.used if isinstance(column, Number) and column.unit == "%")
+        return Expected(
+            names=frozenset(name_key(name) for name in named if name and self.header),
+            required=frozenset(name_key(column.name) for column in self.used if self.header),
+            widths=(count, count + (self.target is not None)),
+            decimal=self.decimal,
+            percents=frozenset(map(name_key, (*self.percents, *in_per_cent))),
+            is_text=count == 1 and isinstance(self.columns[0], FreeText),
+        )
+
     @property
     def n(self) -> int:
         """The number of features as the rule counts them."""
@@ -146,8 +163,11 @@ class Encoder(msgspec.Struct, frozen=True, dict=True):
 
     def column_places(self) -> list[tuple[AnyColumn, slice]]:
         """Each used column of a table, with its features."""
-        bounds = pairwise(accumulate((column.width for column in self.used), initial=0))
-        return [(column, slice(*ends)) for column, ends in zip(self.used, bounds, strict=True)]
+        return list(zip(self.used, self._places, strict=True))
+
+    @cached_property
+    def _places(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(accumulate((column.width for column in self.used), initial=0))]
 
     def describe(self) -> list[dict[str, str]]:
         if self.index_map:
@@ -173,31 +193,39 @@ class Encoder(msgspec.Struct, frozen=True, dict=True):
             assert self.index_map
             return self.index_map.matrix(block, out=out)
         if self.is_sparse:
-            from scipy import sparse
-
-            parts = list(map(_as_sparse, block.features))
-            return canonical(sparse.hstack(parts, format="csr") if len(parts) > 1 else parts[0])
+            return self._assemble_sparse(block)
         X = np.zeros((len(block), self.width)) if out is None else out
-        places = [place for _, place in self.groups()]
 
         def fill(strip: slice) -> None:
-            rows, starts = X[strip], np.arange(strip.stop - strip.start) * self.width
-            for place, part in zip(places, block.take(strip).features, strict=True):
+            rows, hot = X[strip], []
+            for place, part in zip(self._places, block.take(strip).features, strict=True):
                 if isinstance(part, OneHot):
-                    is_known = part.codes < part.width
-                    rows.ravel()[starts + place.start + part.codes * is_known] = is_known
+                    hot.append((place.start, part.width, part.codes))
                 else:
                     rows[:, place] = dense(part)
+            if hot:
+                starts, widths, codes = (np.array(each, np.intp) for each in zip(*hot, strict=True))
+                is_known = codes < widths[:, None]
+                rows.ravel()[codes * is_known + starts[:, None] + np.arange(0, rows.size, self.width)] = is_known
 
         parallel_map(fill, spans(len(X), max(_STRIP_VALUES // self.width, 4096)))
         return X
 
+    def _assemble_sparse(self, block: Encoded) -> Matrix:
+        """Each step of scipy's has a cost, so it is given the cells of all the columns at once."""
+        from scipy import sparse
 
-def _as_sparse(features: Features) -> Matrix:
-    from scipy import sparse
+        if len(block.features) == 1 and not isinstance(only := block.features[0], OneHot):
+            return canonical(sparse.csr_array(only, dtype=np.float64, copy=True))
+        rows, features, values = zip(*map(_entries, block.features), strict=True)
+        starts = np.repeat([place.start for place in self._places], list(map(len, rows)))
+        places = np.concatenate(rows, dtype=np.int32), (np.concatenate(features) + starts).astype(np.int32)
+        shape = len(block), self.width
+        return canonical(sparse.csr_array((np.concatenate(values, dtype=np.float64), places), shape=shape))
 
-    if not isinstance(features, OneHot):
-        return sparse.csr_array(features, dtype=np.float64, copy=is_sparse(features))
-    rows = np.flatnonzero(features.codes < features.width)
-    shape = len(features.codes), features.width
-    return sparse.csr_array((np.ones(len(rows)), (rows, features.codes[rows])), shape=shape)
+
+def _entries(part: Features) -> tuple[Array, Array, Array]:
+    if not isinstance(part, OneHot):
+        return entries(part)
+    rows = (part.codes < part.width).nonzero()[0]
+    return rows, part.codes[rows], np.ones(len(rows))

@@ -9,35 +9,25 @@ from functools import partial
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.wording import counted, listed, quoted
-from svmcli.features.columns import FreeText, Number
+from svmcli.features.columns import Number
 from svmcli.features.encoder import Encoder
 from svmcli.io.numerals import OTHER_MARK, prevailing, typed_number
 from svmcli.io.source import Expected
-from svmcli.io.table import Header, name_key
+from svmcli.io.table import Header
 
 _ENOUGH_VOTES = 200
 
 
 def expected_of(encoder: Encoder, with_amounts: bool = False) -> Expected:
     """`with_amounts`: the label column will be read too, as numbers."""
-    if encoder.index_map:
-        return Expected(first_index=encoder.index_map.first_index)
-    count = len(encoder.columns)
-    is_text = count == 1 and isinstance(encoder.columns[0], FreeText)
-    expected = Expected(widths=(count, count + (encoder.target is not None)), decimal=encoder.decimal, is_text=is_text)
-    expected = replace(expected, settle_decimal=partial(_decimal, encoder, with_amounts))
-    in_per_cent = (column.name for column in encoder.used if isinstance(column, Number) and column.unit == "%")
-    expected = replace(expected, percents=frozenset(map(name_key, (*encoder.percents, *in_per_cent))))
-    if not encoder.header:
-        return expected
-    names = [column.name for column in encoder.columns] + ([encoder.target] if encoder.target else [])
-    required = frozenset(name_key(column.name) for column in encoder.used)
-    return replace(expected, names=frozenset(map(name_key, names)), required=required)
+    return replace(encoder.expected, settle_decimal=partial(_decimal, encoder, with_amounts))
 
 
 def match_columns(header: Header, encoder: Encoder, listener: Listener) -> tuple[list[int], int | None]:
     """The position of each column that the model uses, and of the label, if it is there."""
-    return _by_name(header, encoder) if header.is_named and encoder.header else _by_position(header, encoder, listener)
+    if header.is_named and (encoder.header or not header.is_ordered):
+        return _by_name(header, encoder)
+    return _by_position(header, encoder, listener)
 
 
 def _by_name(header: Header, encoder: Encoder) -> tuple[list[int], int | None]:

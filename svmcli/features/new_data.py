@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -188,6 +189,8 @@ def _table_blocks(
 
 def _is_unfilled(column: Column, cells: Cells, parser: CellParser) -> bool:
     if cells.texts is None:
+        if not (math.isnan(first := cells.values[0]) or first in parser.missing_numbers):
+            return False
         return bool((np.isnan(cells.values) | np.isin(cells.values, parser.missing_numbers)).all())
     # Among categories, None and NA are values like any other.
     return all(
@@ -202,6 +205,9 @@ def _with_empty_rows(pieces: Iterator[Block | Array], size: int, parser: CellPar
         if not isinstance(piece, Block):
             first_passed = first_passed if passed or not len(ahead) else int(ahead[0])
             ahead, passed = piece, passed + len(ahead)
+            continue
+        if not (passed or len(ahead)) and piece.is_empty is None:
+            yield piece
             continue
         before = np.searchsorted(ahead, piece.lines)
         lines = ([first_passed] if passed else []) + ahead[: before[-1]][:1].tolist()

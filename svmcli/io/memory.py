@@ -1,21 +1,28 @@
-"""DataFrames, arrays and sparse matrices, read as if they were files."""
+"""DataFrames, dicts, arrays and sparse matrices, read as if they were files."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from decimal import Decimal
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from svmcli.core.dataset import spans
 from svmcli.core.errors import SvmcliError
+from svmcli.core.wording import listed, quoted
 from svmcli.io.numerals import number_text
 from svmcli.io.rows import Rows, RowSource
 from svmcli.io.source import Expected
-from svmcli.io.table import Cells, Header, Table, unnamed
+from svmcli.io.table import Cells, Header, Table, name_key, unnamed
 
 NAME = "the data"
 _BLOCK_VALUES = 1 << 22
+_EXAMPLES = 100  # rows whose text may show the decimal mark
+_NUMBERS = {int, float, np.int64, np.float64, type(None)}
 
 
 class Answered(NamedTuple):
@@ -29,43 +36,65 @@ class _AnsweredTable(Table):
         return None
 
 
-def open_memory(source: Any, y: Any, expected: Expected) -> MemoryTable | RowSource:
+def open_memory(source: Any, y: Any, expected: Expected, decimal: str | None) -> MemoryTable | RowSource:
     source, block = (source.data, _AnsweredTable) if isinstance(source, Answered) else (source, Table)
     if expected.first_index is not None or (hasattr(source, "tocsr") and not expected.widths):
         first_index = 1 if expected.first_index is None else expected.first_index
         return RowSource(NAME, "row", matrix_rows(source, y, first_index))
-    return MemoryTable(source.toarray() if hasattr(source, "tocsr") else source, block=block)
+    return MemoryTable(source.toarray() if hasattr(source, "tocsr") else source, NAME, expected, decimal, block)
 
 
 def is_arrow(data: Any) -> bool:
     """A table or column of pyarrow, Polars or any other library that speaks Arrow's protocol, pandas aside."""
-    return not hasattr(data, "iloc") and (hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"))
+    return (hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")) and not hasattr(data, "iloc")
 
 
 def is_category(values: Any) -> bool:
-    return str(getattr(values, "dtype", None)) == "category" or hasattr(getattr(values, "type", None), "index_type")
+    """By pandas' type or Arrow's."""
+    return hasattr(values, "codes") or hasattr(getattr(values, "type", None), "index_type")
 
 
-def cells_of(values: Any, as_text: bool) -> Cells:
-    """A Series, array or list as a column."""
-    if is_arrow(values):
+def cells_of(values: Any, as_text: bool, decimal: str = ".") -> Cells:
+    """A Series, array or list as a column. `decimal` is the mark of the numbers that a list holds as text."""
+    if isinstance(values, list):
+        if not as_text and _NUMBERS.issuperset(map(type, values)):
+            with suppress(OverflowError):  # as text, so long a number can be shown when it is refused
+                return Cells(np.array(values, np.float64))
+        cells = Cells.of([_text(value, decimal) for value in values])
+    elif isinstance(getattr(values := _bare(values), "dtype", None), np.dtype) and values.dtype.kind in "iuf":
+        return Cells(*Cells(np.asarray(values)).coded()) if as_text else Cells(np.asarray(values, np.float64))
+    elif is_arrow(values):
         import pyarrow as pa
 
         from svmcli.io import arrow_cells
 
         chunks = [values] if isinstance(values, pa.Array) else pa.chunked_array(values).chunks
         cells = Cells.join([arrow_cells.cells_of(chunk, as_text) for chunk in chunks] or [Cells.of([])])
-        return cells if as_text or is_category(values) or _are_codes(cells.texts or ()) else cells.as_numbers(".")
-    if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind in "iuf":
-        return Cells(*Cells(np.asarray(values)).coded()) if as_text else Cells(np.asarray(values, np.float64))
-    import pandas as pd
+    else:
+        import pandas as pd
 
-    codes, distinct = pd.factorize(values if hasattr(values, "dtype") else np.asarray(values, dtype=object))
-    texts = [number_text(float(value)) if isinstance(value, float) else str(value) for value in distinct]
-    # The code -1 is an empty cell, and two values may have one spelling, as 1 and "1" do.
-    spelled = Cells.of(texts + ([""] if (codes < 0).any() else []))
-    cells = Cells(spelled.values[codes], spelled.texts)
-    return cells if as_text or is_category(values) or _are_codes(texts) else cells.as_numbers(".")
+        codes, distinct = pd.factorize(values if hasattr(values, "dtype") else np.asarray(values, dtype=object))
+        # The code -1 is an empty cell, and two values may have one spelling, as 1 and "1" do.
+        spelled = Cells.of([_text(value, decimal) for value in distinct] + [""] * bool((codes < 0).any()))
+        cells = Cells(spelled.values.take(codes), spelled.texts)
+    return cells if as_text or is_category(values) or _are_codes(cells.texts or ()) else cells.as_numbers(decimal)
+
+
+def _text(value: Any, decimal: str) -> str:
+    """As a CSV file would hold it."""
+    if isinstance(value, str):
+        return str.__str__(value)  # the value of an enum, and not its name
+    text = number_text(float(value)) if isinstance(value, float) else str(value)
+    if text in ("None", "nan", "NaN", "NaT", "<NA>"):
+        return ""
+    return text.replace(".", decimal) if isinstance(value, float | np.floating | Decimal) else text
+
+
+def _bare(values: Any) -> Any:
+    """The array inside a Series, where each step costs far less."""
+    if not hasattr(values, "iloc"):
+        return values
+    return values.values if isinstance(values.dtype, np.dtype) and values.dtype.kind not in "mM" else values.array
 
 
 def _are_codes(texts: Sequence[str]) -> bool:
@@ -80,33 +109,75 @@ def column_of(values: Any, rows: int, what: str = "y must hold one label", *, as
 
 
 class MemoryTable:
-    """A DataFrame, an Arrow table or a 2-D array. A format that is read whole gives its file's name."""
+    """A DataFrame, Arrow table, 2-D array, dicts or one row. A format that is read whole gives its file's name."""
 
-    def __init__(self, source: Any, name: str = NAME, block: type[Table] = Table) -> None:
-        self._block = block
-        if is_arrow(source) and not hasattr(source, "dtype") and not hasattr(source, "type"):
+    def __init__(
+        self,
+        source: Any,
+        name: str = NAME,
+        expected: Expected | None = None,
+        decimal: str | None = None,
+        block: type[Table] = Table,
+    ) -> None:
+        expected, source = expected or Expected(), [source] if isinstance(source, Mapping) else source
+        keys: list[Any]
+        if are_dicts := isinstance(source, list | tuple) and bool(source) and isinstance(source[0], Mapping):
+            keys, columns = _columns_of_dicts(source, expected)
+        elif hasattr(source, "iloc") and source.ndim == 1:
+            keys, columns = source.index.tolist(), [[value] for value in source.tolist()]
+        elif hasattr(source, "iloc"):
+            keys, columns = source.columns.tolist(), [_bare(values) for _, values in source.items()]
+        elif is_arrow(source) and not hasattr(source, "dtype") and not hasattr(source, "type"):
             import pyarrow as pa
 
             source = pa.table(source)
-            self._columns, is_named, names = source.columns, True, [name.strip() for name in source.column_names]
-        elif hasattr(source, "iloc") and hasattr(source, "columns"):
-            self._columns = [values for _, values in source.items()]
-            # A DataFrame made from a bare array has no names of its own.
-            is_named = list(source.columns) != list(range(len(self._columns)))
-            names = [str(column).strip() if is_named else "" for column in source.columns]
+            keys, columns = source.column_names, source.columns
         else:
-            source = _as_matrix(source)
-            self._columns = list(source.T)
-            is_named, names = False, [""] * len(self._columns)
-        self.rows = len(source)
-        categories = frozenset(i for i, values in enumerate(self._columns) if is_category(values))
-        self.header = Header(name, [own or unnamed(i) for i, own in enumerate(names)], is_named, categories=categories)
+            columns = list(_as_matrix(source).T)
+            keys = list(range(len(columns)))
+        self._block, self._columns, self.rows = block, columns, len(columns[0] if columns else source)
+        # A DataFrame made from a bare array has no names of its own.
+        is_named = keys != list(range(len(keys))) or not keys
+        names = [(is_named and str(key).strip()) or unnamed(i) for i, key in enumerate(keys)]
+        categories = frozenset(() if are_dicts else (i for i, values in enumerate(columns) if is_category(values)))
+        self.header = Header(name, names, is_named, categories=categories, is_ordered=not are_dicts)
+        # Rows from a form have their numbers as text, whose mark is settled as a file's is.
+        if columns and isinstance(columns[0], list) and (decimal or self._decimal_shown(expected)) == ",":
+            self.header = replace(self.header, decimal=",")
+
+    def _decimal_shown(self, expected: Expected) -> str | None:
+        texts = [[value if isinstance(value, str) else "" for value in values[:_EXAMPLES]] for values in self._columns]
+        if expected.decimal == "." and "," not in "".join(chain.from_iterable(texts)):
+            return None
+        return expected.settle_decimal(replace(self.header, examples=texts), range(1, len(texts[0]) + 1), ",")
 
     def tables(self, as_text: Collection[int]) -> Iterator[Table]:
         for span in spans(self.rows, _BLOCK_VALUES // max(len(self._columns), 1)):
-            parts = [getattr(values, "iloc", values)[span] for values in self._columns]
-            columns = [cells_of(values, i in as_text) for i, values in enumerate(parts)]
-            yield self._block(columns, np.arange(span.start, span.stop) + 1)
+            parts = self._columns if span == slice(0, self.rows) else [values[span] for values in self._columns]
+            columns = [cells_of(values, i in as_text, self.header.decimal) for i, values in enumerate(parts)]
+            yield self._block(columns, np.arange(span.start + 1, span.stop + 1))
+
+
+def _columns_of_dicts(rows: Sequence[Any], expected: Expected) -> tuple[list[Any], list[Any]]:
+    """The keys, and the values of each. A row may lack a key only if no model needs it."""
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, Mapping):
+            raise SvmcliError(f"{NAME}, row {number}: it is no dict, and the first row is.", "Give every row as one.")
+    if rows[0] and all(hasattr(value, "__len__") and not isinstance(value, str) for value in rows[0].values()):
+        raise SvmcliError(
+            "A dict is one row, but each value of this one is a collection.",
+            hint="If they are columns, pass pandas.DataFrame(data).",
+        )
+    keys = list(dict.fromkeys(chain.from_iterable(rows)))
+    keys = list(range(len(keys))) if set(keys) == set(range(len(keys))) else keys
+    for number, row in enumerate(rows if expected.widths else (), 1):
+        for key in keys if len(row) < len(keys) else ():
+            if key not in row and (not expected.required or name_key(str(key)) in expected.required):
+                raise SvmcliError(
+                    f"{NAME}, row {number}: it lacks the key {quoted(str(key))}, which other rows have.",
+                    hint=f"Give None for an empty cell. Its keys are {listed(list(map(str, row)), 20)}.",
+                )
+    return keys, [[row.get(key) for row in rows] for key in keys]
 
 
 def _as_matrix(source: Any) -> Any:
@@ -117,7 +188,7 @@ def _as_matrix(source: Any) -> Any:
     if matrix.ndim != 2 or not matrix.shape[1]:
         raise SvmcliError(
             f"The data must have rows and columns, but its shape is {matrix.shape}.",
-            hint="Pass a path, a DataFrame, a 2-D array or a sparse matrix.",
+            hint="Pass a path, a DataFrame, a 2-D array or a sparse matrix. A table's row may also be a dict.",
         )
     return matrix
 

@@ -51,10 +51,10 @@ def is_path(source: Any) -> bool:
 def open_source(
     source: Any, options: ReadOptions, listener: Listener, *, y: Any = None, expected: Expected | None = None
 ) -> Iterator[TableSource | RowSource]:
-    """Open a path, `-`, a DataFrame, an array or a sparse matrix."""
+    """Open a path, `-`, or data in memory."""
     expected = expected or Expected()
     if not is_path(source):
-        yield open_memory(source, y, expected)
+        yield open_memory(source, y, expected, options.decimal)
         return
     if y is not None:
         raise UsageError("y goes with data in memory. A file holds its own labels.")

@@ -136,7 +136,7 @@ class Table:
         found = np.ones(len(self), bool)
         for cells in self.columns:
             found &= np.isnan(cells.values) if cells.texts is None else cells.where(is_empty)
-            if not found.any():
+            if not np.count_nonzero(found):
                 return None
         return found
 
@@ -184,6 +184,7 @@ class Header:
     examples: Sequence[Sequence[str]] = ()  # of a text file: each column's first cells, as typed
     categories: frozenset[int] = frozenset()  # columns whose type in the source says that they are categories
     ends_in_label: bool | None = None  # known only where the format keeps its labels apart
+    is_ordered: bool = True  # the keys of a dict are not, so only their names can tell them apart
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -194,7 +195,7 @@ class Header:
 
     def find(self, name: str) -> int | None:
         alike = self._positions.get(name_key(name), [])
-        found = [position for position in alike if self.names[position] == name] or alike
+        found = (len(alike) > 1 and [position for position in alike if self.names[position] == name]) or alike
         if len(found) > 1:
             raise SvmcliError(
                 f"{self.source}: the column name {quoted(name)} is repeated, "
@@ -222,7 +223,7 @@ class Header:
             return f"It has no header, so its columns are numbered 1 to {len(self.names)}. If it has, pass --header."
         close = difflib.get_close_matches(name_key(name), self._positions, n=1)
         guess = f"Did you mean {quoted(self.names[self._positions[close[0]][0]])}? " if close else ""
-        other = " If that is a row of data, pass --no-header." if len(self.names) == 1 and not close else ""
+        other = " If that is a row of data, pass --no-header." if len(self.examples) == 1 and not close else ""
         return f"{guess}Its columns are {listed(self.names, 20)}.{other}"
 
 

@@ -14,18 +14,13 @@ from svmcli.core.options import C_from, Loss, Multiclass, Penalty, Scaling, Trai
 from svmcli.core.read_options import COLUMN_KINDS, COLUMN_ROLES, ReadOptions
 from svmcli.training.request import Request
 
+_DEFAULTS = ReadOptions(), TrainOptions()
 
-class Reading(TypedDict, total=False):
-    """The commands' flags for reading data."""
 
-    target: str
-    ignore: str | Sequence[str]
-    numeric: str | Sequence[str]
-    categorical: str | Sequence[str]
-    text: str | Sequence[str]
-    date: str | Sequence[str]
+class Deciding(TypedDict, total=False):
+    """The flags of `svmcli predict`."""
+
     missing: str | float | Sequence[str | float]
-    ignore_case: bool
     format: str
     delimiter: str
     decimal: str
@@ -35,11 +30,6 @@ class Reading(TypedDict, total=False):
     skip_lines: int
     sheet: str
     variables: str | Sequence[str]
-
-
-class Deciding(Reading, total=False):
-    """The flags of `svmcli predict`."""
-
     cost: Mapping[Any, float]
     threshold: float
     jobs: int
@@ -48,12 +38,19 @@ class Deciding(Reading, total=False):
 class Evaluating(Deciding, total=False):
     """The flags of `svmcli evaluate`."""
 
+    target: str
     weight: str
 
 
 class Training(Evaluating, total=False):
     """The flags of `svmcli train`."""
 
+    ignore: str | Sequence[str]
+    numeric: str | Sequence[str]
+    categorical: str | Sequence[str]
+    text: str | Sequence[str]
+    date: str | Sequence[str]
+    ignore_case: bool
     task: str
     route: str
     kernel: str
@@ -120,6 +117,8 @@ def _column_name(name: Any) -> str:
 
 def make_request(data: Any, y: Any, options: Mapping[str, Any], kind: type = Training) -> Request:
     """`kind` declares the keywords that are allowed."""
+    if not options:  # checking nothing would take a tenth of the time of one row's answer
+        return Request(data, *_DEFAULTS, y)
     given = _known(options, kind)
     read = _read_options(given)
     beside = {name: given.pop(name, None) for name in ("validation", "sample_weight", "groups")}

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from svmcli.core.dataset import Array
+from svmcli.core.dataset import Array, extremes
 from svmcli.core.errors import SvmcliError, UsageError
 from svmcli.core.limits import MAX_MAGNITUDE
 from svmcli.core.listener import Listener
@@ -143,7 +143,7 @@ class CellParser:
                     f"({count:,} in all). If such cells are shares of 1, write them with a % sign."
                 ),
             )
-        if max(np.fmax.reduce(values), -np.fmin.reduce(values)) > MAX_MAGNITUDE:
+        if max(map(abs, extremes(values))) > MAX_MAGNITUDE:
             place, cell = self.first(np.abs(values) > MAX_MAGNITUDE, cells)
             raise SvmcliError(
                 f"{place}: column {quoted(name)} holds {cell}, whose size is beyond the limit of {MAX_MAGNITUDE:g}.",
@@ -176,7 +176,10 @@ class CellParser:
     def check_range(
         self, subject: str, values: Array, low: float, high: float, spell: Callable[[float], str] = "{:g}".format
     ) -> None:
-        if not self.is_training and (is_far := far_outside(values, low, high)).any():
+        if self.is_training:
+            return
+        least, most = extremes(values)
+        if (least < low or most > high) and (is_far := far_outside(values, low, high)).any():
             row = int(np.argmax(is_far))
             first = f"{spell(values[row])} at {self.unit} {self.lines[row]}"
             self.findings.tally(

@@ -176,11 +176,11 @@ class Column(_Named, frozen=True):
 
     def _filled(self, values: Array, fill: float, parser: CellParser, filled_with: str) -> tuple[Array, list[Array]]:
         """The values without NaN, and the 0/1 feature that marks the gaps, if the column has one."""
-        is_missing = np.isnan(values)
-        treated = "marked as such and filled" if self.knows_gaps else "filled"
-        self._tally_missing(is_missing, parser, f"{treated} with {filled_with}")
-        filled = np.where(is_missing, fill, values) if is_missing.any() else values
-        return filled, [is_missing] if self.knows_gaps else []
+        if np.count_nonzero(is_missing := np.isnan(values)):
+            treated = "marked as such and filled" if self.knows_gaps else "filled"
+            self._tally_missing(is_missing, parser, f"{treated} with {filled_with}")
+            values = np.where(is_missing, fill, values)
+        return values, [is_missing] if self.knows_gaps else []
 
     def _gap_names(self) -> list[str]:
         return [f"{self.name} (missing)"] if self.knows_gaps else []

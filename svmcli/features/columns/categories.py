@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -37,7 +37,7 @@ class Boolean(Column, frozen=True, tag="boolean"):
     @classmethod
     def fit(cls, raw: RawColumn) -> Boolean:
         texts = raw.cells.coded()[1]
-        meanings, counts = _meanings(texts, raw.parser), raw.cells.counts
+        meanings, counts = np.array(_meanings(texts, raw.parser)), raw.cells.counts
         fill = bool(counts[meanings == 1].sum() > counts[meanings == 0].sum())
         return cls(raw.name, raw.position, fill, bool((meanings == _MISSING).any()), tuple(sorted(texts)))
 
@@ -45,8 +45,9 @@ class Boolean(Column, frozen=True, tag="boolean"):
         codes, texts = cells.coded()
         meanings = _meanings(texts, parser)
         commoner = f"the commoner value, {'yes' if self.fill else 'no'}"
-        tally_unseen(self.name, (meanings == _UNSEEN)[codes], cells, parser, commoner)
-        values = np.select([meanings == _MISSING, meanings == _UNSEEN], [np.nan, self.fill], meanings)[codes]
+        if _UNSEEN in meanings:
+            tally_unseen(self.name, np.equal(meanings, _UNSEEN)[codes], cells, parser, commoner)
+        values = np.array([{_MISSING: np.nan, _UNSEEN: self.fill}.get(one, one) for one in meanings], float).take(codes)
         values, gaps = self._filled(values, self.fill, parser, commoner)
         return side_by_side(values.astype(bool), *gaps)
 
@@ -126,15 +127,9 @@ class Category(Column, frozen=True, tag="category"):
     def transform(self, cells: Cells, parser: CellParser) -> OneHot:
         codes, texts = cells.coded()
         numbers = self._numbers(texts, parser)
-        is_unknown, is_empty = numbers == len(self.values), np.array([not t.strip() for t in parser.filled(texts)])
-        treated_as = "one of the rare values" if self.pooled else "none of the known values"
-        if is_empty.any() and (parser.is_training or is_unknown[is_empty].any()):
-            treated = f"counted as {treated_as}" if is_unknown[is_empty].any() else "read as one more category"
-            self._tally_missing(is_empty[codes], parser, treated)
-        if not parser.is_training and any(self.values) and (is_unknown & ~is_empty).any():
-            # Where training had rare values, more of them are no surprise.
-            tally_unseen(self.name, (is_unknown & ~is_empty)[codes], cells, parser, treated_as, not self.pooled)
-        return OneHot(numbers.astype(np.min_scalar_type(len(self.values))).take(codes), self.width)
+        if parser.is_training or len(self.values) in numbers:
+            self._tally_odd(cells, np.equal(numbers, len(self.values)), parser)
+        return OneHot(np.array(numbers, np.min_scalar_type(len(self.values))).take(codes), self.width)
 
     def to_onnx(self, graph: Graph, parser: CellParser) -> str:
         texts = [*self.values, *self.spellings]
@@ -169,7 +164,18 @@ class Category(Column, frozen=True, tag="category"):
     def _gaps(self) -> list[str]:
         return list(filter(is_missing, self.values))
 
-    def _numbers(self, texts: Sequence[str], parser: CellParser) -> Array:
+    def _tally_odd(self, cells: Cells, is_unknown: Array, parser: CellParser) -> None:
+        codes, texts = cells.coded()
+        is_empty = np.array([not text.strip() for text in parser.filled(texts)])
+        treated_as = "one of the rare values" if self.pooled else "none of the known values"
+        if is_empty.any() and (parser.is_training or is_unknown[is_empty].any()):
+            treated = f"counted as {treated_as}" if is_unknown[is_empty].any() else "read as one more category"
+            self._tally_missing(is_empty[codes], parser, treated)
+        if not parser.is_training and any(self.values):
+            # Where training had rare values, more of them are no surprise.
+            tally_unseen(self.name, (is_unknown & ~is_empty)[codes], cells, parser, treated_as, not self.pooled)
+
+    def _numbers(self, texts: Sequence[str], parser: CellParser) -> list[int]:
         """Each text's place in `values`, or one past the last."""
 
         def find(text: str) -> int:
@@ -178,9 +184,9 @@ class Category(Column, frozen=True, tag="category"):
             # pandas and spreadsheets turn NA into an empty cell and back, so either stands for the other.
             if len(self._gaps) == 1 and is_missing(text) and "" in (text.strip(), self._gaps[0]):
                 text = self._gaps[0]
-            return self.known.find(text, parser.decimal)
+            return self.known.find(text, parser.decimal) % (len(self.values) + 1)
 
-        return np.array(list(map(find, parser.filled(texts))), np.int64) % (len(self.values) + 1)
+        return list(map(find, parser.filled(texts)))
 
 
 def _kept_levels(raw: RawColumn) -> Array:
@@ -198,9 +204,13 @@ def _kept_levels(raw: RawColumn) -> Array:
     return np.sort(repeating if keeps_all else repeating[:usual])
 
 
-def _meanings(texts: Sequence[str], parser: CellParser) -> Array:
-    found = [_WORDS.get(loose_key(text), _MISSING if is_missing(text) else _UNSEEN) for text in parser.filled(texts)]
-    return np.array(found, np.int64)
+def _meanings(texts: Sequence[str], parser: CellParser) -> list[int]:
+    return list(map(_meaning, parser.filled(texts)))
+
+
+@lru_cache(maxsize=1 << 8)
+def _meaning(text: str) -> int:
+    return int(_WORDS.get(loose_key(text), _MISSING if is_missing(text) else _UNSEEN))
 
 
 def tally_unseen(name: str, rows: Array, cells: Cells, parser: CellParser, treated_as: str, warn: bool = True) -> None:
@@ -218,7 +228,12 @@ def tally_unseen(name: str, rows: Array, cells: Cells, parser: CellParser, treat
 
 
 def _lookup(
-    graph: Graph, name: str, values: Iterable[str], parser: CellParser, read: Callable[[list[str]], Array], default: int
+    graph: Graph,
+    name: str,
+    values: Iterable[str],
+    parser: CellParser,
+    read: Callable[[list[str]], list[int]],
+    default: int,
 ) -> str:
     """ONNX compares text exactly, so the usual other spellings are listed: by case, as 2.0, and after `, `."""
     from svmcli.io.onnx import STRING
@@ -229,8 +244,6 @@ def _lookup(
         if value.lstrip("-").isdigit():
             forms.append(f"{value}.0")
         spellings |= dict.fromkeys([*forms, *(f" {form}" for form in forms)])
-    table = {
-        text: code for text, code in zip(spellings, read(list(spellings)).tolist(), strict=True) if code != default
-    }
+    table = {text: code for text, code in zip(spellings, read(list(spellings)), strict=True) if code != default}
     keys = {"keys_strings": list(table), "values_int64s": list(table.values()), "default_int64": default}
     return graph.column(graph("LabelEncoder", graph.input(name, STRING), domain="ai.onnx.ml", **keys))

@@ -51,8 +51,8 @@ class Number(Column, frozen=True, tag="number"):
     def transform(self, cells: Cells, parser: CellParser) -> Array:
         values = parser.numbers(self.name, cells, self.unit)
         marks = [values == value for value in self.marked]
-        if self.sentinels:
-            values = np.where(np.isin(values, self.sentinels), np.nan, values)
+        for value in self.sentinels:
+            values = np.where(values == value, np.nan, values)
         parser.check_range(f"column {quoted(self.name)}", values, self.low, self.high)
         values, gaps = self._filled(values, self.fill, parser, f"the training median, {self.fill:g}")
         return side_by_side(values, *marks, *gaps)

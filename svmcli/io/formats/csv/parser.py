@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from svmcli.core.dataset import Array
+from svmcli.core.dataset import Array, extremes
 from svmcli.core.errors import SvmcliError
 from svmcli.core.limits import MAX_CELL, MAX_COLUMNS, MAX_MAGNITUDE
 from svmcli.core.listener import Listener
@@ -153,7 +153,7 @@ class CsvParser:
             return None
         values = {position: arrow.to_numbers(arrays[position]) for position in numbers}
         # Read as text, a cell such as 1e400 can be shown as it was typed.
-        if any(max(np.fmax.reduce(column), -np.fmin.reduce(column)) > MAX_MAGNITUDE for column in values.values()):
+        if any(max(map(abs, extremes(column))) > MAX_MAGNITUDE for column in values.values()):
             return None
         return [Cells(values[i]) if i in numbers else Cells(*arrow.to_codes(array)) for i, array in enumerate(arrays)]
 
