@@ -16,7 +16,7 @@ from svmcli.training.candidates import Candidate, candidates
 from svmcli.training.prepare import TrainingSet
 from svmcli.training.select import Selection, scored_on, select
 from svmcli.validation.bootstrap import is_better
-from svmcli.validation.cross_validation import CrossValidation, Tuned
+from svmcli.validation.cross_validation import Tuned
 from svmcli.validation.scoring import CVResult
 
 Result = TypeVar("Result")
@@ -36,10 +36,10 @@ class CommonFolds:
     def __init__(self, training: TrainingSet, options: TrainOptions, listener: Listener) -> None:
         self.training, self.options, self.listener = training, options, listener
         self._deadline = options.time_limit and time.time() + options.time_limit
-        if not (rounds := training.validation.rounds()) or not training.can_be_judged:
+        if not (cv := training.validation.whole) or not training.can_be_judged:
             message = f"{training.data.name} has too few labelled rows to hold any out."
             raise SvmcliError(message, "Add rows, or name --target.")
-        self.cv = CrossValidation(training.validation, rounds[-1])
+        self.cv = cv
         self.metric = self.cv.scoring.metric
         self.candidates = candidates(training, options)
         self._selection: Selection | None = None

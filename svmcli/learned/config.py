@@ -31,7 +31,9 @@ class Config:
     pull_on_linear: float = 2
     # A fold's widths serve to judge the model. The mean of the folds' is then a close start for those of all the rows.
     fold: Schedule = Schedule(24, 0.25, 0.3, 0.7)  # noqa: RUF009
-    finish: Schedule = Schedule(48, 0.15, 1, 1)  # noqa: RUF009
+    finish: Schedule = Schedule(64, 0.15, 1, 1)  # noqa: RUF009
+    rows_for_a_step: int = 150  # of the finish, as more steps on a small table would only learn its noise
+    least_steps: int = 12
     alone: Schedule = Schedule(64, 0.2, 0.5, 1)  # noqa: RUF009
     local: Schedule = Schedule(48, 0.25, 1, 1)  # noqa: RUF009
     dropped_variance: float = 0.005  # features that together move the distance this little are left out of the file
@@ -41,11 +43,14 @@ class Config:
     rows_in_a_landmark: int = 3  # so that a landmark is nobody's row
     even_share: float = 0.2  # a row with no loss keeps about this share of the usual chance of drawing a landmark
     most_rows: int = 40_000  # fitted in memory. One Newton step then takes in all the others.
-    errors_for_more: float = 1.0  # standard errors by which more landmarks must lead on held-out rows
+    gain_for_more: float = 0.003  # the share of the held-out error that more landmarks must remove
+    gain_to_go_on: float = 0.015  # and that makes a still larger model worth a try
+    category_factors: tuple[float, ...] = (3.0, 9.0)  # a batch holds too few rows of a rare category to size its weight
 
     # Cells make the file large and put the rows in it, so they must earn more.
     errors_for_cells: float = 2.0
-    gain_for_cells: float = 0.04  # of the error
+    gain_for_cells: float = 0.03  # of the error
     cell_pairs: float = 2e8  # rows times rows in a cell: a small table is one cell, which is the exact fit
+    first_stage_C: float = 0.1  # of the usual, where one exact fit follows: a close first fit would take its noise too
     least_cell: int = 500
-    rows_worth_a_try: int = 2500  # on so few, cells cost too little to ask first whether more landmarks helped
+    rows_worth_a_try: int = 1000  # on so few, cells cost too little to ask first whether more landmarks helped

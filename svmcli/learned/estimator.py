@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
 
@@ -11,25 +11,25 @@ import numpy as np
 
 from svmcli.core.dataset import Array, Dataset
 from svmcli.core.examples import Examples
-from svmcli.learned.cells import fit_cells
+from svmcli.features.scaler import LEARNED
+from svmcli.learned.cells import cell_size, fit_cells
 from svmcli.learned.config import Config
 from svmcli.learned.placement import place
 from svmcli.learned.weights import Basis, Objective, minimise
 from svmcli.learned.widths import WidthLearner, Widths
 from svmcli.model.decision import DecisionFunction
-from svmcli.model.predictor import Fit, Predictor
+from svmcli.model.predictor import Fit, Predictor, Settings
 from svmcli.model.terms import Landmarks
 from svmcli.solvers.base import Cost, Size
 from svmcli.solvers.losses import LOSSES
 from svmcli.validation.cross_validation import Estimator
 
-ROUNDING_OF_THE_KINK = 0.15  # of the absolute loss, against the errors' standard deviation
 MOST_HELD_VALUES = 60_000_000  # similarities of the rows in memory
 
 
 @dataclass(frozen=True)
 class LearnedPredictor(Predictor):
-    widths: Widths | None = None
+    widths: Widths = field(kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -37,30 +37,32 @@ class LearnedKernel(Estimator):
     learner: WidthLearner
     landmarks: int
     with_cells: bool = False
+    category_factor: float = 1.0  # on the linear weights of each column that has rare categories
 
     def fit(self, rows: Examples, start: Sequence[Predictor] = ()) -> Predictor:
-        learner, config = self.learner, self.learner.config
-        widths = learner.learn(
-            rows, [each.widths for each in start if isinstance(each, LearnedPredictor) and each.widths]
-        )
-        level, unit = _level_and_unit(rows.sample) if not learner.problem.task.has_classes else (0.0, 1.0)
-        standard = rows.once("standard", lambda: rows.changed(partial(_standardised, level, unit)))
+        learner, config, problem = self.learner, self.learner.config, self.learner.problem
+        widths = learner.learn(rows, [each.widths for each in start if isinstance(each, LearnedPredictor)])
+        objective = first_stage = self._objective(widths, rows)
+        if self.with_cells and cell_size(len(rows.sample), learner) >= len(rows.sample):
+            first_stage = replace(objective, C=config.first_stage_C * objective.C)
+
+        level, unit = (0.0, 1.0) if problem.task.has_classes else _level_and_unit(rows.sample)
+        rows = rows.once(_standardised, partial(rows.changed, partial(_standardised, level, unit)))
         held = min(config.most_rows, MOST_HELD_VALUES // self.landmarks)
-        objective = self._objective(widths, rows)
-        function = self._on_landmarks(
-            standard.once(held, lambda: standard.holding(held, learner.problem.seed)), widths, objective
-        )[0]
-        settings = {"scaling": learner.shapes.scaler.method, "C": float(f"{objective.C:.3g}")}
+        function = self._on_landmarks(rows.once(held, partial(rows.holding, held, problem.seed)), widths, first_stage)[
+            0
+        ]
+        settings: Settings = {"scaling": LEARNED, "C": float(f"{objective.C:.3g}")}
         settings["landmarks"], rows_held = len(function.terms[0].weights), 0
         if self.with_cells:
-            cells = fit_cells(learner, widths, objective, function, standard.sample)
+            cells = fit_cells(learner, widths, objective, function, rows.sample)
             function, rows_held = replace(function, terms=(*function.terms, cells)), len(cells.weights)
             settings["cells"] = cells.count
-        terms = tuple(replace(term, weights=unit * term.weights) for term in function.terms)
-        fit = Fit(
-            replace(function, terms=terms, bias=level + unit * function.bias), True, solved_by="conjugate gradients"
-        )
-        return LearnedPredictor(learner.shapes.scaler, fit, settings, rows_held, widths)
+
+        terms = tuple(term.with_weights(unit * term.weights) for term in function.terms)
+        function = replace(function, terms=terms, bias=level + unit * function.bias)
+        fit = Fit(function, converged=True, solved_by="conjugate gradients")
+        return LearnedPredictor(learner.shapes.scaler, fit, settings, rows_held, widths=widths)
 
     def among(self, classes: Array) -> Self:
         return replace(self, learner=self.learner.among(classes))
@@ -76,10 +78,8 @@ class LearnedKernel(Estimator):
         return f"{self.landmarks:,} landmarks{' and cells' * self.with_cells}"
 
     def _objective(self, widths: Widths, rows: Examples) -> Objective:
-        problem = replace(self.learner.problem, rough=rows.is_fold)
-        problem = replace(
-            problem, epsilon=0.0 if problem.loss != "absolute" else ROUNDING_OF_THE_KINK * widths.variance**0.5
-        )
+        epsilon = LOSSES[self.learner.problem.loss].rounding * widths.variance**0.5
+        problem = replace(self.learner.problem, rough=rows.is_fold, epsilon=epsilon)
         C = LOSSES[problem.loss].C(widths.ridge, widths.variance)
         return Objective(problem, C / problem.row_weights(rows.sample).mean())
 
@@ -95,11 +95,13 @@ class LearnedKernel(Estimator):
                 scores = replace(self, landmarks=first)._on_landmarks(sample, widths, objective)[1]
                 losses = np.square(objective.derivatives(scores, data)[0]).sum(axis=1) / data.row_weights
             sides = data.y if learner.problem.task.has_classes else targets[:, 0] > scores[:, 0]
-            basis = Basis(learner.shapes, self._placed(Z, widths, losses, sides), widths.linear).centred(data.X, Z)
+            has_rare = np.isin(learner.shapes.columns, learner.shapes.columns[learner.shapes.rare])
+            sizes = widths.linear * np.where(has_rare, self.category_factor, 1)
+            basis = Basis(learner.shapes, self._placed(Z, widths, losses, sides), sizes).centred(data.X, Z)
             theta, scores = minimise(objective, basis, rows, Z, scores)
             return basis.function(objective.problem, theta), scores
 
-        return rows.once(("landmarks", self.landmarks, rows.count), fit)
+        return rows.once((self.landmarks, self.category_factor, objective.C, rows.count), fit)
 
     def _placed(self, Z: Array, widths: Widths, losses: Array, sides: Array) -> tuple[Landmarks, ...]:
         learner = self.learner

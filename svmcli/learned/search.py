@@ -35,13 +35,17 @@ class LearnedSearch:
         config = kernel.learner.config
         if logarithm_may_help(self.chosen.link, self.best.predictions):
             self._takes(replace(self.chosen, link=replace(self.chosen.link, logarithmic=True)), 0)
-        counts = [count for count in config.counts if is_open and kernel.landmarks < count < cv.round.size]
-        helped = is_open
-        for count in counts:
-            self.listener.progress(f"Trying {count:,} landmarks")
-            if not (helped := self._takes(self._with(replace(kernel, landmarks=count)), config.errors_for_more)):
+        for factor in config.category_factors if len(kernel.learner.shapes.rare) else ():
+            if not self._takes(self._with(bolder := replace(kernel, category_factor=factor)), 0):
                 break
-            kernel = replace(kernel, landmarks=count)
+            kernel = bolder
+        helped = is_open
+        for count in [count for count in config.counts if kernel.landmarks < count < cv.round.size / 2]:
+            if helped:
+                self.listener.progress(f"Trying {count:,} landmarks")
+                larger, error = replace(kernel, landmarks=count), 1 - self.best.merit
+                kernel = larger if self._takes(self._with(larger), 0, config.gain_for_more) else kernel
+                helped = 1 - self.best.merit < (1 - config.gain_to_go_on) * error
         if helped or (is_open and cv.round.size <= config.rows_worth_a_try):
             self.listener.progress("Trying the rows themselves as landmarks")
             kernel = replace(kernel, landmarks=min(kernel.landmarks, config.counts[1]), with_cells=True)

@@ -18,7 +18,7 @@ from svmcli.model.decision import DecisionFunction
 from svmcli.model.pairwise import Distances
 from svmcli.model.terms import Landmarks, LinearTerm
 from svmcli.solvers import positive_definite
-from svmcli.solvers.losses import slope_and_curvature
+from svmcli.solvers.losses import Squared, slope_and_curvature
 from svmcli.solvers.problem import Problem
 
 MOST_STEPS, STEPS_TO_A_HESSIAN = 40, 8
@@ -141,12 +141,12 @@ def _descend(
         if step % STEPS_TO_A_HESSIAN == 0:
             # The guess shows which rows will matter, so that the first Hessian often serves to the end.
             bends = (curvatures if step else objective.derivatives(guess, labels)[1]).mean(axis=1)
-            if step == 0 or problem.loss != "squared":
+            if step == 0 or problem.loss != Squared.name:
                 W, diagonal = _inverse_factor(_sampled_hessian(F, bends), P), (R * R).T @ bends[:, None] + 1
             direction, last = np.zeros(theta.shape), None
         pulls, single = penalised(theta), slopes.astype(np.float32)
         gradient = np.vstack([F.T @ single, R.T @ single]) + pulls
-        steered = np.vstack([W.T @ (W @ gradient[:count]), gradient[count:] / diagonal])
+        steered = np.vstack([W.T @ (W @ gradient[:count].astype(W.dtype)), gradient[count:] / diagonal])
         promise = np.vdot(gradient, steered)
         if not promise > tolerance * np.vdot(slopes, slopes) / (curvatures.mean() + 1e-300):
             break
@@ -179,13 +179,14 @@ def _sampled_hessian(F: Array, bends: Array) -> Array:
     chances = np.minimum(bends * (HESSIAN_ROWS * F.shape[1] + 1000) / (bends.sum() + 1e-300), 1)
     drawn = np.flatnonzero(np.random.default_rng(0).random(len(F)) < chances)
     G = F[drawn] * np.sqrt(bends[drawn] / chances[drawn]).astype(np.float32)[:, None]
-    return np.asarray(G.T @ G, float)
+    return np.asarray(G.T @ G)
 
 
 def _inverse_factor(hessian: Array, P: Array) -> Array:
     for jitter in JITTER * 10.0 ** np.arange(6):
         try:
-            return positive_definite.inverse_factor(hessian + P + np.diag(jitter * hessian.diagonal()))
+            added = (P + np.diag(jitter * hessian.diagonal())).astype(hessian.dtype)
+            return positive_definite.inverse_factor(hessian + added)
         except np.linalg.LinAlgError:
             continue
     return np.diag((hessian + P).diagonal() ** -0.5)

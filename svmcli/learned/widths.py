@@ -99,6 +99,9 @@ class WidthLearner:
     def _learn(self, rows: Examples, start: Sequence[Widths]) -> Widths:
         config, data = self.config, rows.holding(self.config.most_rows, self.problem.seed).sample
         schedule = config.fold if rows.is_fold else config.finish if start else config.alone
+        if start:
+            steps = int(np.clip(len(data) // config.rows_for_a_step, config.least_steps, schedule.steps))
+            schedule = schedule._replace(steps=steps, rate=schedule.rate * (steps / schedule.steps) ** 0.3)
         size = np.clip(len(data) // BATCHES_IN_DATA, *config.batch)
         shares = np.linspace(schedule.first_batch, schedule.last_batch, schedule.steps)
         batches = list(self.batches(data, (int(size * share) for share in shares)))

@@ -39,6 +39,8 @@ def choice_in_words(summary: Summary) -> str:
         entry["cv_score"] for entry in summary.candidates if not entry["chosen"] and entry["cv_score"] is not None
     ]
     theirs = f"scores {spell(cast(float, scores[0]))}" if scores else "was not tuned, as it trailed in a first trial"
+    if scores and not METRICS[summary.metric].is_worse(cast(float, scores[0]), summary.cv_score):
+        theirs += f", but does worse {summary.alternative_meaning or 'on rows that repeat these'}"
     return f"learned widths score {spell(summary.cv_score)}; the rule's model ({candidate_in_words(rule)}) {theirs}"
 
 

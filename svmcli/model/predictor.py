@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from svmcli.features.scaler import Scaler
 from svmcli.model.decision import DecisionFunction
+
+Settings = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -26,5 +29,5 @@ class Predictor:
 
     scaler: Scaler
     fit: Fit
-    settings: dict[str, str | int | float | bool | None]  # under the summary's keys, with any that the fit chose
+    settings: Settings  # under the summary's keys, with any that the fit chose
     rows_held: int = 0  # training rows that the function holds as they are

@@ -16,6 +16,7 @@ class Loss(ABC):
     """A class's target is -1 or 1. In regression, the hinges are their epsilon-insensitive twins."""
 
     name: ClassVar[str]
+    rounding: ClassVar[float] = 0.0  # the epsilon that it needs, against the errors' standard deviation
 
     @abstractmethod
     def values(self, problem: Problem, scores: Array, targets: Array) -> Array: ...
@@ -82,7 +83,7 @@ class Logistic(Loss):
 class Absolute(Loss):
     """Its least is at the median. The kink is rounded off within epsilon."""
 
-    name = "absolute"
+    name, rounding = "absolute", 0.15
 
     def values(self, problem: Problem, scores: Array, targets: Array) -> Array:
         return np.asarray(np.hypot(scores - targets, problem.epsilon))

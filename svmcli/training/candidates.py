@@ -23,7 +23,7 @@ from svmcli.model.decision import Link
 from svmcli.model.kernels import Decaying, Gaussian, Laplace
 from svmcli.solvers.base import Cost, Plan
 from svmcli.solvers.kernel_svm import KernelSVM
-from svmcli.solvers.losses import Absolute, Logistic, Squared, SquaredHinge
+from svmcli.solvers.losses import Absolute, Logistic, Squared
 from svmcli.solvers.nystroem import Nystroem
 from svmcli.solvers.problem import Problem
 from svmcli.training.prepare import TrainingSet
@@ -32,7 +32,7 @@ from svmcli.training.rule import AUTO, plan_for, size_for
 from svmcli.training.scalings import elapsed_time, scalers_to_try
 from svmcli.tuning.search import Search
 from svmcli.tuning.svm import Family
-from svmcli.validation.cross_validation import CrossValidation, Tuned
+from svmcli.validation.cross_validation import Tuned
 
 ROWS_PER_COLUMN = 20  # from which a table's numbers may bend, however many categories or words lie beside them
 LEAST_ROWS_TO_LEARN = 10
@@ -142,9 +142,8 @@ class Learned(Candidate):
         is_exact, given = self.plan.route is KernelSVM, self.options.landmarks
         kernel = LearnedKernel(self.learner, given or self.learner.config.counts[0], with_cells=is_exact)
         first = Linked(kernel, self.link, keeps_mean=self.plan.loss != Absolute.name)
-        if not (rounds := self.training.validation.rounds()):
+        if not (cv := self.training.validation.whole):
             return Tuned(first)
-        cv = CrossValidation(self.training.validation, rounds[-1])
         return LearnedSearch(first, cv, self.training.rows.count, listener, deadline).run(not (given or is_exact))
 
     def cost(self) -> Cost:
@@ -188,7 +187,7 @@ def candidates(training: TrainingSet, options: TrainOptions) -> list[Candidate]:
 
 def _learned_plan(training: TrainingSet, rule: Plan, options: TrainOptions) -> Plan:
     scoring = training.validation.scoring
-    loss = Logistic if scoring.classes == 2 else SquaredHinge if scoring.classes else Squared
+    loss = Logistic if scoring.classes == 2 else Squared
     loss_name = Absolute.name if scoring.metric.name == "mae" else loss.name
     route = rule.route if options.route != AUTO else Nystroem
     reason = (

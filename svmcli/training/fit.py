@@ -9,7 +9,6 @@ import numpy as np
 
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener, stage
-from svmcli.core.options import TrainOptions
 from svmcli.core.workers import open_workers
 from svmcli.model.calibration import Calibration
 from svmcli.model.costs import with_threshold
@@ -18,9 +17,9 @@ from svmcli.model.profile import Profile
 from svmcli.training import findings
 from svmcli.training.candidates import candidates
 from svmcli.training.intervals import learn_intervals
-from svmcli.training.prepare import TrainingSet, prepare
+from svmcli.training.prepare import prepare
 from svmcli.training.request import Request
-from svmcli.training.select import Selection, select
+from svmcli.training.select import Selection, select, with_alternative
 from svmcli.training.summary import summarise
 
 
@@ -41,21 +40,20 @@ def train(request: Request, listener: Listener) -> Trained:
             listener.warn(warning)
 
         search_started = time.time()
-        selection = select(contest, listener, deadline)
+        selection = with_alternative(select(contest, listener, deadline), listener, deadline)
         estimator, best = selection.chosen.estimator, selection.chosen.best
         if best and (note := findings.about_folds(folds)):
             listener.note(note)
-        alternative = _alternative_score(training, options, listener, deadline) if best else None
         calibration = _calibration(selection)
 
         if late := findings.about_time_limit(selection.winner):
             listener.warn(late)
         with stage(listener, f"Fitting all {data.rows:,} rows at {estimator}"):
             fit_started = time.time()
-            predictor = estimator.fit(training.rows, best.predictors if best else ())
+            predictor = estimator.fit(selection.rows, best.predictors if best else ())
         fit_seconds = time.time() - fit_started
 
-    summary = summarise(selection, predictor, calibration, alternative)
+    summary = summarise(selection, predictor, calibration)
     for warning in summary.warnings[len(data.leaks) :]:  # those were said as the data was read
         listener.warn(warning)
     profile = Profile.of(training.rows.sample.X, data.encoder)
@@ -66,16 +64,6 @@ def train(request: Request, listener: Listener) -> Trained:
     if best and best.threshold is not None:
         model = with_threshold(model, best.threshold, best.threshold_reason)
     return Trained(model, fit_started - search_started, fit_seconds)
-
-
-def _alternative_score(
-    training: TrainingSet, options: TrainOptions, listener: Listener, deadline: float | None
-) -> float | None:
-    """Under the other reading of the data. The winner was tuned to gain nothing by it, so it takes a search."""
-    if not (folds := training.validation.folds.alternative) or (deadline and time.time() > deadline):
-        return None
-    estimate = select(candidates(training.under(folds), options), listener, deadline).estimate
-    return estimate.score if estimate else None
 
 
 def _calibration(selection: Selection) -> Calibration | None:

@@ -9,11 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from svmcli.core.examples import Examples
 from svmcli.core.listener import Listener
 from svmcli.training.candidates import Candidate
 from svmcli.training.screening import hopeless
-from svmcli.validation.bootstrap import Estimate, estimate
+from svmcli.validation.bootstrap import Estimate, estimate, is_better
 from svmcli.validation.cross_validation import CrossValidation, Tuned
+
+CLEARLY_WORSE = 2  # standard errors
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Selection:
     tuned: dict[Candidate, Tuned]  # those that were not skipped
     estimates: dict[Candidate, Estimate]  # those that were scored
     winner: Candidate
+    rows: Examples  # as the winner is to be fitted to them
+    alternative: Estimate | None = None  # under a less cautious reading of the data
 
     @property
     def chosen(self) -> Tuned:
@@ -68,7 +73,30 @@ def select(candidates: Sequence[Candidate], listener: Listener, deadline: float 
         tie = metric.as_percent * 0.5 / len(common.round.rows) if common else 0
         if metric.is_worse(estimates[winner].score + tie, estimates[candidate].score):
             winner = candidate
-    return Selection(candidates, tuned, estimates, winner)
+    return Selection(candidates, tuned, estimates, winner, winner.training.rows)
+
+
+def with_alternative(cautious: Selection, listener: Listener, deadline: float | None) -> Selection:
+    """Where the data can be read in two ways, search under the other too: the winner was tuned to gain nothing by it.
+
+    If the doubt is only whether new rows will repeat these, a model that remembers them may serve both readings.
+    """
+    training, best = cautious.winner.training, cautious.chosen.best
+    validation, folds = training.validation, training.validation.folds
+    if not (folds.alternative and best) or (deadline and time.time() > deadline):
+        return cautious
+    other = training.under(folds.alternative)
+    loose = select([replace(candidate, training=other) for candidate in cautious.candidates], listener, deadline)
+    cautious = replace(cautious, alternative=loose.estimate)
+    if folds.reason or not (cv := replace(validation, hides_groups=True).whole):
+        return cautious
+    result = cv.cross_validate(loose.chosen.estimator)
+    if not np.array_equal(result.rows, best.rows) or is_better(validation, best, result, CLEARLY_WORSE):
+        return cautious
+    winner = cautious.candidates[list(loose.candidates).index(loose.winner)]
+    tuned = cautious.tuned | {winner: replace(loose.chosen, cv=cv, best=result, tried=[result])}
+    estimates = cautious.estimates | {winner: estimate(validation, result, [result], competes=True)}
+    return replace(cautious, tuned=tuned, estimates=estimates, winner=winner, rows=loose.rows)
 
 
 def scored_on(common: CrossValidation | None, tuned: Tuned) -> Tuned:

@@ -25,9 +25,7 @@ RECALL_ROWS = 1000  # with no held-out rows, recall is taken on this many traini
 LEAST_DIFFERENCE = 0.04
 
 
-def summarise(
-    selection: Selection, predictor: Predictor, calibration: Calibration | None, alternative: float | None
-) -> Summary:
+def summarise(selection: Selection, predictor: Predictor, calibration: Calibration | None) -> Summary:
     winner, fit, best = selection.winner, predictor.fit, selection.chosen.best
     training, plan, problem = winner.training, winner.plan, winner.problem
     data, task, scoring = training.data, training.task, training.validation.scoring
@@ -67,7 +65,7 @@ def summarise(
         seed=problem.seed,
         candidates=selection.as_json(),
         trials=[trial for tuned in selection.tuned.values() for trial in tuned.trials],
-        **_score(selection, alternative),
+        **_score(selection),
         **_known_beforehand(training),
         **settings,
     )
@@ -75,7 +73,7 @@ def summarise(
     return msgspec.structs.replace(summary, warnings=found)
 
 
-def _score(selection: Selection, alternative: float | None) -> dict[str, Any]:
+def _score(selection: Selection) -> dict[str, Any]:
     best, estimate, validation = selection.chosen.best, selection.estimate, selection.winner.training.validation
     if not (best and estimate):
         return {}
@@ -90,10 +88,13 @@ def _score(selection: Selection, alternative: float | None) -> dict[str, Any]:
     }
     if not validation.scoring.task.has_classes:
         keys |= {f"cv_{name}": METRICS[name].score(best.predictions) for name in ("rmse", "mae")}
-    room = best.baseline if metric.is_error else 1 - best.baseline
-    is_outside = alternative is not None and not estimate.low <= alternative <= estimate.high
-    if folds.alternative and alternative and is_outside and abs(alternative - estimate.score) > LEAST_DIFFERENCE * room:
-        keys |= {"alternative_score": alternative, "alternative_meaning": folds.alternative.meaning}
+    if folds.alternative and (other := selection.alternative):
+        room = best.baseline if metric.is_error else 1 - best.baseline
+        if (
+            not estimate.low <= other.score <= estimate.high
+            and abs(other.score - estimate.score) > LEAST_DIFFERENCE * room
+        ):
+            keys |= {"alternative_score": other.score, "alternative_meaning": folds.alternative.meaning}
     return keys
 
 

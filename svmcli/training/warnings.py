@@ -59,8 +59,8 @@ def _about_the_folds(folds: Folds, summary: Summary) -> Iterator[str]:
         first, second = map(METRICS[summary.metric].spell, (summary.cv_score, summary.alternative_score))
         yield (
             f"The score depends on which rows will come: {summary.metric} is {first} {folds.meaning}, and {second} "
-            f"{folds.alternative.meaning}. The model is tuned for the first. "
-            f"Pass {folds.flag and f'{folds.flag} to confirm that, or '}{folds.alternative.flag} for the second."
+            f"{folds.alternative.meaning}. "
+            f"Pass {folds.flag and f'{folds.flag} for the first, or '}{folds.alternative.flag} for the second."
         )
 
 

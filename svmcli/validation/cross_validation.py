@@ -7,6 +7,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -87,6 +88,7 @@ class Validation:
     count: int | None  # of folds, if the user gave it
     seed: int
     workers: Workers
+    hides_groups: bool = False  # from the fits, though the folds keep to them
 
     @property
     def is_declared(self) -> bool:
@@ -96,11 +98,16 @@ class Validation:
     def rounds(self, sizes: Sequence[int] = (), most: float = math.inf) -> list[Round]:
         return make_rounds(self.folds.rows(self.rows), self.folds.splitter, sizes, most, self.count, self.seed)
 
+    @cached_property
+    def whole(self) -> CrossValidation | None:
+        """On whole folds, and shared by all who ask. None, if no row can be held out."""
+        return CrossValidation(self, rounds[-1]) if (rounds := self.rounds()) else None
+
     def for_fitting(self, rows: Array | slice) -> Dataset:
         """With the folds' groups, and with `times` just if the rows' order matters."""
         data = self.folds.rows(self.rows)
         times = (np.arange(len(data)) if data.times is None else data.times) if self.folds.splitter.is_ordered else None
-        return replace(data, times=times).take(rows)
+        return replace(data, times=times, groups=None if self.hides_groups else data.groups).take(rows)
 
 
 class _Trial(NamedTuple):
@@ -203,7 +210,8 @@ class CrossValidation:
         """What each held-out row is resampled with: its group, or its run of time."""
         held, data = np.concatenate([split.test for split in splits]), self.data
         if data.times is None:
-            units = held if data.groups is None else data.groups[held]
+            groups = self.validation.folds.groups
+            units = held if groups is None else groups[self.round.rows[held]]
         elif self.validation.folds.times is not None:
             units = periods_of(data.times[held], RUNS_IN_A_FOLD * DEFAULT_FOLDS)
         else:

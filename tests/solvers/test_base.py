@@ -34,7 +34,7 @@ def test_shared_work_and_threads_change_no_fit(route, loss):
     )
 
     assert alone.converged
-    assert np.array_equal(alone.function.weights, threaded.function.weights)
+    assert np.array_equal(alone.function.terms[0].weights, threaded.function.terms[0].weights)
     assert shared == pytest.approx(alone.function.scores(data.X[held]), abs=2e-3)
 
 

@@ -105,7 +105,7 @@ def optimum(points, gamma, X, signs, costs):
 
 def best_objective(model, X, y, positive_weight=1):
     """With the model's landmarks, C = 10 and gamma = 0.2."""
-    points = load_model(str(model)).function.centres
+    points = load_model(str(model)).function.terms[0].centres
     return sum(
         optimum(points, 0.2, X, np.where(y == label, 1, -1), 10 * np.where(y == label, positive_weight, 1))
         for label in (np.unique(y) if y.max() > 1 else [1])
@@ -155,7 +155,7 @@ def test_many_copies_of_rows_on_the_margin_do_not_stop_the_descent_early(real_da
 
     model = load_model(str(path))
     rows, copies = np.unique(np.loadtxt(data, skiprows=1), axis=0, return_counts=True)
-    X, points = model.scaler.apply(rows[:, :3]), model.function.centres
+    X, points = model.scaler.apply(rows[:, :3]), model.function.terms[0].centres
     scores = model.function.scores(X)[:, 0]
     signs = np.where(rows[:, 3] == int(summary["positive"]), 1, -1)
     assert copies @ (signs * scores > 0) > 0.99 * copies.sum()

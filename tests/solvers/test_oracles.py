@@ -17,7 +17,7 @@ from sklearn.svm import SVC, LinearSVC, LinearSVR
 from threadpoolctl import threadpool_limits
 
 from svmcli.model.file import load_model
-from svmcli.training import held_rows
+from svmcli.training import memory
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -177,13 +177,13 @@ def test_a_shift_of_a_million_changes_no_score(ours, options):
 
 
 def landmark_features(model, gamma):
-    landmarks = load_model(model).function.centres
+    landmarks = load_model(model).function.terms[0].centres
     return Nystroem(gamma=gamma, n_components=len(landmarks)).fit(landmarks).transform
 
 
 @pytest.mark.parametrize(("classes", "loss"), [(2, "squared-hinge"), (3, "squared-hinge"), (2, "logistic")])
 def test_the_landmark_route_reaches_scikit_learns_optimum(ours, model, monkeypatch, classes, loss):
-    monkeypatch.setattr(held_rows, "SAMPLE_ROWS", 1000)  # so that most rows are streamed, as in a large file
+    monkeypatch.setattr(memory, "SAMPLE_ROWS", 1000)  # so that most rows are streamed, as in a large file
     (X, y), (new, _) = blobs(6000, classes), blobs(2000, classes, seed=1)
 
     summary, labels, _ = ours(X, y, new, f"--landmarks 40 -C 0.5 -g 0.2 --loss {loss}")

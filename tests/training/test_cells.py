@@ -6,11 +6,11 @@ import pytest
 from harness import run
 from helpers import numbers
 from scipy.spatial.distance import cdist
+from svmcli.solvers.cell_ridge import LocalWidths
 
 from svmcli import train
 from svmcli.model.file import load_model
 from svmcli.solvers import cell_ridge, landmark_ridge
-from svmcli.solvers.cell_ridge import LocalWidths
 
 LANDMARKS = ["--route", "landmarks", "--scale", "learned"]
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from svmcli.core.dataset import Dataset
 from svmcli.solvers import ROUTES
-from svmcli.training.rounds import make_rounds
 from svmcli.validation.guesses.oversampling import Originals
+from svmcli.validation.rounds import make_rounds
 from svmcli.validation.splits import File, Shuffle, Splitter, Time
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import IO, Any
+from typing import IO
 
 import msgspec
 import numpy as np
@@ -101,8 +101,7 @@ def _in_label_units(function: DecisionFunction, ranges: Ranges) -> DecisionFunct
         return function
     lower, upper, low, high = ranges.label
     stretch = (high - low) / (upper - lower)
-    term: Any = function.terms[0]
-    terms = (replace(term, weights=stretch * term.weights),)
+    terms = tuple(term.with_weights(stretch * term.weights) for term in function.terms)
     return replace(function, terms=terms, bias=low + stretch * (function.bias - lower))
 
 

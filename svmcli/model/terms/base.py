@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -34,6 +35,9 @@ class Term(ABC):
     @abstractmethod
     def sums(self, X: Matrix, error: float = 0.0) -> Array:
         """What it adds to the scores, shaped (rows, outputs). It may use float32 if `doubt` is within `error`."""
+
+    def with_weights(self, weights: Array) -> Self:
+        return replace(self, weights=weights)  # type: ignore[type-var]
 
     @property
     def doubt(self) -> float:

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from svmcli.learned.leave_one_out import LeaveOneOut
 from svmcli.model.kernels import Gaussian, Laplace
-from svmcli.training.leave_out import LeaveOut
 
 RANDOM = np.random.default_rng(0)
 Z, T, Y = RANDOM.normal(size=(60, 3)), 0.3 * RANDOM.normal(size=(60, 2)), RANDOM.normal(size=(60, 2))
@@ -31,7 +31,7 @@ def refitted_residuals(kernel, units, logs, row_weights=1):
 def test_the_residuals_are_those_of_refitting(kernel, units):
     expected = refitted_residuals(kernel, units, np.zeros(6))
 
-    assert LeaveOut(kernel, Z, T, Y, 0.2, units).residuals == pytest.approx(expected, abs=1e-5)
+    assert LeaveOneOut(kernel, Z, T, Y, 0.2, units).residuals == pytest.approx(expected, abs=1e-5)
 
 
 def test_the_gradient_is_that_of_the_error_s_logarithm(kernel, units):
@@ -40,7 +40,7 @@ def test_the_gradient_is_that_of_the_error_s_logarithm(kernel, units):
 
     expected = [(error(step) - error(-step)) / 2e-3 for step in 1e-3 * np.eye(6)]
 
-    assert np.hstack(LeaveOut(kernel, Z, T, Y, 0.2, units).gradient()) == pytest.approx(expected, rel=0.03, abs=5e-4)
+    assert np.hstack(LeaveOneOut(kernel, Z, T, Y, 0.2, units).gradient()) == pytest.approx(expected, rel=0.03, abs=5e-4)
 
 
 def test_a_weighted_row_is_fitted_with_less_ridge(kernel, units):
@@ -48,4 +48,4 @@ def test_a_weighted_row_is_fitted_with_less_ridge(kernel, units):
 
     expected = refitted_residuals(kernel, units, np.zeros(6), weights) * np.sqrt(weights)[:, None]
 
-    assert LeaveOut(kernel, Z, T, Y, 0.2, units, weights).residuals == pytest.approx(expected, abs=1e-5)
+    assert LeaveOneOut(kernel, Z, T, Y, 0.2, units, weights).residuals == pytest.approx(expected, abs=1e-5)
