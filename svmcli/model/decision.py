@@ -13,7 +13,7 @@ from svmcli.core.errors import SvmcliError
 from svmcli.model.terms import Term
 
 # Past this doubt in a score, too many rows would need a second look in float64.
-MOST_FLOAT32_DOUBT = 0.05
+MOST_FLOAT32_DOUBT = 0.5
 DECISIONS = ("value", "sign", "one-vs-all", "one-vs-one")
 
 Kind = TypeVar("Kind", bound=Term)

@@ -78,8 +78,8 @@ class Kernel:
     def gamma_of(cls, sigma: float) -> float:
         raise UsageError(f"The {cls.name} kernel has no width, so no --sigma.", "Use --gamma.")
 
-    def float32_error(self, measure: pairwise.Products) -> float:
-        """About how far float32 could move one similarity; infinite where that has no bound."""
+    def float32_error(self, measure: pairwise.Products, safety: float = 1.0) -> float:
+        """About how far `safety` times float32's rounding could move one similarity; infinite if that has no bound."""
         return math.inf
 
     def float32_measure(self, centres: Matrix, allowed_error: float = 1.0) -> pairwise.Products | None:
@@ -177,8 +177,8 @@ class Gaussian(Decaying):
     def finish_exactly(self, measured: Array) -> Array:
         return np.exp(-self.gamma * np.maximum(measured, 0), out=measured)
 
-    def float32_error(self, measure: pairwise.Products) -> float:
-        error = 1e-7 * (1 + 2 * self.gamma * _longest(measure))
+    def float32_error(self, measure: pairwise.Products, safety: float = 1.0) -> float:
+        error = 1e-7 * safety * (1 + 2 * self.gamma * _longest(measure))
         return error if 1e-30 < self.gamma < 1e30 and math.isfinite(error) else math.inf
 
     def onnx(self, graph: Graph, X: str, centres: Array) -> str:
@@ -213,9 +213,9 @@ class Laplace(Decaying):
     def gamma_of(cls, sigma: float) -> float:
         return float(f"{1 / sigma:.14g}")
 
-    def float32_error(self, measure: pairwise.Products) -> float:
+    def float32_error(self, measure: pairwise.Products, safety: float = 1.0) -> float:
         """The square root magnifies the rounding of distances near zero."""
-        error = 1e-7 + self.gamma * math.sqrt(2e-7 * _longest(measure))
+        error = 1e-7 * safety + self.gamma * math.sqrt(2e-7 * safety * _longest(measure))
         return error if 1e-15 < self.gamma < 1e15 and math.isfinite(error) else math.inf
 
     def onnx(self, graph: Graph, X: str, centres: Array) -> str:

@@ -58,7 +58,7 @@ class KernelTerm(Term):
     @cached_property
     def doubt(self) -> float:
         length = max(float(np.linalg.norm(self.weights[run], axis=0).max()) for run in self.group_runs)
-        return SAFETY * length * self.kernel.float32_error(self._quick_measure) if self._quick_measure else 0.0
+        return length * self.kernel.float32_error(self._quick_measure, SAFETY) if self._quick_measure else 0.0
 
     def count_far(self, X: Matrix) -> int:
         """How many rows resemble no centre."""
