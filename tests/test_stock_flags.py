@@ -47,3 +47,27 @@ def test_the_equivalents_of_svm_train(program, tmp_path, theirs, ours):
     predicted = np.array(run("predict", tmp_path / "ours", new, "--plain").stdout.split(), float)
     assert len(set(predicted)) > 1
     np.testing.assert_allclose(predicted, np.loadtxt(tmp_path / "out"), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("typed", "pointer"),
+    [
+        ("train data -t 2", "Use --kernel"),
+        ("train data -t2", "Use --kernel"),
+        ("train -s 3 data", "Use --task"),
+        ("train data -v 5", "Use --folds K --no-model"),
+        ("train data -d 2", "Use --degree"),
+        ("train data -r -1", "Use --coef0"),
+        ("train data -w1 3", "Use --class-weight"),
+        ("train data -w-1 3", "Use --class-weight"),
+        ("train data -n 0.5", "Use --nu"),
+        ("train data -p 0.1", "Use --epsilon"),
+        ("train data -e 0.1", "Use --tolerance"),
+        ("advise data -m 100", "Use --memory"),
+        ("predict model data -b 1", "Use --probabilities"),
+        ("predict model data -g 1", "`svmcli train`, as --gamma"),
+        ("scale data -l 0", "Use --range"),
+    ],
+)
+def test_a_stock_flag_gets_a_pointer_to_ours(typed, pointer):
+    assert pointer in run(*typed.split(), code=2, here=True).stderr

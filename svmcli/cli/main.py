@@ -41,7 +41,7 @@ def build_app(wanted: list[str]) -> "typer.Typer":
     """Only the `wanted` commands are loaded. The rest are listed by name, which keeps start-up short."""
     import typer
 
-    from svmcli.cli.help import SectionedCommand
+    from svmcli.cli.parsing import Command, Group
 
     def show_version(asked: bool) -> None:
         if asked:
@@ -56,6 +56,7 @@ def build_app(wanted: list[str]) -> "typer.Typer":
         """Typer needs a function to hang the top-level options on."""
 
     app = typer.Typer(
+        cls=Group,
         help=HELP,
         callback=svmcli,
         no_args_is_help=True,
@@ -65,7 +66,7 @@ def build_app(wanted: list[str]) -> "typer.Typer":
     )
     for name, summary in COMMANDS.items():
         command = getattr(importlib.import_module(f"svmcli.cli.{name}"), name) if name in wanted else lambda: None
-        app.command(name, cls=SectionedCommand, short_help=summary)(command)
+        app.command(name, cls=Command, short_help=summary)(command)
     return app
 
 
