@@ -97,7 +97,7 @@ def read_new(
             pieces = _row_blocks(opened, encoder, keep, parser)
         else:
             parser = CellParser(opened.header.source, opened.header.unit, opened.header.decimal, options, findings)
-            pieces = _table_blocks(opened, encoder, keep, parser, labelled, y, with_cells)
+            pieces = _table_blocks(opened, encoder, keep, parser, labelled, y, with_cells, not with_empty_rows)
         if with_empty_rows:
             blocks = _with_empty_rows(pieces, encoder.block_rows, parser)
         else:
@@ -141,6 +141,7 @@ def _table_blocks(
     labelled: bool,
     y: Any,
     with_cells: bool,
+    with_label_cells: bool,
 ) -> Iterator[Block | Array]:
     header, options = source.header, parser.options
     positions, target = match_columns(header, encoder, parser.findings)
@@ -152,6 +153,7 @@ def _table_blocks(
             f"{header.source} has no label column{f' {quoted(encoder.target)}' if encoder.target else ''}.",
             hint="Scoring needs the true labels. If they have another name, pass --target.",
         )
+    target = target if labelled or with_label_cells else None
     weight = header.resolve("--weight", options.weight) if labelled and options.weight else None
     kept_at = header.resolve_all("--keep", keep)
     as_text = {at for column, at in zip(encoder.used, positions, strict=True) if column.reads_text or with_cells}

@@ -74,6 +74,7 @@ def cells_of(values: Any, as_text: bool, decimal: str = ".") -> Cells:
         import pandas as pd
 
         codes, distinct = pd.factorize(values if hasattr(values, "dtype") else np.asarray(values, dtype=object))
+        distinct = distinct.tolist() if distinct.dtype.kind in "OU" else distinct  # quicker, where it loses no type
         # The code -1 is an empty cell, and two values may have one spelling, as 1 and "1" do.
         spelled = Cells.of([_text(value, decimal) for value in distinct] + [""] * bool((codes < 0).any()))
         cells = Cells(spelled.values.take(codes), spelled.texts)

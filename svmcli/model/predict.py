@@ -106,6 +106,6 @@ def shown_scores(model: Model, class_scores: Array) -> dict[str, Array]:
 def texts_of(model: Model, predicted: Array) -> list[str]:
     """Labels as they were typed, or numbers to twelve digits."""
     if model.summary.classes is None:
-        return [f"{value:.12g}" for value in predicted.tolist()]
+        return ("%.12g " * len(predicted) % tuple(predicted.tolist())).split()
     texts: list[str] = np.array(model.summary.classes, object)[predicted].tolist()
     return texts

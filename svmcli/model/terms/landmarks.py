@@ -42,7 +42,9 @@ class Landmarks(Term):
         return np.asarray(self.low + self.step * self.codes)
 
     def in_sigmas(self, X: Matrix) -> Array:
-        return np.asarray(dense_columns(X, self.features) * self.factors)
+        chosen = dense_columns(X, self.features).astype(float, copy=False)
+        chosen *= self.factors
+        return chosen
 
     def sums(self, X: Matrix, error: float = 0.0) -> Array:
         return self._term.sums(self.in_sigmas(X), error)

@@ -6,10 +6,11 @@ import re
 from collections.abc import Sequence
 
 # A spreadsheet runs a cell that starts with one of these signs. Numbers and bare signs are harmless.
-_FORMULA_START = re.compile(r"\s*[=+\-@＝＋－＠]")
+_SIGNS = "-=+@＝＋－＠"
+_FORMULA_START = re.compile(rf"\s*[{_SIGNS}]")
 _HARMLESS = re.compile(r"\s*(?:[+-]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?%?|[+-]+|[=@])\s*")
 # The same test for a whole column, with a line break before each cell.
-_ANY_FORMULA = re.compile(r"\n[^\S\n]*+(?!-\d+(?:\.\d+)?(?:e[+-]\d+)?\n)[=+\-@＝＋－＠]")
+_ANY_FORMULA = re.compile(rf"\n[^\S\n]*+(?!-\d++(?:\.\d++)?(?:e[+-]\d+)?\n)[{_SIGNS}]")
 
 
 def csv_lines(columns: Sequence[Sequence[str]], *, escape: bool, delimiter: str = ",") -> str:
@@ -23,14 +24,15 @@ def csv_lines(columns: Sequence[Sequence[str]], *, escape: bool, delimiter: str 
     safe = [_safe_column(column, escape, delimiter) for column in columns]
     if len(safe) == 1 or delimiter == " ":
         # Readers skip an empty line, and take two spaces for one.
-        safe = [[cell or '""' for cell in column] for column in safe]
-    return "\n".join(map(delimiter.join, zip(*safe, strict=True))) + "\n"
+        safe = [column if all(column) else [cell or '""' for cell in column] for column in safe]
+    return "\n".join(safe[0] if len(safe) == 1 else map(delimiter.join, zip(*safe, strict=True))) + "\n"
 
 
 def _safe_column(cells: Sequence[str], escape: bool, delimiter: str) -> Sequence[str]:
     joined = "\n" + "\n".join(cells) + "\n"
     needs_quotes = joined.count("\n") > len(cells) + 1 or any(mark in joined for mark in (delimiter, '"', "\r"))
-    if not needs_quotes and not (escape and _ANY_FORMULA.search(joined)):
+    has_signs = escape and any(sign in joined for sign in _SIGNS)
+    if not needs_quotes and not (has_signs and _ANY_FORMULA.search(joined)):
         return cells
     written = {cell: _safe_cell(cell, escape, delimiter) for cell in set(cells)}
     return [written[cell] for cell in cells]
