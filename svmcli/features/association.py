@@ -116,6 +116,15 @@ def order_is_arbitrary(values: Array, y: Array | None) -> bool:
     return bool(is_real and is_clear and own > share / 2 and not has_trend)
 
 
+def rise_together(values: Array, others: Array) -> bool:
+    """Whether two columns of numbers put the rows in much the same order, or in opposite ones."""
+    rows = np.flatnonzero(~np.isnan(values + others))[:_ROWS]
+    if (levels := min(len(np.unique(column[rows])) for column in (values, others))) < 2:
+        return False
+    correlation = abs(np.corrcoef(_places(values[rows]), _places(others[rows]))[0, 1])
+    return bool(correlation > max(0.8, _TREND / levels**0.5))  # a few codes may line up by chance
+
+
 def goes_on(values: Array, y: Array | None, value: float) -> bool:
     """Whether the label goes on as far as a value at one end of the column, as it was going towards that end."""
     if y is None:

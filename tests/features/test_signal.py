@@ -261,6 +261,33 @@ def test_two_sentinels_do_not_become_one_value(fresh, random):
     assert fresh(age=np.where(age == -888, np.nan, age), label=age == -999)[0] == 1
 
 
+@pytest.mark.parametrize("other", ["1900-01-01", ""])
+def test_two_placeholder_dates_do_not_become_one_value(fresh, random, other):
+    days = (np.datetime64("2020-01-01") + random.integers(0, 900, 400)).astype(str)
+    ended = np.where(random.random(400) < 0.4, random.choice(["9999-12-31", other], 400), days)
+
+    assert fresh(ended=ended, x=random.normal(size=400), label=ended == "9999-12-31")[0] == 1
+
+
+@pytest.mark.parametrize(("order", "names"), [(str, ["x"]), (lambda _: 0, ["n", "x"])])
+def test_numbers_that_are_sorted_as_text_are_names(random, order, names):
+    n = np.array(sorted((10 ** random.uniform(5, 9, 300)).astype(int), key=order))
+
+    data = learn(n=n, x=random.normal(size=300), label=(n > 1e7) ^ (random.random(300) < 0.2))
+
+    assert data.encoder.feature_names() == names
+
+
+@pytest.mark.parametrize(("noise", "kind"), [(5, "number"), (500, "category")])
+def test_a_count_that_a_batch_shares_is_no_code_if_a_measurement_follows_it(random, noise, kind):
+    batch = random.integers(0, 40, 400)
+    grains, variety = random.integers(5000, 17000, 40)[batch], random.integers(0, 3, 40)[batch]
+
+    data = learn(grains=grains, harvest=grains / 200 + random.normal(0, noise, 400), label=variety)
+
+    assert data.encoder.used[0].kind == kind
+
+
 SPELLINGS = {
     "durations": lambda a, b: (f"{a} hr {b} min" if b > 9 else f"{a} hr", 60 * a + b * (b > 9)),
     "ranges": lambda a, b: (f"${a},000 - ${a + b},000", 2 * a + b),

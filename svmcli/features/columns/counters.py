@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
 from svmcli.core.dataset import Array
 from svmcli.features.association import association, is_sorted
 from svmcli.features.cells.checks import Spread
+from svmcli.io.numerals import number_text
 
 COUNTER = "it numbers the rows; --numeric brings it in"
 _LEAST_SHARE = 0.05
@@ -46,6 +48,8 @@ def is_worth_keeping(values: Array, y: Array, others: Callable[[], list[Array]])
     rows = np.flatnonzero(~np.isnan(values))
     steps = np.diff(values[rows])
     is_in_order = bool(max(np.mean(steps > 0), np.mean(steps < 0)) > 0.9)
+    if not is_in_order and _are_in_alphabetical_order(values[rows]):
+        return False
     rows = rows if is_in_order else rows[np.argsort(values[rows])]
     # Neighbouring rows that are merely alike say nothing of the rows to come.
     own = association(values[rows], y[rows], is_coarse=is_in_order)
@@ -58,3 +62,10 @@ def is_worth_keeping(values: Array, y: Array, others: Callable[[], list[Array]])
         return bool(is_grid or not is_in_order) and not any(association(other, y).is_real for other in others())
     as_sorted = (other for other in others() if is_sorted(other[rows]))
     return not any(association(other, y, is_coarse=is_in_order).share > 0.95 * own.share for other in as_sorted)
+
+
+def _are_in_alphabetical_order(values: Array) -> bool:
+    """With 100 before 99: names are sorted so, and amounts never are."""
+    pairs = list(pairwise(values[:1000].tolist()))
+    falls = sum(later < value for value, later in pairs)
+    return bool(10 * sum(number_text(later) < number_text(value) for value, later in pairs) < falls)

@@ -52,11 +52,13 @@ class Date(Column, frozen=True, tag="date"):
     offsets: tuple[float, ...] = ()  # from UTC, in training: the commonest first
     zones: tuple[str, ...] = ()  # the names in training, such as EST
     first_year: int = STRPTIME_FIRST_YEAR  # of the century that a year of two digits lies in
+    marked: tuple[float, ...] = ()  # sentinels that have a 0/1 feature of their own, as in a column of numbers
 
     def __post_init__(self) -> None:
         require(-1e11 < self.low <= self.fill <= self.high < 1e12, "range of dates")
         require(len(set(self.cycles) & set(PERIODS)) == len(self.cycles), "date cycles")
         require(all(abs(offset) < 5 * DAY for offset in self.offsets) and 0 <= self.parts < 2 * CLOCK, "time zones")
+        require(all(-1e11 < value < 1e12 for value in self.marked), "marked dates")
         require(abs(self.first_year) < 10_000, "century")
 
     @classmethod
@@ -72,6 +74,7 @@ class Date(Column, frozen=True, tag="date"):
         offsets = tuple(commonest.tolist()) if 2 * rows[has_offset].sum() > rows.sum() else ()
         spread = Spread.of(_in_utc(local, dates.offsets, offsets)[codes])
         sentinels: tuple[float, ...] = ()
+        has_blanks = spread.has_gaps
         if not len(spread.sample):
             return raw.left_out(EMPTY)
         if not raw.is_named:
@@ -102,21 +105,28 @@ class Date(Column, frozen=True, tag="date"):
             offsets,
             zones,
             first_year,
+            sentinels if has_blanks else sentinels[1:],
         )
 
     def seconds(self, cells: Cells, parser: CellParser) -> Array:
         """Since 1970 in UTC, with NaN for missing cells."""
+        return self._read(cells, parser)[0]
+
+    def _read(self, cells: Cells, parser: CellParser) -> tuple[Array, list[Array]]:
+        """The seconds, and which rows hold each of the marked values."""
         if self.high < YEAR and any("day" in text for text in cells.texts or ()):  # training had 2:00:00
             texts = [clock_text(value) if (value := duration(text)) >= 0 else text for text in cells.texts or ()]
             cells = Cells(cells.values, texts)
         local, dates = parser.clock_times(self.name, cells, self.order), cells.parsed(parse_dates)
         seconds = _in_utc(dates.in_century(local, self.first_year), dates.offsets, self.offsets)
+        codes = cells.coded()[0]
+        marks = [(seconds == value)[codes] for value in self.marked]
         seconds[np.isin(seconds, self.sentinels)] = np.nan
         self._check_guesses(cells, seconds, parser)
-        return seconds[cells.coded()[0]]
+        return seconds[codes], marks
 
     def transform(self, cells: Cells, parser: CellParser) -> Array:
-        seconds = self.seconds(cells, parser)
+        seconds, marks = self._read(cells, parser)
         # A random split leaves a few rows just past the last of training.
         is_later = (seconds > self.high + (self.high - self.low) / 50) & (self.high > YEAR) & (not parser.is_training)
         parser.tally(
@@ -133,18 +143,20 @@ class Date(Column, frozen=True, tag="date"):
         parser.check_range(f"column {quoted(self.name)}", earlier, self.low, self.high, date_text)
         seconds, gaps = self._filled(seconds, self.fill, parser, "the median date of training")
         angles = [2 * np.pi * (seconds / PERIODS[cycle] % 1) for cycle in self.cycles]
-        return side_by_side(seconds / DAY, *(wave(angle) for angle in angles for wave in (np.sin, np.cos)), *gaps)
+        waves = (wave(angle) for angle in angles for wave in (np.sin, np.cos))
+        return side_by_side(seconds / DAY, *waves, *marks, *gaps)
 
     def feature_names(self) -> list[str]:
         waves = [f"{cycle}, {wave}" for cycle in self.cycles for wave in ("sine", "cosine")]
-        return [f"{self.name} ({part})" for part in ("days", *waves)] + self._gap_names()
+        marks = [f"{self.name}={date_text(value)}" for value in self.marked]
+        return [f"{self.name} ({part})" for part in ("days", *waves)] + marks + self._gap_names()
 
     def detail(self) -> str:
         return f"{date_text(self.low)} to {date_text(self.high)}, as " + ", ".join(["elapsed time", *self.cycles])
 
     @property
     def amounts(self) -> int:
-        return self.width - self.gaps
+        return 1 + 2 * len(self.cycles)
 
     @property
     def knows_gaps(self) -> bool:

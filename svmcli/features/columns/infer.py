@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from svmcli.core.wording import quoted
-from svmcli.features.association import order_is_arbitrary
+from svmcli.features.association import order_is_arbitrary, rise_together
 from svmcli.features.cells.spelling import BOOLEANS
 from svmcli.features.columns import (
     AnyColumn,
@@ -36,12 +36,12 @@ from svmcli.io.numerals import is_number, number_text, number_under_either_mark,
 _DAY_AS_DIGITS = re.compile(r"\s*(19|2[01])\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])\s*")
 
 
-def infer_column_type(raw: RawColumn) -> type[AnyColumn] | LeftOut:
+def infer_column_type(raw: RawColumn, others: Iterable[RawColumn] = ()) -> type[AnyColumn] | LeftOut:
     """From the cells and the labels, and never from the column's name."""
     if holds_dates(raw):
         return Date
     if holds_numbers(raw):
-        return _infer_numeric_type(raw)
+        return _infer_numeric_type(raw, others)
     if len(raw.cells.counts) > 6 and holds_tags(raw):
         return Tags
     if len(raw.cells.counts) > FEW_CATEGORIES and holds_amounts_among_signs(raw):
@@ -120,7 +120,7 @@ def holds_numbers(raw: RawColumn) -> bool:
     return bool(good > bad and bad <= max(1, few, good / 200))
 
 
-def _infer_numeric_type(raw: RawColumn) -> type[AnyColumn] | LeftOut:
+def _infer_numeric_type(raw: RawColumn, others: Iterable[RawColumn]) -> type[AnyColumn] | LeftOut:
     spread = raw.numbers
     if not len(spread.sample):
         return raw.left_out(EMPTY)
@@ -132,6 +132,10 @@ def _infer_numeric_type(raw: RawColumn) -> type[AnyColumn] | LeftOut:
     if (is_marked and not (spread.sample % 1).any()) or may_count_rows(spread, has_labels=raw.y is not None):
         return raw.left_out(COUNTER)
     if len(spread.distinct) > 5 and not (spread.sample % 1).any() and order_is_arbitrary(spread.values, raw.y):
+        # A measurement that a batch of rows shares looks like the batch's code, but keeps step with other measurements.
+        fractions = (other.cells.values for other in others if (other.cells.values % 1 > 0).any())
+        if any(rise_together(spread.values, values) for values in fractions):
+            return Number
         sentence = f"Column {quoted(raw.name)} was read as categories, since its order says nothing of the label"
         raw.parser.findings.remark("codes", raw.name, f"{sentence} (--numeric).", warn=False)
         return Category

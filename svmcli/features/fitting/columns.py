@@ -69,7 +69,7 @@ def _fit_features(
         elif keeps_numbers and holds_numbers(raw):
             kind, raw = Number, replace(raw, is_named=True)
         else:
-            kind = infer_column_type(raw)
+            kind = infer_column_type(raw, features.values())
         if kind is FreeText and not raw.is_named:
             prose.append(position)
         else:
