@@ -54,7 +54,9 @@ def compare_models(common: CommonFolds) -> dict[str, Any]:
     selection = common.selection()
     seconds, by_train = (time.time() - started) / len(selection.tuned), _title(selection.winner)
     scored: dict[str, tuple[Candidate, CVResult]] = {}
-    rows = {title: {"model": title, "route": model.route.route} for title, model in others.items()}
+    rows: dict[str, dict[str, Any]] = {
+        title: {"model": title, "route": model.route.route} for title, model in others.items()
+    }
     rows |= {title: {"model": title, "route": candidate.plan.route.route} for title, candidate in own.items()}
 
     def score(title: str, share_of_time: float) -> tuple[Candidate, CVResult]:

@@ -203,7 +203,7 @@ def _remedies(
     underfits, gains = diagnosis == "high-bias", {}
     for name, curve in validation.items():
         larger = underfits != (name == "sigma")  # a smaller sigma, and more of the rest, make the model more flexible
-        advice = f"a {'larger' if larger else 'smaller'} {'number of ' * (name == 'landmarks')}{name}"
+        advice = f"a {'larger' if larger else 'smaller'} {'' if name in ('C', 'sigma') else 'number of '}{name}"
         helpful = {
             value: point.held_out
             for value, point in curve.items()

@@ -70,21 +70,28 @@ def _trial_lines(described: dict[str, Any]) -> list[str]:
         return []
 
     def is_chosen(trial: dict[str, Any]) -> bool:
-        settings = trial.keys() - {"rows", "score", "landmarks", "cells"}
-        has_same_cells = bool(trial.get("cells")) == bool(described.get("cells"))
-        return has_same_cells and all(described.get(key) in (None, trial[key]) for key in settings)
+        """The final fit may learn its own C, and have more rows for its landmarks and cells."""
+        fixed = trial.keys() - {"rows", "score", "landmarks", "cells"} - ({"C"} if "sigma" not in trial else set())
+        plain = described["cv_plain_score"]
+        is_same = bool(trial.get("cells")) == bool(described["cells"]) and (
+            plain is None or trial["score"] == round(plain, 6)
+        )
+        return is_same and all(described.get(key) in (None, trial[key]) for key in fixed)
 
     sign = 1 if METRICS[described["metric"]].is_error else -1
     best = sorted(trials, key=lambda trial: (-trial["rows"], not is_chosen(trial), sign * trial["score"]))[
         :BEST_TRIALS_SHOWN
     ]
     # Under --nu, and for outliers, the record's C is a placeholder.
-    keys = [key for key, value in best[0].items() if value is not None and (key != "C" or described["C"])]
-    if any(trial.get("cells") for trial in best):
-        best = [trial | {"cells": "yes" if trial.get("cells") else ""} for trial in best]
-        keys = [key for key in keys if key not in ("cells", "score")] + ["cells", "score"]
+    filled = dict.fromkeys(
+        key for trial in best for key, value in trial.items() if value is not None and key != "score"
+    )
+    keys = [*(key for key in filled if key != "C" or described["C"]), "score"]
     rows = [
-        [f"{t[key]:.5g}" if isinstance(t.get(key), float) else str(t.get(key)) for key in keys]
+        [
+            f"{t[key]:.5g}" if isinstance(t.get(key), float) else str("" if t.get(key) is None else t[key])
+            for key in keys
+        ]
         + ["chosen" if t is best[0] and is_chosen(t) else ""]
         for t in best
     ]

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmcli.core.dataset import Array, Dataset, dense_columns, spans
+from svmcli.core.dataset import Array, Dataset, dense, dense_columns, spans
 from svmcli.core.threads import parallel_map
 from svmcli.learned.weights import Objective
 from svmcli.learned.widths import Batch, Descent, WidthLearner, Widths, units_of
@@ -30,8 +30,8 @@ NEIGHBOURS, BATCHES_IN_A_SEARCH, MOST_POOL_VALUES = 256, 4, 15_000_000
 
 
 def cell_size(rows: int, learner: WidthLearner) -> int:
-    config = learner.config
-    return int(min(max(config.cell_pairs / rows, config.least_cell), MOST_ROWS_IN_A_CELL))
+    config, room = learner.config, math.sqrt(learner.problem.memory / 5)  # for two matrices of float32, each a half
+    return int(min(max(min(config.cell_pairs / rows, room), config.least_cell), MOST_ROWS_IN_A_CELL))
 
 
 def fit_cells(
@@ -48,7 +48,7 @@ def fit_cells(
         factors, ridges = local.kernel, local.ridge * bends.mean() / bends
 
     def features(rows: Array | slice) -> Array:
-        return shapes.dense_scaler.apply(dense_columns(data.X[rows], shapes.inputs))[:, : len(factors)]
+        return dense(shapes.dense_scaler.apply(dense_columns(data.X[rows], shapes.inputs)))[:, : len(factors)]
 
     tree = _grow(
         features(generator.permutation(len(data))[: ROWS_TO_PLACE_A_CELL * 2**depth]) * factors, depth, generator

@@ -12,12 +12,10 @@ import numpy as np
 from svmcli.core.dataset import Array, Dataset
 from svmcli.core.examples import Examples
 from svmcli.model.decision import Link
-from svmcli.model.metrics import Predictions
 from svmcli.model.predictor import Predictor
 from svmcli.validation.cross_validation import Estimator, Fold
 
-# A positive target of this skewness is also fitted as its logarithm, if the usual answer is off by this share.
-SKEWED, ROUGH_ANSWERS = 1.0, 0.15
+SKEWED = 1.0
 # An end is a bound if this share of the rows lie on it, and this many times as many as on a usual value.
 PILE_SHARE, PILE_HEIGHT = 0.02, 2.5
 ROWS_FOR_THE_MEAN = 5000
@@ -67,14 +65,13 @@ def bounds_of(y: Array) -> Link:
     """An end at which rows pile up, or which a long tail leads away from. A straight line has neither, and goes on."""
     values, counts = np.unique(y, return_counts=True)
     is_pile = counts[[0, -1]] >= max(PILE_SHARE * len(y), PILE_HEIGHT * np.median(counts))
-    is_skewed = values[0] >= 0 and np.mean(((y - y.mean()) / (y.std() or 1)) ** 3) > SKEWED
-    return Link(False, float(values[0]) if is_pile[0] or is_skewed else None, float(values[-1]) if is_pile[1] else None)
+    return Link(
+        False, float(values[0]) if is_pile[0] or is_skewed(y) else None, float(values[-1]) if is_pile[1] else None
+    )
 
 
-def logarithm_may_help(link: Link, held: Predictions) -> bool:
-    if link.least is None or link.least <= 0:
-        return False
-    return bool(np.median(np.abs(held.predicted - held.y) / (np.abs(held.y) + 1e-300)) > ROUGH_ANSWERS)
+def is_skewed(y: Array) -> bool:
+    return bool(y.min() >= 0 and np.mean(((y - y.mean()) / (y.std() or 1)) ** 3) > SKEWED)
 
 
 def _logged(data: Dataset) -> Dataset:

@@ -5,14 +5,18 @@ from __future__ import annotations
 import time
 from dataclasses import replace
 
+import numpy as np
+
 from svmcli.core.listener import Listener
+from svmcli.learned.cells import cell_size
 from svmcli.learned.estimator import LearnedKernel
-from svmcli.learned.link import Linked, logarithm_may_help
+from svmcli.learned.link import Linked
 from svmcli.validation.bootstrap import is_better
 from svmcli.validation.cross_validation import CrossValidation, Estimator, Tuned, trial_record
 
 # With less of the error left than this, no larger model is worth its time. A regression's error is a square.
 LEAST_ERROR_OF_CLASSES, LEAST_ERROR_OF_AMOUNTS = 2e-3, 1e-4
+ROUGH_ANSWERS = 0.15  # where the usual answer is off by less than this share, a logarithm has little to mend
 GROWTH_OF_TIME = 4  # from one model to the next larger
 
 
@@ -28,13 +32,14 @@ class LearnedSearch:
         self.best = cv.cross_validate(first)
         self.tried = [self.best]
 
-    def run(self, is_open: bool) -> Tuned:
-        """Unless `is_open`, the user has fixed the landmarks."""
-        kernel, cv = self.chosen.estimator, self.cv
+    def run(self, is_open: bool, logged: Linked | None) -> Tuned:
+        """Unless `is_open`, the user has fixed the landmarks. `logged` is the first model, of the logarithm."""
+        cv, held = self.cv, self.best.predictions
+        if logged and (cv.is_ordered or np.median(np.abs(held.predicted / held.y - 1)) > ROUGH_ANSWERS):
+            self._takes(logged, 0)
+        kernel = self.chosen.estimator
         assert isinstance(kernel, LearnedKernel)
         config = kernel.learner.config
-        if logarithm_may_help(self.chosen.link, self.best.predictions):
-            self._takes(replace(self.chosen, link=replace(self.chosen.link, logarithmic=True)), 0)
         for factor in config.category_factors if len(kernel.learner.shapes.rare) else ():
             if not self._takes(self._with(bolder := replace(kernel, category_factor=factor)), 0):
                 break
@@ -46,7 +51,9 @@ class LearnedSearch:
                 larger, error = replace(kernel, landmarks=count), 1 - self.best.merit
                 kernel = larger if self._takes(self._with(larger), 0, config.gain_for_more) else kernel
                 helped = 1 - self.best.merit < (1 - config.gain_to_go_on) * error
-        if helped or (is_open and cv.round.size <= config.rows_worth_a_try):
+        # Many cells have widths of their own, which may find what no number of landmarks showed.
+        is_one_cell = cell_size(self.rows, kernel.learner) >= self.rows
+        if helped or (is_open and (cv.round.size <= config.rows_worth_a_try or not is_one_cell)):
             self.listener.progress("Trying the rows themselves as landmarks")
             kernel = replace(kernel, landmarks=min(kernel.landmarks, config.counts[1]), with_cells=True)
             self._takes(self._with(kernel), config.errors_for_cells, config.gain_for_cells)

@@ -198,7 +198,7 @@ def _with_all_rows(objective: Objective, basis: Basis, rows: Examples, theta: Ar
     hessian, sums = np.split(rows.total(_newton_sums, (objective, basis, theta), PART_ROWS), [count**2])
     W, sums = _inverse_factor(hessian.reshape(count, count), P), sums.reshape(-1, outputs + 1)
     gradient = sums[:, :-1] + np.vstack([P @ theta[:count], theta[count:]])
-    return theta - np.vstack([W.T @ (W @ gradient[:count]), gradient[count:] / (sums[count:, -1:] + 1)])
+    return np.asarray(theta - np.vstack([W.T @ (W @ gradient[:count]), gradient[count:] / (sums[count:, -1:] + 1)]))
 
 
 def _newton_sums(asked: tuple[Objective, Basis, Array], data: Dataset) -> Array:

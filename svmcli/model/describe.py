@@ -11,7 +11,6 @@ from svmcli.model.metrics import METRICS
 from svmcli.model.model import Summary
 from svmcli.model.tasks import TASKS
 
-LANDMARK_ROUTE = "landmarks"
 SOLVERS = {"libsvm": "LIBSVM", "liblinear": "LIBLINEAR"}
 
 
@@ -24,10 +23,10 @@ def _shape_in_words(kernel: str | None, landmarks: str | None) -> str:
 
 
 def candidate_in_words(candidate: Mapping[str, Any]) -> str:
-    words = _shape_in_words(candidate["kernel"], "landmarks" if candidate["route"] == LANDMARK_ROUTE else None)
+    words = f"{_shape_in_words(candidate['kernel'], None)} on the {candidate['route']} route"
     if candidate.get("scaling") == LEARNED:
-        return f"{words} with each column's width learned"
-    return words + ", logistic loss" * (candidate["loss"] == "logistic")
+        return f"{words}, with each column's width learned"
+    return f"{words}, logistic loss" if candidate["loss"] == "logistic" else words
 
 
 def choice_in_words(summary: Summary) -> str:

@@ -24,6 +24,7 @@ from svmcli.solvers.problem import Output, Problem, Setting
 
 # LIBLINEAR's own default, 0.01, stops visibly short of the optimum on features of unlike scale.
 TOLERANCE, ROUGH_TOLERANCE = 1e-4, 1e-2
+WIDE = 3  # features for each row, from which the rows are turned to fewer
 SLOW_HINGE_ROWS = 20_000
 
 
@@ -59,6 +60,7 @@ class LinearSVM(Solver):
             solutions = self.examples.workers.map(_solve_output, shared, problem.outputs())
             theta = np.column_stack([solution.theta for solution in solutions])
             weights, bias = theta[:-1], theta[-1] + self._level
+            weights = weights if self._span is None else self._span @ weights
             solved_by = None if data.weights is None else "SciPy's Newton steps, since LIBLINEAR cannot weight rows"
             fit = Fit(
                 problem.decision_function(bias, LinearTerm(weights)),
@@ -85,7 +87,8 @@ class LinearSVM(Solver):
         tolerance = problem.tolerance or (ROUGH_TOLERANCE if rough else TOLERANCE)
         if data.weights is not None:
             costs = C * output.row_weights(data, rows[used], targets)
-            return _minimise(self._centred(data.X[rows[used]]), targets - self._level, costs, problem, tolerance)
+            X = self._centred(data.X[rows[used]]) if self._span is None else self._in_span[rows[used]]
+            return _minimise(X, targets - self._level, costs, problem, tolerance)
         kind = problem.loss if task.learns_classes else "squared-epsilon" if task.is_supervised else "one-class"
         return liblinear.solve(
             self._nodes.take(rows[used]),
@@ -102,7 +105,20 @@ class LinearSVM(Solver):
     @cached_property
     def _nodes(self) -> Nodes:
         """Made where they are used, since addresses mean nothing to another process."""
-        return feature_nodes(self._centred(self.examples.sample.X), bias=self.problem.task.is_supervised)
+        X = self._centred(self.examples.sample.X) if self._span is None else self._in_span
+        return feature_nodes(X, bias=self.problem.task.is_supervised)
+
+    @cached_property
+    def _span(self) -> Array | None:
+        """Under the L2 penalty theta lies among the rows, so m directions serve for far more features."""
+        X = self.examples.sample.X
+        if is_sparse(X) or self.problem.penalty != "l2" or X.shape[1] < WIDE * X.shape[0]:
+            return None
+        return np.asarray(np.linalg.qr(self._centred(X).T)[0])
+
+    @cached_property
+    def _in_span(self) -> Array:
+        return np.asarray(self._centred(self.examples.sample.X) @ self._span)
 
     def _centred(self, X: Matrix) -> Matrix:
         return X - self._origin if self._origin.any() else X
@@ -125,7 +141,7 @@ class LinearSVM(Solver):
     def cost(cls, size: Size, options: TrainOptions, loss: str, multiclass: str) -> Cost:
         if loss == "hinge":
             return KernelSVM.cost(size, options, loss, multiclass)
-        fit = 1.5e-7 * size.m * size.n * size.outputs
+        fit = 1.5e-7 * size.m * min(size.n, WIDE * size.m) * size.outputs
         return Cost(fit, 10 * fit * min(cls.most_rows_for_folds / size.m, 1), 0)
 
     @classmethod

@@ -15,7 +15,7 @@ from svmcli.core.options import TrainOptions
 from svmcli.features.scaler import LEARNED, Scaler
 from svmcli.learned.config import Config
 from svmcli.learned.estimator import LearnedKernel, cost_of_learning
-from svmcli.learned.link import Linked, bounds_of
+from svmcli.learned.link import Linked, bounds_of, is_skewed
 from svmcli.learned.search import LearnedSearch
 from svmcli.learned.shapes import Shapes
 from svmcli.learned.widths import WidthLearner
@@ -144,7 +144,17 @@ class Learned(Candidate):
         first = Linked(kernel, self.link, keeps_mean=self.plan.loss != Absolute.name)
         if not (cv := self.training.validation.whole):
             return Tuned(first)
-        return LearnedSearch(first, cv, self.training.rows.count, listener, deadline).run(not (given or is_exact))
+        search = LearnedSearch(first, cv, self.training.rows.count, listener, deadline)
+        return search.run(not (given or is_exact), self._logged(first, kernel, cv.is_ordered))
+
+    def _logged(self, first: Linked, kernel: LearnedKernel, is_series: bool) -> Linked | None:
+        """For a positive target with a long tail, or a series, which may grow by a share of itself."""
+        y = self.training.data.y
+        if self.plan.task.has_classes or y.min() <= 0 or not (is_series or is_skewed(y)):
+            return None
+        # Past the training range a line in the logarithm soon runs wild, so only a series gets one.
+        learner = replace(self.learner, shapes=self._shapes(is_series, self.learner.config))
+        return replace(first, estimator=replace(kernel, learner=learner), link=replace(self.link, logarithmic=True))
 
     def cost(self) -> Cost:
         size = size_for(self.plan, self.training.data, self.training.statistics)

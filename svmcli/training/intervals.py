@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from svmcli.core.dataset import Array, Matrix, dense, is_sparse
@@ -16,6 +18,7 @@ MOST_CANDIDATES, MOST_FEATURES = 300, 8
 RIDGE = (0.8 / 0.25) ** 2
 LARGEST_PULL = 5.0  # times the usual error, so that one wild row does not widen its neighbours' intervals
 FOLDS = 5
+GROWTHS = np.array([1.5, 2.5, 5, 10])
 
 
 def learn_intervals(training: TrainingSet, best: CVResult | None) -> Intervals | None:
@@ -25,7 +28,17 @@ def learn_intervals(training: TrainingSet, best: CVResult | None) -> Intervals |
     errors = best.predictions.y - best.predictions.predicted
     chosen = np.random.default_rng(training.validation.seed).permutation(len(errors))[:MOST_ERRORS]
     held, errors = training.validation.rows.take(best.rows[chosen]), errors[chosen]
-    return _fit(held.X, held.y - errors, errors, held.row_weights, bool(training.data.y.min() >= 0))
+    never_negative = bool(training.data.y.min() >= 0)
+    if training.validation.folds.times is None:
+        return _fit(held.X, held.y - errors, errors, held.row_weights, never_negative)
+    # A few periods show neither which features widen an error, nor to which side the next period will stray.
+    found = _fit(held.X[:, :0], held.y - errors, errors, held.row_weights, never_negative)
+    found = replace(found, errors=np.sort(np.append(found.errors, -found.errors)))
+    if not never_negative or found.knots[0, -1] <= 0:
+        return found
+    # A series may outgrow all that was held out, and its errors then grow with it.
+    knots, heights = found.knots[:, -1:] * GROWTHS, found.heights[:, -1:] + np.log(GROWTHS)
+    return replace(found, knots=np.hstack([found.knots, knots]), heights=np.hstack([found.heights, heights]))
 
 
 def _fit(X: Matrix, predicted: Array, errors: Array, weights: Array, never_negative: bool) -> Intervals:

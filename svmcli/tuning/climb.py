@@ -17,7 +17,7 @@ from svmcli.tuning.grid import Grid, Point
 from svmcli.tuning.svm import SVM
 from svmcli.validation.cross_validation import CrossValidation
 from svmcli.validation.rounds import Round
-from svmcli.validation.scoring import CVResult
+from svmcli.validation.scoring import RARE_SHARE, CVResult
 
 # A smaller gain in merit is noise, and following it would only drift towards slow settings.
 LEAST_GAIN = 1e-4
@@ -25,8 +25,8 @@ LEAST_GAIN = 1e-4
 IN_SIGHT = 0.05
 # No C saves a kernel that trails the lead by this much, plus this share of the lead's error.
 FAR_BEHIND, FAR_BEHIND_SHARE = 0.01, 0.25
-# A fit that stopped short may not repeat its score, so it must remove this share of the error to win.
-PRICE_OF_STOPPING_SHORT = 0.1
+# A fit that stopped short, or has no margin, may not repeat its score. It must remove this share of the error to win.
+PRICE_OF_UNSTEADINESS = 0.1
 # A few runs or periods put a score within a point or two at best, and a closer fit is the first to suffer from drift.
 # So there each step towards one must gain this much merit.
 PRICE_UNDER_DRIFT = 0.005
@@ -165,7 +165,9 @@ class HillClimb:
         return [step for step in steps if step.places[-1] <= point.places[-1] or most >= self.estimator(step).setting.C]
 
     def _worth(self, point: Point, result: CVResult) -> float:
-        price = self.grids[point.scaling].price(point) + PRICE_OF_STOPPING_SHORT * (not result.converged)
+        price = self.grids[point.scaling].price(point) + PRICE_OF_UNSTEADINESS * (
+            not result.converged or _lacks_a_margin(result)
+        )
         drift = PRICE_UNDER_DRIFT * self.grids[point.scaling].closeness(point) * self.cv.is_ordered
         return result.merit - price * (1 - result.merit) - drift
 
@@ -177,3 +179,11 @@ class HillClimb:
             wanted.sort(key=lambda point: point != middle)
             spared = self.estimator(wanted[0])
         self.cv.fit(map(self.estimator, wanted), folds, self.deadline, spared)
+
+
+def _lacks_a_margin(result: CVResult) -> bool:
+    """Under a tiny C no score nears the margin. The bias is then arbitrary, and differs in the final fit."""
+    held = result.predictions
+    if result.threshold is None or held.class_scores is None or not RARE_SHARE < held.predicted.mean() < 1 - RARE_SHARE:
+        return False
+    return bool(held.class_scores.max(axis=0).min() < 0.7)

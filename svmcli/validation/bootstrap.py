@@ -125,11 +125,15 @@ def _likeliest_constants(p: Predictions) -> list[Predictions]:
 
 
 def _skill(result: CVResult, counts: Array) -> Array:
-    """The share of the squared error of knowing nothing that the answers remove."""
+    """The share of the squared error of the baseline that the answers remove."""
     p = result.predictions
     if result.brier is not None:
         return np.asarray(1 - counts @ (p.row_weights * result.brier) / (counts @ p.row_weights))
-    return 2 * METRICS["auc"].resampled(p, counts) - 1 if p.classes else METRICS["r2"].resampled(p, counts)
+    if p.classes:
+        return 2 * METRICS["auc"].resampled(p, counts) - 1
+    rmse = METRICS["rmse"]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.nan_to_num(1 - (rmse.resampled(p, counts) / rmse.resampled(rmse.blind(p), counts)) ** 2, neginf=0)
 
 
 def _moments(values: Array) -> tuple[float, float]:

@@ -10,6 +10,8 @@ from svmcli.core.dataset import Array, Matrix, entries, fingerprints, is_sparse
 CHANCE = 0.1
 # With fewer distinct rows than this, new rows are bound to repeat them too.
 LEAST_DISTINCT = 30
+# A row that recurs this many times as often as repeated rows usually do is a stock entry, such as "no damage".
+STOCK = 20
 _COLUMNS_WEIGHED = 50
 
 
@@ -22,7 +24,7 @@ def copies_of(X: Matrix) -> Array | None:
     _, first, kinds, counts = np.unique(fingerprints(X), return_index=True, return_inverse=True, return_counts=True)
     if not LEAST_DISTINCT <= len(first) < len(kinds):
         return None
-    repeated = np.flatnonzero(counts[kinds] > 1)
+    repeated = np.flatnonzero((counts[kinds] > 1) & (counts[kinds] < STOCK * np.median(counts[counts > 1])))
     # A huge column can swamp the others in the sum.
     differences = abs(X[repeated] - X[first[kinds[repeated]]]).sum(axis=1)
     repeated = repeated[(differences == 0) & (_expected_equals(X)[repeated] < CHANCE)]

@@ -25,7 +25,6 @@ from svmcli import SvmcliError, load, train
 from svmcli.core.threads import with_jobs
 from svmcli.core.workers import Deferred, open_workers
 from svmcli.solvers import near_rows
-from svmcli.training import memory
 
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
@@ -109,7 +108,8 @@ def running(tmp_path_factory):
 def dask(running, monkeypatch):
     """The cluster with its two first workers. The rest end with the test that added them."""
     monkeypatch.setattr("svmcli.core.dask.CONNECT_SECONDS", PATIENCE)
-    monkeypatch.setattr(memory, "SAMPLE_ROWS", 2000)  # so that the other rows are streamed
+    for module in ("training.memory", "tuning.svm"):  # so that the other rows are streamed
+        monkeypatch.setattr(f"svmcli.{module}.SAMPLE_ROWS", 2000)
     yield running
     for worker in running.workers[2:]:
         end(worker)

@@ -1,7 +1,5 @@
 """Costs and thresholds: stored by `train` or given later, and the cut for a rare class."""
 
-import json
-
 import numpy as np
 import pytest
 from harness import run
@@ -84,9 +82,9 @@ def test_what_cannot_be_decided_so_is_refused(fitted, tmp_path):
     assert run("predict", model, new, "--threshold", 0.3, code=None).code == (classes > 2)
 
 
-def test_evaluate_writes_its_figures_even_when_the_gate_stays_shut(fitted, tmp_path):
+def test_evaluate_prints_its_figures_and_writes_no_file_when_the_gate_stays_shut(fitted, tmp_path):
     model, _, new, _ = fitted
 
     done = run("evaluate", model, new, "--require", "accuracy=1", "--json", "-o", tmp_path / "figures", code=1)
 
-    assert not done.stdout and json.loads((tmp_path / "figures").read_text())["passed"] is False
+    assert done.json["passed"] is False and not (tmp_path / "figures").exists()

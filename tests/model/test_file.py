@@ -113,8 +113,8 @@ def test_a_saved_model_is_plain_json_and_arrays(tmp_path):
     save_model(load(frozen("exact").read_bytes()), tmp_path / "m.model")
 
     with np.load(tmp_path / "m.model", allow_pickle=False) as members:
-        assert json.loads(members["model.json"])["version"] == 2
-        assert len(members["function/weights"]) == len(members["function/centres"]) > 0
+        assert json.loads(members["model.json"])["version"] == 3
+        assert len(members["function/terms/0/weights"]) == len(members["function/terms/0/centres"]) > 0
 
 
 def test_a_model_cut_anywhere_is_refused():

@@ -10,11 +10,12 @@ from scipy.optimize import minimize
 from sklearn.metrics.pairwise import rbf_kernel
 
 from svmcli.core.dataset import Dataset
+from svmcli.core.examples import Examples
 from svmcli.core.threads import with_jobs
 from svmcli.model.kernels import Linear
 from svmcli.model.tasks import CLASSIFY
 from svmcli.solvers import ROUTES
-from svmcli.solvers.problem import Examples, Problem, Setting
+from svmcli.solvers.problem import Problem, Setting
 
 CASES = [(route, loss) for route, solver in ROUTES.items() for loss in solver.losses]
 
@@ -24,7 +25,7 @@ def test_shared_work_and_threads_change_no_fit(route, loss):
     solver, data = ROUTES[route], Dataset(*blobs(240, 3))
     multiclass = "one-vs-one" if solver.library(CLASSIFY, loss) == "libsvm" else "one-vs-all"
     problem = Problem(CLASSIFY, loss, "l2", multiclass, (1.0, 2.0, 1.0), (0, 1, 2), None, 0.0, 1e-6, 2**28, 0)
-    setting = Setting("none", (solver.default_kernel or Linear)(), 1.0, 30 if solver.landmark_counts else None)
+    setting = Setting((solver.default_kernel or Linear)(), 1.0, 30 if solver.landmark_counts else None)
     rows, held = np.arange(0, 200, 2), np.arange(200, 240)
     problem = replace(problem, tolerance=None) if not solver.default_kernel else problem
 

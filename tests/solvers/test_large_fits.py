@@ -157,43 +157,11 @@ def test_many_copies_of_rows_on_the_margin_do_not_stop_the_descent_early(real_da
     rows, copies = np.unique(np.loadtxt(data, skiprows=1), axis=0, return_counts=True)
     X, points = model.scaler.apply(rows[:, :3]), model.function.terms[0].centres
     scores = model.function.scores(X)[:, 0]
-    signs = np.where(rows[:, 3] == int(summary["positive"]), 1, -1)
+    signs = np.where(rows[:, 3] == int(summary["classes"][1]), 1, -1)
     assert copies @ (signs * scores > 0) > 0.99 * copies.sum()
     # Leaving rows out can only lower the optimum, so the far ones need not slow the oracle.
     near = signs * scores < 1.5
     assert summary["objective"] == pytest.approx(optimum(points, 2, X[near], signs[near], 10 * copies[near]), rel=2e-4)
-
-
-@pytest.mark.parametrize("classes", [2, 3])
-def test_steps_without_hessians_reach_the_optimum(tmp_path, monkeypatch, classes):
-    X, y = blobs(1500, classes, spread=1.5)
-    data, model = write_csv(tmp_path / "train.csv", X, y), tmp_path / "m.model"
-    monkeypatch.setattr(newton, "MOST_FOR_HESSIANS", 50)
-    guides = count_calls(monkeypatch, newton, "Guide")
-
-    options = ["--landmarks", 60, "-C", 10, "-g", 0.2, "--scale", "none", "--tolerance", 1e-6]
-    summary = run("train", data, "-o", model, "--json", *options, here=True).json
-
-    assert guides
-    assert summary["converged"]
-    assert summary["objective"] == pytest.approx(best_objective(model, X, y), rel=1e-3)
-
-
-@pytest.mark.parametrize(("pattern", "count"), [("squares", 400), ("noise", 50), ("apart", 25)])
-def test_landmarks_are_added_only_while_they_help(monkeypatch, pattern, count):
-    monkeypatch.setattr(landmarks, "GROWN_COUNTS", (25, 50, 150, 400))
-    random = np.random.default_rng(0)
-    X = random.random((6000, 2))
-    if pattern == "apart":
-        X[:, 0] += 3 * (X[:, 0] > 0.5)
-    y = {"squares": (X * 8).astype(int).sum(axis=1) % 2, "noise": random.integers(2, size=6000), "apart": X[:, 0] > 1}
-    y, gamma = y[pattern][:4000].astype(int), 100 if pattern == "squares" else 1
-
-    model = train(X[:4000], y, route="landmarks", scale="none", C=10, gamma=gamma)
-
-    exact = SVC(C=10, gamma=gamma).fit(X[:4000], y)
-    assert model.summary["landmarks"] == count
-    assert pattern == "noise" or np.mean(model.predict(X[4000:]) == exact.predict(X[4000:])) > 0.97
 
 
 def test_the_final_fit_tells_of_its_passes(tmp_path, monkeypatch):

@@ -6,7 +6,6 @@ from helpers import blobs
 from scipy.spatial.distance import cdist
 
 from svmcli import train
-from svmcli.solvers import kernel_ridge
 
 
 def solved_whole(X, Y, weights, new, C, sigma):
@@ -16,13 +15,9 @@ def solved_whole(X, Y, weights, new, C, sigma):
     return np.exp(-cdist(new, X) / sigma) @ solution[:-1] + solution[-1]
 
 
-@pytest.mark.parametrize(
-    ("route", "rows", "solver"),
-    [("exact", 400, "libsvm"), ("exact", 200, "numpy"), ("exact", 900, "numpy"), ("landmarks", 300, "numpy")],
-)
+@pytest.mark.parametrize(("route", "rows"), [("exact", 200), ("exact", 900), ("landmarks", 300)])
 @pytest.mark.parametrize("classes", [0, 2, 4])
-def test_the_scores_solve_the_weighted_system(route, rows, solver, classes, monkeypatch):
-    monkeypatch.setattr(kernel_ridge, "MOST_LIBSVM_WORK", 1e7 * (solver == "libsvm"))
+def test_the_scores_solve_the_weighted_system(route, rows, classes):
     (X, y), new = blobs(rows, classes or 3), blobs(50, classes or 3, seed=1)[0]
     weights = np.random.default_rng(0).uniform(0.5, 2, rows)
     y = y if classes else 1e6 + y + X[:, 0]
@@ -32,6 +27,5 @@ def test_the_scores_solve_the_weighted_system(route, rows, solver, classes, monk
         X, y, sample_weight=weights, route=route, loss="squared", kernel="laplace", C=2, sigma=3, scale="none"
     )
 
-    assert model.summary["solver"] == solver
     scores = model.decision_function(new) if classes else model.predict(new)
     assert np.reshape(scores, (50, -1)) == pytest.approx(solved_whole(X, Y, weights, new, 2, 3), abs=0.01)

@@ -17,7 +17,6 @@ from sklearn.svm import SVC, LinearSVC, LinearSVR
 from threadpoolctl import threadpool_limits
 
 from svmcli.model.file import load_model
-from svmcli.training import memory
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -183,7 +182,8 @@ def landmark_features(model, gamma):
 
 @pytest.mark.parametrize(("classes", "loss"), [(2, "squared-hinge"), (3, "squared-hinge"), (2, "logistic")])
 def test_the_landmark_route_reaches_scikit_learns_optimum(ours, model, monkeypatch, classes, loss):
-    monkeypatch.setattr(memory, "SAMPLE_ROWS", 1000)  # so that most rows are streamed, as in a large file
+    for module in ("training.memory", "tuning.svm"):  # so that most rows are streamed, as in a large file
+        monkeypatch.setattr(f"svmcli.{module}.SAMPLE_ROWS", 1000)
     (X, y), (new, _) = blobs(6000, classes), blobs(2000, classes, seed=1)
 
     summary, labels, _ = ours(X, y, new, f"--landmarks 40 -C 0.5 -g 0.2 --loss {loss}")

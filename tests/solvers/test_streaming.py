@@ -7,7 +7,6 @@ from scipy import sparse
 
 from svmcli import train
 from svmcli.solvers import streaming
-from svmcli.training import memory
 
 ROWS = 20_000
 pytestmark = pytest.mark.filterwarnings("ignore::svmcli.api.SvmcliWarning")
@@ -37,7 +36,8 @@ def test_a_streamed_linear_model_is_liblinears_on_all_the_rows(classes, layout, 
 
 
 def test_landmarks_reach_the_same_optimum_when_no_row_is_kept_between_passes(monkeypatch):
-    monkeypatch.setattr(memory, "SAMPLE_ROWS", 5000)  # so that both place the same landmarks
+    for module in ("training.memory", "tuning.svm"):  # so that both place the same landmarks
+        monkeypatch.setattr(f"svmcli.{module}.SAMPLE_ROWS", 5000)
     X, y = blobs(ROWS, 2, features=8, spread=2)
 
     held, streamed = (train(X, y, landmarks=20, C=1, sigma=3, memory=memory) for memory in ("1G", "1M"))

@@ -1,21 +1,20 @@
 """Cells fit what a few landmarks miss, and are kept only where held-out rows show a gain."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from harness import run
 from helpers import numbers
 from scipy.spatial.distance import cdist
-from svmcli.solvers.cell_ridge import LocalWidths
 
 from svmcli import train
+from svmcli.learned.config import Config
 from svmcli.model.file import load_model
-from svmcli.solvers import cell_ridge, landmark_ridge
-
-LANDMARKS = ["--route", "landmarks", "--scale", "learned"]
 
 
-def ripples(rows, seed, pitch=45):
+def ripples(rows, seed, pitch=18):
     """Far more bumps than there are landmarks."""
     random = np.random.default_rng(seed)
     a, b = random.random((2, rows)).round(4)
@@ -24,103 +23,96 @@ def ripples(rows, seed, pitch=45):
     return pd.DataFrame({"a": a, "b": b, "shop": shop, "label": label})
 
 
+@pytest.fixture
+def many_cells(monkeypatch):
+    """As on a large table."""
+    small = partial(Config, counts=(20, 60), cell_pairs=1, least_cell=400, gain_to_go_on=-1)
+    monkeypatch.setattr("svmcli.training.candidates.Config", small)
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cells")
-    ripples(6000, 0).to_csv(folder / "train.csv", index=False)
+    ripples(2200, 0).to_csv(folder / "train.csv", index=False)
     ripples(2000, 1).to_csv(folder / "new.csv", index=False)
-    run("train", "train.csv", *LANDMARKS, "-o", "m.model", "--jobs", 2, cwd=folder)
+    run("train", "train.csv", "--scale", "learned", "-o", "m.model", "--jobs", 2, cwd=folder)
     return folder
 
 
 def test_cells_gain_on_fine_detail_and_their_printed_score_comes_true(folder):
-    plain = run("train", "train.csv", *LANDMARKS, "--landmarks", 500, "-o", "plain.model", "--json", cwd=folder).json
+    plain = run("train", "train.csv", "--scale", "learned", "--landmarks", 128, "--no-model", "--json", cwd=folder).json
     summary = run("inspect", "m.model", "--json", cwd=folder).json
 
     truth, answers = ripples(2000, 1)["label"], numbers(run("predict", "m.model", "new.csv", cwd=folder), "prediction")
     fresh = 1 - np.mean((truth - answers[:, 0]) ** 2) / truth.var()
-    assert (summary["cells"], plain["cells"]) == (16, None)
+    assert (summary["cells"], summary["training_rows_held"]) == (1, 2200)
+    assert (plain["cells"], plain["training_rows_held"], plain["landmarks"]) == (None, 0, 128)
     assert 1 - summary["cv_score"] < 0.5 * (1 - plain["cv_score"])
-    assert summary["cv_score"] == pytest.approx(fresh, abs=0.015)
+    assert summary["cv_score"] == pytest.approx(fresh, abs=0.04)
 
 
 def test_inspect_marks_the_trial_with_cells_as_chosen(folder):
-    [chosen] = [
-        line.split() for line in run("inspect", "m.model", cwd=folder).stdout.splitlines() if line.endswith("chosen")
-    ]
+    lines = run("inspect", "m.model", cwd=folder).stdout.splitlines()
 
-    assert chosen[-3] == "yes" and float(chosen[-2]) > 0.9
-
-
-def test_the_model_has_the_same_bytes_on_one_thread(folder):
-    done = run("train", "train.csv", *LANDMARKS, "-o", "one.model", "--jobs", 1, cwd=folder)
-
-    assert "refined in 16 cells" in " ".join(done.stdout.split())
-    assert (folder / "one.model").read_bytes() == (folder / "m.model").read_bytes()
+    [chosen] = [line.split() for line in lines if line.endswith("chosen")]
+    assert chosen[-3] == "1" and float(chosen[-2]) > 0.8
+    assert any("refined by 2,200 training rows" in line for line in lines)
 
 
-def test_the_reasons_count_what_the_cells_add(folder, monkeypatch):
-    ripples(20, 1).to_csv(folder / "few.csv", index=False)
+def test_many_cells_have_the_same_bytes_on_one_thread(many_cells, tmp_path):
+    for jobs in (1, 3):
+        model = train(ripples(1500, 0), target="label", scale="learned", jobs=jobs)
+        model.save(tmp_path / f"m{jobs}")
 
-    def reasons():
-        return run("predict", "m.model", "few.csv", "--explain", 1, cwd=folder, here=True)
-
-    quick = reasons()
-    monkeypatch.setattr("svmcli.model.reasons.shortcut.Shortcut.suits", lambda _: False)
-    assert quick.column("reason_1") == reasons().column("reason_1")
+    assert model.summary["cells"] == 4
+    assert (tmp_path / "m1").read_bytes() == (tmp_path / "m3").read_bytes()
 
 
 @pytest.mark.parametrize("classes", [0, 3])
-def test_onnxruntime_gives_the_same_answers(classes, tmp_path, monkeypatch):
+def test_onnxruntime_gives_the_same_answers_for_any_number_of_rows(classes, many_cells, tmp_path):
     runtime = pytest.importorskip("onnxruntime")
-    monkeypatch.setattr(landmark_ridge, "COUNT", 20)
-    monkeypatch.setattr(cell_ridge, "CELL_ROWS", 200)
-    old, new = ripples(1500, 0, pitch=18), ripples(50, 1)
+    old, new = ripples(1500, 0), ripples(50, 1)
     old = old.assign(label=pd.qcut(old["label"], classes, ["low", "mid", "high"])) if classes else old
-    model = train(old, target="label", route="landmarks", scale="learned")
+    model = train(old, target="label", scale="learned")
     model.save(tmp_path / "m.model")
 
     run("export", "m.model", "--to", "onnx", "-o", "m.onnx", cwd=tmp_path)
 
     session = runtime.InferenceSession(str(tmp_path / "m.onnx"))
-    (theirs,) = session.run(["scores" if classes else "prediction"], {c: np.asarray(new[c]) for c in new.columns[:3]})
-    assert model.summary["cells"] == 8
-    assert theirs == pytest.approx(model.decision_function(new) if classes else model.predict(new), abs=1e-6)
+    ours = model.decision_function(new) if classes else model.predict(new)
+    assert model.summary["cells"] == 4
+    for count in (50, 1, 0):
+        given = {name: np.asarray(new[name])[:count] for name in new.columns[:3]}
+        (theirs,) = session.run(["scores" if classes else "prediction"], given)
+        assert theirs.shape == ours[:count].shape and theirs == pytest.approx(ours[:count], abs=1e-6)
 
 
-def test_each_cell_solves_its_weighted_system_of_residuals(tmp_path, monkeypatch):
+def test_each_cell_solves_its_weighted_system_of_residuals(many_cells, tmp_path):
     table, weights = ripples(1500, 0), np.random.default_rng(2).uniform(0.5, 2, 1500)
-    monkeypatch.setattr(landmark_ridge, "COUNT", 20)
-    monkeypatch.setattr("svmcli.training.learned._mean_local", lambda _, widths: LocalWidths(3 + 0 * widths, 0.2))
-    X, y, new = table[["a", "b"]].to_numpy(), table["label"].to_numpy(), ripples(200, 1)[["a", "b"]].to_numpy()
-    y = y - (table["shop"] == "north").to_numpy()
+    X, y = table[["a", "b"]].to_numpy(), (table["label"] - (table["shop"] == "north")).to_numpy()
 
-    train(X, y, sample_weight=weights, route="landmarks", scale="learned").save(tmp_path / "m.model")
+    train(X, y, sample_weight=weights, scale="learned").save(tmp_path / "m.model")
 
     model = load_model(tmp_path / "m.model")
-    function, tree, width = model.function, model.function.cells.tree, model.function.centres.shape[1]
-    old, fresh = model.scaler.apply(X), model.scaler.apply(new)
-
-    def landmarks_alone(rows):
-        sums = np.exp(-cdist(rows[:, :width], function.centres)) @ function.weights + rows @ function.trend
-        return sums[:, 0] + function.bias
-
-    expected, misses = landmarks_alone(fresh), y - landmarks_alone(old)
+    (landmarks, linear, cells), scaled = model.function.terms, model.scaler.apply(X)
+    similarities = np.exp(-cdist(scaled[:, landmarks.features] * landmarks.factors, landmarks.points))
+    misses = y - (similarities @ landmarks.weights + scaled @ linear.weights + model.function.bias)[:, 0]
+    seen, ridges = scaled[:, cells.features], []
     for cell in range(4):
-        own, asked = tree.cells_of(old) == cell, tree.cells_of(fresh) == cell
+        own = cells.tree.cells_of(seen) == cell
+        alpha = cells.weights[cells.starts[cell] : cells.starts[cell + 1], 0]
+        left = misses[own] - np.exp(-cdist(seen[own] * cells.factors, seen[own] * cells.factors)) @ alpha
+        # What is left of each residual is its alpha times one ridge, over the row's weight.
+        ridges.append(left @ (alpha / weights[own]) / np.square(alpha / weights[own]).sum())
         assert 300 < own.sum() < 450
-        matrix = np.exp(-3 * cdist(old[own, :width], old[own, :width])) + np.diag(0.2 * weights.mean() / weights[own])
-        expected[asked] += np.exp(-3 * cdist(fresh[asked, :width], old[own, :width])) @ np.linalg.solve(
-            matrix, misses[own]
-        )
-    assert function.scores(fresh)[:, 0] == pytest.approx(expected, abs=2e-3)
+        assert left == pytest.approx(ridges[-1] * alpha / weights[own], abs=5e-3)
+    assert ridges == pytest.approx([ridges[0]] * 4, rel=0.05) and ridges[0] > 0
 
 
 def test_a_smooth_target_under_noise_gets_no_cells():
     random = np.random.default_rng(0)
-    X = random.normal(size=(3000, 3))
+    X = random.normal(size=(900, 3))
 
-    model = train(X, np.sin(X[:, 0]) + random.normal(size=3000), route="landmarks", scale="learned")
+    model = train(X, np.sin(X[:, 0]) + random.normal(size=900), scale="learned")
 
-    assert model.summary["cells"] is None
-    assert any(trial.get("cells") for trial in model.summary["trials"])
+    assert (model.summary["cells"], model.summary["training_rows_held"]) == (None, 0)

@@ -47,7 +47,7 @@ def test_with_no_time_only_the_rules_choice_is_scored(svmcli, samples):
     run = svmcli("advise", samples / "rings.libsvm", "--compare", "--time-limit", "0.001", "--json")
     scored = [row["model"] for row in run.json["comparison"] if row["score"] is not None]
     assert scored == ["Gaussian SVM"]
-    assert [row["skipped"] for row in run.json["comparison"] if not row["by_rule"]] == ["out of time"] * 4
+    assert [row["skipped"] for row in run.json["comparison"] if not row["by_rule"]] == ["out of time"] * 5
     assert "untested" in run.json["conclusion"]
     assert "--time-limit" in run.stderr
 

@@ -86,9 +86,9 @@ def test_curves_on_a_validation_file_are_scikit_learns(diagnose, samples):
 
 def test_a_line_through_a_wave_is_high_bias_in_regression(diagnose, write):
     write("wave.csv", " / ".join(["x,target", *(f"{x:.3f},{np.sin(x):.3f}" for x in np.linspace(0, 9, 80))]))
-    advice = diagnose("wave.csv", "--task", "regress", "--route", "linear")
+    advice = diagnose("wave.csv", "--task", "regress", "--route", "linear", "--shuffle")
     assert (advice["diagnosis"], advice["metric"]) == ("high-bias", "r2")
-    assert advice["command"] == "svmcli train wave.csv --target target --task regress"
+    assert advice["command"] == "svmcli train wave.csv --target target --task regress --shuffle"
 
 
 @pytest.mark.slow

@@ -138,7 +138,7 @@ def test_amounts_that_are_often_zero_get_no_answer_below_it(tmp_path):
     assert r2_score(y[400:], answers) > 0.9
 
 
-def test_a_table_of_very_many_categories_stays_linear_and_still_learns_a_curve(svmcli, tmp_path):
+def test_a_table_of_very_many_categories_is_past_the_rules_limit_and_still_learns_a_curve(svmcli, tmp_path):
     random = np.random.default_rng(0)
     shop, x = random.integers(1100, size=9000), random.normal(size=9000)
     y = 3 * np.cos(3 * x) + 2 * (shop % 2) + random.logistic(size=9000) > 1
@@ -148,8 +148,12 @@ def test_a_table_of_very_many_categories_stays_linear_and_still_learns_a_curve(s
 
     summary = svmcli("train", "train.csv", "-o", "m", "--json").json
 
-    assert (summary["route"], summary["scaling"]) == ("linear", "learned")
+    assert [(each["route"], each["chosen"]) for each in summary["candidates"]][:: len(summary["candidates"]) - 1] == [
+        ("linear", False),
+        ("landmarks", True),
+    ]
     assert roc_auc_score(y[8000:], numbers(svmcli("predict", "m", "new.csv", "--scores"), "score")[:, 0]) > 0.88
+    svmcli("train", "train.csv", "-o", "m", "--scale", "learned", "--route", "linear", "-C", 1)
     assert "x from " in svmcli("inspect", "m", "--top", "2000").stdout
 
 
@@ -197,11 +201,19 @@ def test_answers_that_rest_on_the_bias_alone_are_counted(svmcli, tmp_path):
     assert any("1 row resembles no training row" in line for line in warnings(svmcli("evaluate", "m", "test.csv")))
 
 
-def test_landmarks_stand_in_where_the_exact_fit_has_no_room_and_advise_says_so(svmcli, tmp_path):
-    summary = fit(tmp_path, *few_useful_columns(1500, 0, columns=4), "--memory", "5M")
+def test_landmarks_stand_in_where_the_exact_fit_would_be_late_and_advise_says_so(svmcli, tmp_path):
+    options = ["--kernel", "gaussian", "--time-limit", "0.01"]
+
+    summary = fit(tmp_path, *few_useful_columns(3100, 0, columns=2), *options)
+
+    assert summary["route"] == "landmarks"
+    assert summary["reason"] == svmcli("advise", "train.csv", *options, "--json").json["reason"]
+
+
+def test_a_small_memory_budget_still_gives_a_learned_model(tmp_path):
+    summary = fit(tmp_path, *few_useful_columns(1200, 0, columns=4), "--memory", "1M")
 
     assert summary["route"] == "landmarks" and summary["cv_score"] > 0.9
-    assert summary["reason"] in svmcli("advise", "train.csv", "--memory", "5M", "--json").json["findings"]
 
 
 def test_rows_of_weight_zero_change_nothing_however_wild_they_are():

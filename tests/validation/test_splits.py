@@ -67,7 +67,7 @@ def test_the_same_seed_gives_the_same_splits_and_a_test_file_of_the_size_asked(n
 def test_rounds_on_samples_keep_groups_apart_too(name):
     data, splitter = dataset(5000, 2, 4, seed=0), splitter_of(name, 5000)
 
-    rounds = make_rounds(data, splitter, ROUTES["exact"], None, seed=0)
+    rounds = make_rounds(data, splitter, ROUTES["exact"].round_sizes, ROUTES["exact"].most_rows_for_folds, None, seed=0)
 
     assert len(rounds) > 1
     for round_ in rounds:

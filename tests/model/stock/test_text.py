@@ -84,8 +84,8 @@ def test_any_change_gives_a_sound_model_or_a_clear_error(write, whole):
 
 
 def test_windows_line_ends_and_compression_change_nothing(write):
-    plain = open_model(write("model", LIBSVM)).function
-    packed = open_model(write("model.gz", gzip.compress(LIBSVM.replace(b"\n", b"\r\n") + b"\r\n"))).function
+    plain = open_model(write("model", LIBSVM)).function.terms[0]
+    packed = open_model(write("model.gz", gzip.compress(LIBSVM.replace(b"\n", b"\r\n") + b"\r\n"))).function.terms[0]
 
     assert (packed.weights == plain.weights).all()
     assert (packed.centres.toarray() == plain.centres.toarray()).all()
