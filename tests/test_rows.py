@@ -100,6 +100,8 @@ def test_numbers_as_text_follow_the_decimal_mark_of_training(tmp_path):
         ({key.replace("age", "aeg"): ROW[key] for key in ROW}, "lacks the column 'age'"),
         (pd.Series(ROW).drop("zip"), "lacks the column 'zip'"),
         ([ROW, {key.replace("plan", "plna"): ROW[key] for key in ROW}], "row 2: it lacks the key 'plan'"),
+        ([], "has no rows"),
+        (pd.DataFrame([ROW | {"age": [41]}]), "'age' held numbers in training"),
         ({}, "lacks the columns 'age'"),
         ([ROW, [41, "pro"]], "row 2: it is no dict"),
         ({key: [value] for key, value in ROW.items()}, "A dict is one row"),

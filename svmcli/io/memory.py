@@ -16,7 +16,7 @@ from svmcli.core.errors import SvmcliError
 from svmcli.core.wording import listed, quoted
 from svmcli.io.numerals import number_text
 from svmcli.io.rows import Rows, RowSource
-from svmcli.io.source import Expected
+from svmcli.io.source import Expected, no_rows
 from svmcli.io.table import Cells, Header, Table, name_key, unnamed
 
 NAME = "the data"
@@ -73,7 +73,10 @@ def cells_of(values: Any, as_text: bool, decimal: str = ".") -> Cells:
     else:
         import pandas as pd
 
-        codes, distinct = pd.factorize(values if hasattr(values, "dtype") else np.asarray(values, dtype=object))
+        try:
+            codes, distinct = pd.factorize(values if hasattr(values, "dtype") else np.asarray(values, dtype=object))
+        except TypeError:  # a cell holds a list or a dict
+            return cells_of(list(values), as_text)
         distinct = distinct.tolist() if distinct.dtype.kind in "OU" else distinct  # quicker, where it loses no type
         # The code -1 is an empty cell, and two values may have one spelling, as 1 and "1" do.
         spelled = Cells.of([_text(value, decimal) for value in distinct] + [""] * bool((codes < 0).any()))
@@ -186,6 +189,8 @@ def _as_matrix(source: Any) -> Any:
         matrix = source if hasattr(source, "tocsr") else np.asarray(source)
     except ValueError:
         raise SvmcliError("The rows of the data differ in length.") from None
+    if matrix.shape == (0,):
+        raise no_rows(NAME)
     if matrix.ndim != 2 or not matrix.shape[1]:
         raise SvmcliError(
             f"The data must have rows and columns, but its shape is {matrix.shape}.",
