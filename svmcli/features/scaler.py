@@ -108,10 +108,7 @@ class Scaler:
             return X
         given = X
         if self.knee.any():
-            # onnxruntime has no Asinh for doubles.
-            size = graph("Abs", graph("Div", X, np.where(self.knee > 0, self.knee, 1)))
-            logarithm = graph("Log", graph("Add", size, graph("Sqrt", graph("Add", graph("Mul", size, size), 1.0))))
-            X = graph("Where", self.knee > 0, graph("Mul", graph("Sign", X), logarithm), X)
+            X = graph("Where", self.knee > 0, graph.asinh(graph("Div", X, np.where(self.knee > 0, self.knee, 1))), X)
         X = graph("Mul", graph("Sub", X, self.offset), self.factor)
         if self.unit_rows:  # the floor leaves a row of zeros as it is
             X = graph("Div", X, graph("Max", graph("Sqrt", graph.squared_lengths(X)), 1e-300))

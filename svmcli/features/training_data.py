@@ -115,12 +115,13 @@ def read_training(
     targets: Targets = Targets.CLASSES,
     y: Any = None,
     sequence: bool = False,
+    marks_unseen: bool = False,
     workers: Workers | None = None,
 ) -> TrainingData:
     """Read a path, `-`, a DataFrame, an array or a sparse matrix. `sequence` is for the string kernel."""
     divided = _divide(source, options, listener, workers) if workers and y is None else None
     with open_source(source, options, listener, y=y) as opened:
-        return fit_source(opened, options, listener, targets, y, sequence, divided)
+        return fit_source(opened, options, listener, targets, y, sequence, divided, marks_unseen)
 
 
 def _divide(source: Any, options: ReadOptions, listener: Listener, workers: Workers) -> Divided | None:
@@ -140,10 +141,11 @@ def fit_source(
     y: Any = None,
     sequence: bool = False,
     divided: Divided | None = None,
+    marks_unseen: bool = False,
 ) -> TrainingData:
     findings = Findings(listener)
     if not isinstance(source, RowSource):
-        name, fields = source.header.source, fit_table(source, options, findings, targets, y, sequence, divided)
+        name, fields = source.header.source, fit_table(source, options, findings, targets, y, sequence, divided, marks_unseen)
     elif sequence:
         raise SvmcliError(
             f"The string kernel needs a column of text, and {source.name} has only numbers.",

@@ -62,6 +62,12 @@ class Graph:
     def number(self, value: str) -> str:
         return self("Cast", value, to=DOUBLE)
 
+    def asinh(self, value: str) -> str:
+        """onnxruntime has no Asinh for doubles."""
+        size = self("Abs", value)
+        logarithm = self("Log", self("Add", size, self("Sqrt", self("Add", self("Mul", size, size), 1.0))))
+        return self("Mul", self("Sign", value), logarithm)
+
     def row_sums(self, value: str) -> str:
         return self("ReduceSum", value, [1])
 

@@ -16,7 +16,7 @@ SOLVERS = {"libsvm": "LIBSVM", "liblinear": "LIBLINEAR"}
 
 def _shape_in_words(kernel: str | None, landmarks: str | None) -> str:
     if kernel is None:
-        return "a network with one hidden layer"
+        return f"distances to the nearest of {landmarks}" if landmarks else "a network with one hidden layer"
     if KERNELS[kernel].is_linear:
         return "no kernel"
     return f"{KERNELS[kernel].title} " + (f"similarities to {landmarks}" if landmarks else "kernel")

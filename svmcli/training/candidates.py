@@ -26,6 +26,7 @@ from svmcli.solvers.kernel_svm import KernelSVM
 from svmcli.solvers.losses import Absolute, Logistic, Squared
 from svmcli.solvers.nystroem import Nystroem
 from svmcli.solvers.problem import Problem
+from svmcli.training import outliers
 from svmcli.training.prepare import TrainingSet
 from svmcli.training.problem import problem_of
 from svmcli.training.rule import AUTO, plan_for, size_for
@@ -170,10 +171,33 @@ class Learned(Candidate):
         return WidthLearner(self._shapes(not self.plan.task.has_classes, config), Laplace(), True, self.problem, config)
 
 
+@dataclass(frozen=True, eq=False)
+class Ranking(Candidate):
+    """The default for outliers. It has nothing to tune, so labels only judge it."""
+
+    def tune(self, listener: Listener, deadline: float | None) -> Tuned:
+        training, ranking = self.training, outliers.OutlierRanking(self.training.data.encoder, self.problem)
+        if not (training.can_be_judged and (rounds := training.validation.rounds())):
+            return Tuned(ranking)
+        cv = CrossValidation(training.validation, rounds[-1])
+        best = cv.cross_validate(ranking)
+        return Tuned(ranking, cv, best, [best])
+
+    def cost(self) -> Cost:
+        size = size_for(self.plan, self.training.data, self.training.statistics)
+        return outliers.cost_of_ranking(size, self.problem.nu or 0)
+
+    @property
+    def scalings(self) -> list[str]:
+        return [outliers.SCALING]
+
+
 def candidates(training: TrainingSet, options: TrainOptions) -> list[Candidate]:
     """Naming any part of a model ends the contest."""
     data, task = training.data, training.task
     encoder, plan = data.encoder, plan_for(data, training.statistics, task, options)
+    if not (task.is_supervised or plan.kernel):
+        return [Ranking(training, plan, options)]
     rule, widths = CourseSVM(training, plan, options), replace(options, scale=LEARNED)
     is_free = task.is_supervised and not encoder.sequence and not replace(options, scale=AUTO).names_model
     takes_kernel = options.route == AUTO or plan.route.takes(Laplace)

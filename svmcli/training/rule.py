@@ -60,7 +60,14 @@ def possible_tasks(options: TrainOptions) -> list[Task]:
     return tasks
 
 
-def make_plan(m: int, n: int, task: Task, options: TrainOptions, weighted: bool = False) -> Plan:
+def ranks_outliers(task: Task, options: TrainOptions) -> bool:
+    """Naming any part of an SVM, but for nu, asks for the one-class SVM."""
+    names_svm = replace(options, nu=None).names_model or any(map(options.given, ("route", "landmarks", "tolerance")))
+    return not (task.is_supervised or names_svm)
+
+
+def make_plan(m: int, n: int, task: Task, options: TrainOptions, weighted: bool = False, of_terms: bool = False) -> Plan:
+    """Rows `of_terms` are only words or sparse indices, where a Manhattan distance would tell little but length."""
     advised, reason = rule(m, n)
     kernel = named_kernel(options)
     route, cause = _route(advised, m, kernel, options)
@@ -73,12 +80,17 @@ def make_plan(m: int, n: int, task: Task, options: TrainOptions, weighted: bool 
     plan = Plan(task, route, kernel, loss, multiclass, reason, route.library(task, loss))
     _check_task(plan, options)
     _check_model(plan, options, weighted)
+    if ranks_outliers(task, options) and not of_terms:
+        reason = "Outliers are ranked first, and then cut at the share nu. For a one-class SVM, name a --kernel."
+        return replace(plan, route=Nystroem, kernel=None, reason=reason, solver="numpy")
     return plan
 
 
 def plan_for(data: TrainingData, statistics: Statistics, task: Task, options: TrainOptions) -> Plan:
     """The rule's model of this data, as far as the options leave it to the rule."""
-    plan = make_plan(data.rows, data.encoder.n, task, options, weighted=data.weights is not None)
+    encoder = data.encoder
+    of_terms = all(column.is_text for column in encoder.used) if encoder.used else encoder.sparse_input and encoder.n > MANY_FEATURES
+    plan = make_plan(data.rows, encoder.n, task, options, data.weights is not None, of_terms)
     if plan.route.extra:
         require_extra(plan.route.extra[0], f"--route {plan.route.route}", plan.route.extra[1])
     return _in_good_time(plan, options, size_for(plan, data, statistics), data.weights is not None)

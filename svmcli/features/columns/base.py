@@ -119,7 +119,9 @@ class LeftOut(_Named, frozen=True, tag="left out"):
         return self.reason
 
 
-class Column(_Named, frozen=True):
+class Column(_Named, frozen=True, kw_only=True):
+    marks_unseen: bool = False  # it has a feature for a gap or a new value even if training had none
+
     reads_text: ClassVar[bool] = True  # it needs its cells as they were typed, even those that are numbers
     is_text: ClassVar[bool] = False  # a cell is made of `pieces`
 

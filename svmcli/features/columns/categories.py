@@ -45,9 +45,10 @@ class Boolean(Column, frozen=True, tag="boolean"):
         codes, texts = cells.coded()
         meanings = _meanings(texts, parser)
         commoner = f"the commoner value, {'yes' if self.fill else 'no'}"
+        unseen, treated_as = (np.nan, "a gap") if self.marks_unseen else (self.fill, commoner)
         if _UNSEEN in meanings:
-            tally_unseen(self.name, np.equal(meanings, _UNSEEN)[codes], cells, parser, commoner)
-        values = np.array([{_MISSING: np.nan, _UNSEEN: self.fill}.get(one, one) for one in meanings], float).take(codes)
+            tally_unseen(self.name, np.equal(meanings, _UNSEEN)[codes], cells, parser, treated_as)
+        values = np.array([{_MISSING: np.nan, _UNSEEN: unseen}.get(one, one) for one in meanings], float).take(codes)
         values, gaps = self._filled(values, self.fill, parser, commoner)
         return side_by_side(values.astype(bool), *gaps)
 
@@ -55,8 +56,8 @@ class Boolean(Column, frozen=True, tag="boolean"):
         texts = [*_WORDS, *self.spellings]
         meanings = _lookup(graph, self.name, texts, parser, lambda texts: _meanings(texts, parser), _UNSEEN)
         values = graph.number(graph("Where", graph("Less", meanings, [0]), [int(self.fill)], meanings))
-        is_missing = graph.number(graph("Equal", meanings, [_MISSING]))
-        return graph("Concat", values, is_missing, axis=1) if self.gaps else values
+        is_missing = graph.number(graph("Less", meanings, [0]) if self.marks_unseen else graph("Equal", meanings, [_MISSING]))
+        return graph("Concat", values, is_missing, axis=1) if self.knows_gaps else values
 
     def feature_names(self) -> list[str]:
         return [self.name, *self._gap_names()]
@@ -66,7 +67,7 @@ class Boolean(Column, frozen=True, tag="boolean"):
 
     @property
     def knows_gaps(self) -> bool:
-        return self.gaps
+        return self.gaps or self.marks_unseen
 
 
 class Category(Column, frozen=True, tag="category"):
@@ -137,7 +138,7 @@ class Category(Column, frozen=True, tag="category"):
         return graph.number(graph("Equal", codes, np.arange(self.width)))
 
     def feature_names(self) -> list[str]:
-        names = [value or "(missing)" for value in self.values] + (["(other)"] if self.pooled else [])
+        names = [value or "(missing)" for value in self.values] + ["(other)"] * (self.width - len(self.values))
         return [f"{self.name}={name}" for name in names]
 
     def detail(self) -> str:
@@ -146,7 +147,7 @@ class Category(Column, frozen=True, tag="category"):
 
     @property
     def width(self) -> int:
-        return len(self.values) + bool(self.pooled)
+        return len(self.values) + bool(self.pooled or self.marks_unseen)
 
     @property
     def knows_gaps(self) -> bool:

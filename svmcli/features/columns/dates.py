@@ -160,7 +160,7 @@ class Date(Column, frozen=True, tag="date"):
 
     @property
     def knows_gaps(self) -> bool:
-        return self.gaps
+        return self.gaps or self.marks_unseen
 
     def _check_guesses(self, cells: Cells, seconds: Array, parser: CellParser) -> None:
         """Say what was assumed of the parts that a cell leaves out."""

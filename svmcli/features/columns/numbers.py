@@ -65,7 +65,7 @@ class Number(Column, frozen=True, tag="number"):
         for marker in (*parser.missing_numbers, *self.sentinels):
             is_missing = graph("Or", is_missing, graph("Equal", cells, marker))
         values = graph("Where", is_missing, float(self.fill), cells)
-        flags = [graph("Equal", cells, value) for value in self.marked] + [is_missing] * self.gaps
+        flags = [graph("Equal", cells, value) for value in self.marked] + [is_missing] * self.knows_gaps
         return graph("Concat", values, *map(graph.number, flags), axis=1) if flags else values
 
     def feature_names(self) -> list[str]:
@@ -80,7 +80,7 @@ class Number(Column, frozen=True, tag="number"):
 
     @property
     def knows_gaps(self) -> bool:
-        return self.gaps
+        return self.gaps or self.marks_unseen
 
 
 def _check_codes(raw: RawColumn, sample: Array) -> None:

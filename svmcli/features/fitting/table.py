@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
@@ -16,7 +17,7 @@ from svmcli.features.amounts import table_evidence
 from svmcli.features.cells.checks import check_leaks
 from svmcli.features.cells.findings import Findings
 from svmcli.features.cells.parse import CellParser
-from svmcli.features.columns import Number, RawColumn
+from svmcli.features.columns import Column, Number, RawColumn
 from svmcli.features.encoder import Encoded, Encoder, should_be_sparse
 from svmcli.features.fitting.cache import BlockCache
 from svmcli.features.fitting.columns import fit_columns
@@ -74,6 +75,7 @@ def fit_table(
     given_y: Any,
     sequence: bool,
     divided: Divided | None = None,
+    marks_unseen: bool = False,
 ) -> dict[str, Any]:
     """Fields of `TrainingData`. With `Targets.ANY`, as for `convert`, every column of numbers is kept."""
     header = source.header
@@ -102,6 +104,8 @@ def fit_table(
     }
     others = {i: raw for i, raw in raws.items() if i != roles.target or i == roles.time}
     columns = fit_columns(others, roles, header, sequence=sequence, keeps_numbers=targets is Targets.ANY)
+    if marks_unseen:
+        columns = tuple(replace(c, marks_unseen=True) if isinstance(c, Column) else c for c in columns)
     encoder = Encoder(
         columns,
         target=None if roles.target is None else header.names[roles.target],

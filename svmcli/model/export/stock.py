@@ -20,7 +20,7 @@ from svmcli.model.export.libsvm import libsvm_text, numbers_line
 from svmcli.model.kernels import STOCK_KERNELS
 from svmcli.model.model import Model
 from svmcli.model.stock.liblinear import SOLVERS
-from svmcli.model.terms import HiddenLayer, KernelTerm, LinearTerm
+from svmcli.model.terms import HiddenLayer, KernelTerm, LinearTerm, Strangeness
 
 # LIBLINEAR's file, and svm-scale's loop over a row, run through every index up to the largest.
 LARGEST_DENSE_INDEX = 20_000_000
@@ -73,6 +73,11 @@ def _check_exportable(model: Model) -> None:
         raise SvmcliError("The stock files cannot hold costs for more than two classes.", hint="Use --to onnx.")
     if model.function.only(HiddenLayer):
         raise SvmcliError("LIBSVM's and LIBLINEAR's files cannot hold a neural network.", hint="Use --to onnx.")
+    if model.function.only(Strangeness):
+        raise SvmcliError(
+            "LIBSVM's and LIBLINEAR's files cannot hold the default model of outliers.",
+            hint="Use --to onnx, or train a one-class SVM, with --kernel gaussian.",
+        )
     term = model.function.only(KernelTerm)
     if model.scaler.bend is not None or not (term or model.function.only(LinearTerm)):
         raise SvmcliError(

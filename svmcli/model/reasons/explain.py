@@ -2,6 +2,7 @@
 
 A cell's effect is the row's score, less its mean score with that column's usual values in the cell's place.
 A word's, or that of an index in wide sparse data, is the score less the score without it.
+The default model of outliers needs no such trials, since its score is made of a part for each column.
 """
 
 from __future__ import annotations
@@ -14,19 +15,24 @@ from typing import NamedTuple
 import numpy as np
 
 from svmcli.core.dataset import Array, Matrix, dense, spans
-from svmcli.core.wording import safe
+from svmcli.core.wording import listed, safe
+from svmcli.features.columns import Boolean, Category, Date, Number
 from svmcli.features.new_data import Block
+from svmcli.io.dates import DAY, date_text
 from svmcli.io.numerals import number_text
 from svmcli.model.model import Model
 from svmcli.model.predict import answer
+from svmcli.model.profile import Distribution, Part, cells_of, parts_of
 from svmcli.model.reasons.importance import MANY_INDICES, shares
 from svmcli.model.reasons.probe import Columns, blanked, lead, standing
 from svmcli.model.reasons.usual import usual_rows
+from svmcli.model.terms import Strangeness
 
 # Each of these costs a row one more answer.
 USUAL_VALUES = 6  # that stand for a column
 MOST_COLUMNS = 100  # the most important, of a wider table
 MOST_PIECES = 300  # of a row's words or indices
+USUAL_SHARE = 0.95  # of training's cells lie in a column's usual range
 _ROWS_AT_ONCE = 2048
 
 
@@ -54,6 +60,8 @@ class Explainer:
 
     def _reasons(self, block: Block, count: int) -> list[list[str]]:
         X, model = block.X, self.model
+        if term := model.function.only(Strangeness):
+            return self._strangest(block, term.blame(model.scaler.apply(X), self.columns.of_feature), count)
         found = answer(model, X, detailed=True)
         assert found.class_scores is not None
         answers, before = found.predicted, lead(model, found.class_scores, found.predicted)
@@ -79,6 +87,30 @@ class Explainer:
                 words = pieces[cause - of_cells.size].words
             reasons[row].append(safe(f"{words} ({self._direction(answers[row], float(effects[cause]))})"))
         return reasons
+
+    def _strangest(self, block: Block, blame: Array, count: int) -> list[list[str]]:
+        order, reasons = np.argsort(-blame, axis=1, kind="stable")[:, :count], []
+        usual = {column: self._usual[column] for column in np.unique(order).tolist() if column in self._usual}
+        cells = dict(zip(usual, cells_of(block.X, [part for part, _, _ in usual.values()]), strict=True))
+
+        def reason(row: int, column: int) -> str:
+            words = self._cell_words(block, row, column)
+            if column in usual:
+                _, spelt, (low, high) = usual[column]
+                words += f", usually {spelt}" + " but not in rows like this" * bool(low <= cells[column][row] <= high)
+            return safe(f"{words} (towards outlier)")
+
+        for row, columns in enumerate(order.tolist()):
+            reasons.append([reason(row, column) for column in columns if blame[row, column] > 1e-9])
+        return reasons
+
+    @cached_property
+    def _usual(self) -> dict[int, tuple[Part, str, Array]]:
+        """By column: its part of the profile, and its usual values."""
+        if not (profile := self.model.profile):
+            return {}
+        pairs = zip(parts_of(self.model.encoder, profile.features), profile.cells.each(), strict=True)
+        return {part.group: (part, *found) for part, cells in pairs if (found := _usual_values(part, cells))}
 
     def _cell_effects(self, X: Matrix, answers: Array, before: Array) -> Array:
         """Shaped (rows, columns in `_tried`)."""
@@ -149,3 +181,21 @@ class Explainer:
             _, first, counts = np.unique(cells[rows], return_index=True, return_counts=True)
             found.append((np.full(len(first), column), rows[first], counts / len(rows)))
         return tuple(map(np.concatenate, zip(*found, strict=True)))
+
+
+def _usual_values(part: Part, cells: Distribution) -> tuple[str, Array] | None:
+    """In words, and as two bounds where they are a range."""
+    column, ends = part.column, cells.quantile([(1 - USUAL_SHARE) / 2, (1 + USUAL_SHARE) / 2])
+    if isinstance(column, Category):
+        shares = (cells.up_to - cells.below) * (cells.values < len(column.values))
+        order = np.argsort(-shares, kind="stable")
+        commonest = order[(np.cumsum(shares[order]) - shares[order] < USUAL_SHARE) & (shares[order] > 0)]
+        names = [column.values[int(number)] for number in cells.values[commonest]]
+        return (listed(names, 3), np.full(2, np.nan)) if names else None
+    if not (isinstance(column, Number | Date | Boolean | None) and np.isfinite(ends).all()):
+        return None
+    if isinstance(column, Boolean):
+        return " or ".join(dict.fromkeys("yes" if end else "no" for end in ends.round())), ends
+    digits = 2 - int(np.log10(np.ptp(ends)) // 1) if np.ptp(ends) else 12
+    texts = (date_text(end * DAY) if isinstance(column, Date) else number_text(round(end, digits)) for end in ends.tolist())
+    return " to ".join(dict.fromkeys(texts)), ends

@@ -5,7 +5,8 @@ from svmcli.model.terms.cells import Cells
 from svmcli.model.terms.kernel import KernelTerm
 from svmcli.model.terms.landmarks import Landmarks
 from svmcli.model.terms.linear import HiddenLayer, LinearTerm
+from svmcli.model.terms.strangeness import Strangeness
 
-__all__ = ["TERMS", "Cells", "HiddenLayer", "KernelTerm", "Landmarks", "LinearTerm", "Term"]
+__all__ = ["TERMS", "Cells", "HiddenLayer", "KernelTerm", "Landmarks", "LinearTerm", "Strangeness", "Term"]
 
-TERMS: dict[str, type[Term]] = {kind.name: kind for kind in (LinearTerm, KernelTerm, Landmarks, Cells, HiddenLayer)}
+TERMS: dict[str, type[Term]] = {kind.name: kind for kind in (LinearTerm, KernelTerm, Landmarks, Cells, HiddenLayer, Strangeness)}
