@@ -26,15 +26,15 @@ from svmcli.validation.cross_validation import Estimator
 
 SCALING = "standard"
 MOST_LANDMARKS, FEWEST_LANDMARKS, LANDMARK_VALUES = 512, 128, 30_000  # a wide table has fewer
-ROWS_IN_A_LANDMARK = 3
+MOST_MEMBERS, FEWEST_MEMBERS, MEMBER_SHARE = 10, 3, 0.05  # the rows whose mean is a landmark
 LEAST_ROWS, ROWS_PAST_THE_CUT = 8000, 400  # that are fitted. So many past the cut put its share within a tenth.
 MOST_WORDS = 100  # of each text, the commonest
 MOST_PATTERN_FEATURES = 200
 # The central landmarks are this share of all: those with the least distance to the nearest so many of the others.
-CENTRAL, CROWD = 0.75, 0.4
-BULK_SHARE, LOCAL_SHARE = 0.06, 0.012  # of the landmarks, that are a row's neighbours
+CENTRAL, CROWD = 0.7, 0.4
+BULK_SHARE, LOCAL_SHARE = 0.04, 0.02  # of the landmarks, that are a row's neighbours
 PATTERN_ROWS, RIDGE = 0.9, 0.01  # the share of rows that give the covariance, and the share of their variance added
-CLIPPED, TAIL = 0.005, 0.025  # shares of rows, at either end: that a spread ignores, and by which a tail is measured
+CLIPPED, TAIL = 0.005, 0.2  # shares of rows, at either end: that a spread ignores, and by which a tail is measured
 # A measure runs from 0 at its median to this at its 95th percentile. The last three speak only when they are sure.
 TRUST = np.array([1, 0.5, 0.5, 0.5])
 
@@ -146,9 +146,10 @@ def _tails(values: Array) -> tuple[Array, Array]:
 def _members(points: Array) -> Array:
     """The rows whose mean is each landmark: a row and its nearest. The central landmarks come first."""
     count = _landmark_count(points.shape[1])
-    pool, size = points[: ROWS_IN_A_LANDMARK * count], min(ROWS_IN_A_LANDMARK, len(points))
+    size = min(int(np.clip(MEMBER_SHARE * len(points), FEWEST_MEMBERS, MOST_MEMBERS)), len(points))
+    pool = points[: size * count]
     nearness = pool[:count] @ pool.T - squared_norms(pool) / 2
-    members = np.argpartition(-nearness, size - 1, axis=1)[:, :size]
+    members = np.argpartition(-nearness, (0, size - 1), axis=1)[:, :size]
     landmarks = points[members].mean(axis=1)
     remoteness = mean_of_least(manhattan(landmarks, landmarks), _share(CROWD, len(members)))
     return np.asarray(members[np.argsort(remoteness, kind="stable")])
@@ -174,8 +175,12 @@ def _as_new_rows(term: Strangeness, X: Matrix, members: Array, is_in_pattern: Ar
     _, which, copies = np.unique(fingerprints(X), return_inverse=True, return_counts=True)
     is_alone, found = copies[which] == 1, []
     for run in spans(X.shape[0], 512):
-        is_own = (np.arange(run.start, run.stop)[:, None] == members.T[:, None]).any(axis=0)
-        found.append(term.measures(X[run], is_own & is_alone[run, None]))
+        stretch = np.ones((run.stop - run.start, len(members)))
+        landmark, place = np.nonzero((members >= run.start) & (members < run.stop) & is_alone[members])
+        # A mean of k rows lies k / (k - 1) times as far from one of them once that one is left out.
+        # The first of them chose the others, so without it the landmark would not be there at all.
+        stretch[members[landmark, place] - run.start, landmark] += np.where(place, 1 / max(members.shape[1] - 1, 1), 1)
+        found.append(term.measures(X[run], stretch))
     measures = np.vstack(found)
     leverage = (measures[:, PATTERN] ** 2 + 1) / is_in_pattern.sum() * (is_in_pattern & is_alone)
     measures[:, PATTERN] /= np.sqrt(np.maximum(1 - leverage, RIDGE))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from svmcli.io.onnx import Graph
 
 BULK, LOCAL, PATTERN, CELL = range(4)
-TIE_BREAK = 0.05  # of the bulk measure is added, to rank the rows that share their oddest value
+TIE_BREAK = 0.1  # of the bulk measure is added, to rank the rows that share their oddest value
 _ROWS_AT_ONCE, _VALUES_IN_CACHE = 512, 65_536
 
 
@@ -53,12 +53,10 @@ class Strangeness(Term):
         excess = (measures - self.levels) * self.weights.T
         return np.asarray(-np.arcsinh(excess.max(axis=1) + TIE_BREAK * excess[:, BULK]))[:, None]
 
-    def measures(self, X: Matrix, barred: Array | None = None) -> Array:
-        """Shaped (rows, 4). `barred` marks, for each row, the landmarks that it may not count as neighbours."""
+    def measures(self, X: Matrix, stretch: Array | float = 1.0) -> Array:
+        """Shaped (rows, 4). `stretch` multiplies the distance from each row to each landmark."""
         points, surprises = self._read(X)
-        distances = manhattan(points, self.landmarks)
-        if barred is not None:
-            distances[barred] = np.broadcast_to(distances.max(axis=1, keepdims=True), barred.shape)[barred]
+        distances = manhattan(points, self.landmarks) * stretch
         near = [mean_of_least(distances[:, :among], count) for among, count in self._circles]
         pattern = np.linalg.norm((points - self.mean) @ self.whitening, axis=1)
         return np.column_stack([*near, pattern, surprises.max(axis=1)])
