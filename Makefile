@@ -7,7 +7,7 @@ BENCH ?=
 # Without saved bytecode, each of the tests' many processes would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow lint bench bench-quick bench-trees bench-growth bench-honesty tools clean
+.PHONY: demo test test-slow lint bench bench-quick bench-trees bench-outliers bench-growth bench-honesty tools clean
 
 demo: $(VENV)/plain
 	mkdir -p build/demo
@@ -40,6 +40,10 @@ bench-trees: $(VENV)/dev $(PEERS)/peers
 	@test -d "$(SVMCLI_DATA)" || { echo "Set SVMCLI_DATA to the folder of real data: see docs/performance.md." >&2; exit 1; }
 	$(PEERS)/bin/python benchmarks/trees.py --python $(BIN)/python $(BENCH) "$(SVMCLI_DATA)/tables"
 	$(PEERS)/bin/python benchmarks/trees.py --python $(BIN)/python $(BENCH) "$(SVMCLI_DATA)/tables/large"
+
+bench-outliers: $(VENV)/dev $(PEERS)/peers
+	@test -d "$(SVMCLI_DATA)" || { echo "Set SVMCLI_DATA to the folder of real data: see docs/performance.md." >&2; exit 1; }
+	$(PEERS)/bin/python benchmarks/outliers.py --python $(BIN)/python $(BENCH) "$(SVMCLI_DATA)/outliers"
 
 bench-growth: $(VENV)/dev
 	$(BIN)/python benchmarks/growth.py $(BENCH)

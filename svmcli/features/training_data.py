@@ -145,7 +145,10 @@ def fit_source(
 ) -> TrainingData:
     findings = Findings(listener)
     if not isinstance(source, RowSource):
-        name, fields = source.header.source, fit_table(source, options, findings, targets, y, sequence, divided, marks_unseen)
+        name, fields = (
+            source.header.source,
+            fit_table(source, options, findings, targets, y, sequence, divided, marks_unseen),
+        )
     elif sequence:
         raise SvmcliError(
             f"The string kernel needs a column of text, and {source.name} has only numbers.",

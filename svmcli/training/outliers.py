@@ -14,6 +14,7 @@ import numpy as np
 
 from svmcli.core.dataset import Array, Matrix, dense_columns, fingerprints, spans, squared_norms
 from svmcli.core.examples import Examples
+from svmcli.core.limits import MAX_MAGNITUDE
 from svmcli.features.columns import Category, Date
 from svmcli.features.columns.dates import YEAR
 from svmcli.features.encoder import Encoder
@@ -34,7 +35,8 @@ MOST_PATTERN_FEATURES = 200
 CENTRAL, CROWD = 0.7, 0.4
 BULK_SHARE, LOCAL_SHARE = 0.04, 0.02  # of the landmarks, that are a row's neighbours
 PATTERN_ROWS, RIDGE = 0.9, 0.01  # the share of rows that give the covariance, and the share of their variance added
-CLIPPED, TAIL = 0.005, 0.2  # shares of rows, at either end: that a spread ignores, and by which a tail is measured
+CLIPPED, TAIL = 0.005, 0.003  # shares of rows, at either end: that a spread ignores, and by which a tail is measured
+FAR = 2.0  # a value so many times as far out as its tail is as strange as a row at the 95th percentile, at most
 # A measure runs from 0 at its median to this at its 95th percentile. The last three speak only when they are sure.
 TRUST = np.array([1, 0.5, 0.5, 0.5])
 
@@ -51,8 +53,8 @@ class OutlierRanking(Estimator):
         values = dense_columns(X, features)
         scaler = _scaler(values, features, self.encoder.width)
         values, X = (values - scaler.offset[features]) * scaler.factor[features], scaler.apply(X)
-        tails, surprises = _tails(values)
-        surprises[1, moves_on] = 0
+        tails = _tails(values)
+        tails[1, moves_on] = MAX_MAGNITUDE
 
         points = np.arcsinh(values[:, : len(factors)]) * factors
         members = _members(points)
@@ -60,7 +62,7 @@ class OutlierRanking(Estimator):
         neighbours = _share(BULK_SHARE, central), _share(LOCAL_SHARE, len(members))
         mean, whitening, is_in_pattern = _pattern(points)
         term = Strangeness(
-            *(features, tails, surprises, factors, landmarks, central, neighbours, mean, whitening),
+            *(features, tails, factors, landmarks, central, neighbours, mean, whitening),
             *(np.zeros(4), np.ones((4, 1)), np.zeros((3, len(factors)))),
         )
 
@@ -69,12 +71,14 @@ class OutlierRanking(Estimator):
         # Where nearly all rows tie, the few others give the unit.
         spreads = np.where(highs - levels > 1e-9 * highs, highs, measures.max(axis=0)) - levels
         weights = TRUST / np.where(spreads > 1e-9, spreads, 1)
+        levels[CELL] = max(levels[CELL], np.arcsinh(1))
+        weights[CELL] = 1 / max((highs[CELL] - levels[CELL]) / TRUST[CELL], np.arcsinh(FAR) - np.arcsinh(1))
         term = replace(term, levels=levels, weights=weights[:, None], usual_parts=term.parts(X[:500]).mean(axis=1))
         cut = _cut(term.combine(measures)[:, 0], nu)
         # What training never saw, such as a gap in a full column, lies past the cut whatever the rest of the row.
         is_unseen = ~values.any(axis=0) & ~moves_on
-        unseen = max(2 * math.log(len(values)), levels[CELL] + (2 * max(np.sinh(-cut), 0) + 1) / weights[CELL])
-        term = replace(term, surprises=np.where(is_unseen, unseen / np.arcsinh(1), surprises))
+        reach = np.sinh(min(levels[CELL] + (max(np.sinh(-cut), 0) + 1) / weights[CELL], 100))
+        term = replace(term, tails=np.where(is_unseen, 1 / max(reach, TAIL * len(values) * 4), tails))
 
         fit = Fit(self.problem.decision_function(np.array([-cut]), term), True)
         held = np.intersect1d(*(fingerprints(each.round(9)) for each in (landmarks, points)))
@@ -130,17 +134,15 @@ def _scaler(values: Array, features: Array, width: int) -> Scaler:
     return Scaler(SCALING, offset, factor, np.zeros(width))
 
 
-def _tails(values: Array) -> tuple[Array, Array]:
-    """On each side of the median: a size far out, and -log of the share of rows that reach it, over asinh(1)."""
-    tails, surprises, ranked = np.ones((2, values.shape[1])), np.zeros((2, values.shape[1])), np.sort(values, axis=0)
-    for side, sizes in enumerate((-ranked, ranked[::-1])):
-        rank = np.minimum((sizes > 0).sum(axis=0) // 2, math.ceil(TAIL * len(values)))
-        size = sizes[rank, np.arange(len(rank))]
-        tails[side] = np.where(size > 0, size, 1)
-        surprises[side] = -np.log((sizes >= size).mean(axis=0)) * (size > 0) / np.arcsinh(1)
-    # A side that training never reached is measured like the other, and is at least as surprising as a single row.
-    is_empty = surprises == 0
-    return np.where(is_empty, tails[::-1], tails), np.where(is_empty, math.log(len(values)), surprises)
+def _tails(values: Array) -> Array:
+    """On each side of the median, the size that few rows pass. It shrinks where few leave the median at all."""
+    ranked, few = np.sort(values, axis=0), math.ceil(TAIL * len(values)) + 1
+    tails = np.zeros((2, values.shape[1]))
+    for tail, sizes in zip(tails, (-ranked, ranked[::-1]), strict=True):
+        counts = (sizes > 0).sum(axis=0)
+        tail[:] = sizes[np.minimum(counts // 2, few), np.arange(len(counts))] * np.minimum(counts / (2 * few), 1)
+    # A side that training never reached is measured like the other.
+    return np.where(tails > 0, tails, np.where(tails[::-1] > 0, tails[::-1], 1))
 
 
 def _members(points: Array) -> Array:

@@ -39,10 +39,12 @@ class Request:
         tasks, kernel = possible_tasks(self.options), named_kernel(self.options)
         is_settled = self.options.given("task") or all(task.has_classes for task in tasks)
         targets, sequence = tasks[0].targets if is_settled else Targets.AUTO, bool(kernel and kernel.reads_text)
-        reading: dict[str, Any] = {"targets": targets, "sequence": sequence, "marks_unseen": ranks_outliers(tasks[0], self.options)}
-        data = read_training(
-            self.source, self.read, listener, y=self.y, workers=workers, **reading
-        )
+        reading: dict[str, Any] = {
+            "targets": targets,
+            "sequence": sequence,
+            "marks_unseen": ranks_outliers(tasks[0], self.options),
+        }
+        data = read_training(self.source, self.read, listener, y=self.y, workers=workers, **reading)
         data = self._with_arrays(data, listener)
         return data, tasks[0] if is_settled else CLASSIFY if data.labels.names else REGRESS
 

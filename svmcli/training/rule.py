@@ -66,7 +66,9 @@ def ranks_outliers(task: Task, options: TrainOptions) -> bool:
     return not (task.is_supervised or names_svm)
 
 
-def make_plan(m: int, n: int, task: Task, options: TrainOptions, weighted: bool = False, of_terms: bool = False) -> Plan:
+def make_plan(
+    m: int, n: int, task: Task, options: TrainOptions, weighted: bool = False, of_terms: bool = False
+) -> Plan:
     """Rows `of_terms` are only words or sparse indices, where a Manhattan distance would tell little but length."""
     advised, reason = rule(m, n)
     kernel = named_kernel(options)
@@ -89,7 +91,11 @@ def make_plan(m: int, n: int, task: Task, options: TrainOptions, weighted: bool 
 def plan_for(data: TrainingData, statistics: Statistics, task: Task, options: TrainOptions) -> Plan:
     """The rule's model of this data, as far as the options leave it to the rule."""
     encoder = data.encoder
-    of_terms = all(column.is_text for column in encoder.used) if encoder.used else encoder.sparse_input and encoder.n > MANY_FEATURES
+    of_terms = (
+        all(column.is_text for column in encoder.used)
+        if encoder.used
+        else encoder.sparse_input and encoder.n > MANY_FEATURES
+    )
     plan = make_plan(data.rows, encoder.n, task, options, data.weights is not None, of_terms)
     if plan.route.extra:
         require_extra(plan.route.extra[0], f"--route {plan.route.route}", plan.route.extra[1])

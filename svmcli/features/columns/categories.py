@@ -56,7 +56,9 @@ class Boolean(Column, frozen=True, tag="boolean"):
         texts = [*_WORDS, *self.spellings]
         meanings = _lookup(graph, self.name, texts, parser, lambda texts: _meanings(texts, parser), _UNSEEN)
         values = graph.number(graph("Where", graph("Less", meanings, [0]), [int(self.fill)], meanings))
-        is_missing = graph.number(graph("Less", meanings, [0]) if self.marks_unseen else graph("Equal", meanings, [_MISSING]))
+        is_missing = graph.number(
+            graph("Less", meanings, [0]) if self.marks_unseen else graph("Equal", meanings, [_MISSING])
+        )
         return graph("Concat", values, is_missing, axis=1) if self.knows_gaps else values
 
     def feature_names(self) -> list[str]:

@@ -33,6 +33,7 @@ USUAL_VALUES = 6  # that stand for a column
 MOST_COLUMNS = 100  # the most important, of a wider table
 MOST_PIECES = 300  # of a row's words or indices
 USUAL_SHARE = 0.95  # of training's cells lie in a column's usual range
+LEAST_BLAME = 0.2  # of an outlier's first reason, or of the way from a usual row to a strange one
 _ROWS_AT_ONCE = 2048
 
 
@@ -93,6 +94,10 @@ class Explainer:
         usual = {column: self._usual[column] for column in np.unique(order).tolist() if column in self._usual}
         cells = dict(zip(usual, cells_of(block.X, [part for part, _, _ in usual.values()]), strict=True))
 
+        # An outlier always has a reason, but an ordinary row may have none.
+        is_outlier = answer(self.model, block.X, detailed=False).predicted == 0
+        least = np.maximum(LEAST_BLAME * blame.max(axis=1), np.where(is_outlier, 0, LEAST_BLAME))
+
         def reason(row: int, column: int) -> str:
             words = self._cell_words(block, row, column)
             if column in usual:
@@ -101,7 +106,7 @@ class Explainer:
             return safe(f"{words} (towards outlier)")
 
         for row, columns in enumerate(order.tolist()):
-            reasons.append([reason(row, column) for column in columns if blame[row, column] > 1e-9])
+            reasons.append([reason(row, column) for column in columns if blame[row, column] > least[row]])
         return reasons
 
     @cached_property
@@ -197,5 +202,7 @@ def _usual_values(part: Part, cells: Distribution) -> tuple[str, Array] | None:
     if isinstance(column, Boolean):
         return " or ".join(dict.fromkeys("yes" if end else "no" for end in ends.round())), ends
     digits = 2 - int(np.log10(np.ptp(ends)) // 1) if np.ptp(ends) else 12
-    texts = (date_text(end * DAY) if isinstance(column, Date) else number_text(round(end, digits)) for end in ends.tolist())
+    texts = (
+        date_text(end * DAY) if isinstance(column, Date) else number_text(round(end, digits)) for end in ends.tolist()
+    )
     return " to ".join(dict.fromkeys(texts)), ends

@@ -9,4 +9,6 @@ from svmcli.model.terms.strangeness import Strangeness
 
 __all__ = ["TERMS", "Cells", "HiddenLayer", "KernelTerm", "Landmarks", "LinearTerm", "Strangeness", "Term"]
 
-TERMS: dict[str, type[Term]] = {kind.name: kind for kind in (LinearTerm, KernelTerm, Landmarks, Cells, HiddenLayer, Strangeness)}
+TERMS: dict[str, type[Term]] = {
+    kind.name: kind for kind in (LinearTerm, KernelTerm, Landmarks, Cells, HiddenLayer, Strangeness)
+}

@@ -3,7 +3,7 @@
     bulk     its mean distance to the nearest of the central landmarks, which a clump of outliers cannot shorten
     local    its mean distance to the very nearest of all the landmarks, for a row that falls between clusters
     pattern  its Mahalanobis distance, for ordinary values that do not go together
-    cell     the surprise of its oddest value, which a sum over many columns would drown
+    cell     how far its oddest value lies past its column's tail, which a sum over many columns would drown
 
 Distances are Manhattan, after asinh has drawn in the tails, so that each is a sum of one part for each feature.
 """
@@ -33,8 +33,7 @@ class Strangeness(Term):
 
     name = "strangeness"
     features: Array
-    tails: Array  # (2, features): below 0 and above it, a value's surprise is `surprises * asinh(|x| / tails)`
-    surprises: Array
+    tails: Array  # (2, features): below 0 and above it, a value's surprise is `asinh(|x| / tails)`
     factors: Array  # distances are between `factors * asinh(x)`, of so many leading features
     landmarks: Array
     central: int  # so many landmarks, from the first
@@ -88,7 +87,6 @@ class Strangeness(Term):
         read, n = len(self.features), self.factors.size
         for array, size in (
             (self.tails, (2, read)),
-            (self.surprises, (2, read)),
             (self.factors, (min(n, read),)),
             (self.landmarks, (len(self.landmarks), n)),
             (self.mean, (n,)),
@@ -118,11 +116,8 @@ class Strangeness(Term):
             graph.proto.node[-1].output.append(f"{least}/places")  # TopK must name its second output
             measures.append(graph("Div", graph.row_sums(least), float(nearest)))
         white = graph("MatMul", graph("Sub", points, self.mean), self.whitening)
-        sides = (
-            graph("Mul", graph.asinh(graph("Div", X, sign * tails)), surprises)
-            for sign, tails, surprises in zip((-1, 1), self.tails, self.surprises, strict=True)
-        )
-        measures += [graph("Sqrt", graph.squared_lengths(white)), graph("ReduceMax", graph("Max", *sides), axes=[1])]
+        reaches = graph("Max", graph("Div", X, -self.tails[0]), graph("Div", X, self.tails[1]))
+        measures += [graph("Sqrt", graph.squared_lengths(white)), graph.asinh(graph("ReduceMax", reaches, axes=[1]))]
         excess = graph("Mul", graph("Sub", graph("Concat", *measures, axis=1), self.levels), self.weights.T)
         tie_break = graph("Mul", graph("Gather", excess, [BULK], axis=1), TIE_BREAK)
         return graph("Neg", graph.asinh(graph("Add", graph("ReduceMax", excess, axes=[1]), tie_break)))
@@ -133,8 +128,8 @@ class Strangeness(Term):
     def _read(self, X: Matrix) -> tuple[Array, Array]:
         """The points between which distances are measured, and each value's surprise."""
         values = dense_columns(X, self.features)
-        tails, surprises = (np.where(values > 0, above, below) for below, above in (self.tails, self.surprises))
-        return np.arcsinh(values[:, : len(self.factors)]) * self.factors, surprises * np.arcsinh(np.abs(values) / tails)
+        reaches = values / np.where(values > 0, self.tails[1], -self.tails[0])
+        return np.arcsinh(values[:, : len(self.factors)]) * self.factors, np.arcsinh(reaches)
 
     @cached_property
     def _circles(self) -> list[tuple[int, int]]:

@@ -68,7 +68,7 @@ def test_among_many_classes_a_reason_is_for_or_against_the_answer(svmcli, sample
 
 def test_an_outlier_is_blamed_on_its_odd_cell(svmcli, tmp_path, write):
     X = np.random.default_rng(0).normal(size=(300, 3))
-    svmcli("train", write_csv(tmp_path / "data.csv", X), "--task", "outliers")
+    svmcli("train", write_csv(tmp_path / "data.csv", X), "--task", "outliers", "--kernel", "gaussian")
     done = svmcli("predict", "data.model", write("new.csv", "x0,x1,x2 / 0.1,7,0.3"), "--explain", 1)
     assert reasons(done) == [["x1 = 7 (towards outlier)"]]
 
