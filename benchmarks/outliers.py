@@ -71,7 +71,7 @@ def main() -> None:
         geometric_mean(results[name] / results["forest, s" if name.endswith(", s") else "forest"]) for name in results
     ]
     rows = [[name, *(f"{value:.3f}" for value in row)] for name, row in results.iterrows()]
-    print(markdown(["Table", *results.columns], rows))
+    print(markdown([["Table", *results.columns], *rows]))
 
 
 if __name__ == "__main__":
