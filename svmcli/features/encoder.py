@@ -114,7 +114,15 @@ class Encoder(msgspec.Struct, frozen=True, dict=True):
         """The number of features as the rule counts them."""
         if self.index_map:
             return self.index_map.n
-        return self.used[0].longest if isinstance(self.used[0], Characters) else self.width
+        return self.used[0].longest if isinstance(self.used[0], Characters) else len(self.seen)
+
+    @cached_property
+    def seen(self) -> Array:
+        """The features, less any that only mark what training never saw."""
+        if not any(column.marks_unseen for column in self.used):
+            return np.arange(len(self.indices))
+        own = ((at.start, msgspec.structs.replace(c, marks_unseen=False).width) for c, at in self.column_places())
+        return np.concatenate([start + np.arange(width) for start, width in own])
 
     @property
     def format(self) -> str:

@@ -37,7 +37,7 @@ class Plane:
 
 def plane_of(evidence: Evidence) -> Plane:
     model, rows, count = evidence.model, np.arange(len(evidence.y))[:MOST_POINTS], len(evidence.model.class_names)
-    if len(model.encoder.indices) in (1, 2) and not model.encoder.sequence:
+    if len(model.encoder.seen) in (1, 2) and not model.encoder.sequence:
         return _exact(evidence, rows)
     if model.positive is not None:
         return _duel(evidence, "score", "the model's score", rows, 1 - model.positive, model.positive)
@@ -54,18 +54,19 @@ def plane_of(evidence: Evidence) -> Plane:
 
 
 def _exact(evidence: Evidence, rows: Array) -> Plane:
-    model, n, generator = evidence.model, len(evidence.model.encoder.indices), np.random.default_rng(0)
-    points, support, term = dense(evidence.X[rows])[:, :n], None, model.function.only(KernelTerm)
+    model, seen, generator = evidence.model, evidence.model.encoder.seen, np.random.default_rng(0)
+    n, names = len(seen), model.encoder.feature_names()
+    points, support, term = dense(evidence.X[rows])[:, seen], None, model.function.only(KernelTerm)
     can_be_undone = not model.scaler.unit_rows and model.scaler.bend is None
-    first, second, *_ = [*map(evidence.feature, model.encoder.feature_names()[:n]), ""]
+    first, second, *_ = [*(evidence.feature(names[feature]) for feature in seen), ""]
     if n == 1:
         points = np.column_stack([points, generator.random(len(points))])
     elif term and not model.summary.landmarks and can_be_undone:
         support = generator.permutation(unscaled(model.scaler, dense(term.centres))[:, :2])
     side = min(max(math.isqrt(rows_within(1, model, evidence.X)), COARSEST_GRID), FINEST_GRID)
     grid = _grid(points if support is None else np.vstack([points, support]), side)
-    # A stock model has one more column, for the indices that it never saw.
-    cells = np.pad(grid.reshape(-1, 2)[:, :n], [(0, 0), (0, model.encoder.width - n)])
+    cells = np.zeros((side * side, model.encoder.width))
+    cells[:, seen] = grid.reshape(-1, 2)[:, :n]
     margins = _margins(evidence, rows, evidence.scores[rows])
     return Plane(
         "plane" if n == 2 else "line", (first, second), rows, points, grid, *score(model, cells), margins, support

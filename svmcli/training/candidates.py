@@ -177,9 +177,8 @@ class Ranking(Candidate):
 
     def tune(self, listener: Listener, deadline: float | None) -> Tuned:
         training, ranking = self.training, outliers.OutlierRanking(self.training.data.encoder, self.problem)
-        if not (training.can_be_judged and (rounds := training.validation.rounds())):
+        if not (training.can_be_judged and (cv := training.validation.whole)):
             return Tuned(ranking)
-        cv = CrossValidation(training.validation, rounds[-1])
         best = cv.cross_validate(ranking)
         return Tuned(ranking, cv, best, [best])
 

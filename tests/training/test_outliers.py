@@ -70,7 +70,7 @@ def plant(kind, X, random):
 def test_outliers_of_each_kind_rank_first(scored, kind):
     random, truth = np.random.default_rng(0), np.arange(1000) < 20
     X = plant(kind, random.normal(size=(1000, 6)), random)
-    forest = average_precision_score(truth, -IsolationForest(30, random_state=0).fit(X).score_samples(X))
+    forest = average_precision_score(truth, -IsolationForest(n_estimators=30, random_state=0).fit(X).score_samples(X))
 
     assert average_precision_score(truth, -scored(X).score) > max(forest - 0.02, 0.9)
 
