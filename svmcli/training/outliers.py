@@ -20,7 +20,7 @@ from svmcli.features.columns.dates import YEAR
 from svmcli.features.encoder import Encoder
 from svmcli.features.scaler import Scaler
 from svmcli.model.predictor import Fit, Predictor
-from svmcli.model.terms.strangeness import CELL, PATTERN, Strangeness, manhattan, mean_of_least
+from svmcli.model.terms.strangeness import BULK, CELL, PATTERN, Strangeness, manhattan, mean_of_least
 from svmcli.solvers.base import Cost, Size
 from svmcli.solvers.problem import Problem
 from svmcli.validation.cross_validation import Estimator
@@ -33,12 +33,10 @@ MOST_WORDS = 100  # of each text, the commonest
 MOST_PATTERN_FEATURES = 200
 # The central landmarks are this share of all: those with the least distance to the nearest so many of the others.
 CENTRAL, CROWD = 0.7, 0.4
-BULK_SHARE, LOCAL_SHARE = 0.04, 0.02  # of the landmarks, that are a row's neighbours
+BULK_SHARE, LOCAL_SHARE = 0.04, 0.05  # of the landmarks, that are a row's neighbours
 PATTERN_ROWS, RIDGE = 0.9, 0.01  # the share of rows that give the covariance, and the share of their variance added
 CLIPPED, TAIL = 0.005, 0.003  # shares of rows, at either end: that a spread ignores, and by which a tail is measured
-FAR = 2.0  # a value so many times as far out as its tail is as strange as a row at the 95th percentile, at most
-# A measure runs from 0 at its median to this at its 95th percentile. The last three speak only when they are sure.
-TRUST = np.array([1, 0.5, 0.5, 0.5])
+FAR = 2.0  # a value must lie at least so many times as far out as its tail, to be as strange as one row in twenty
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,12 +65,7 @@ class OutlierRanking(Estimator):
         )
 
         measures = _as_new_rows(term, X, members, is_in_pattern)
-        levels, highs = np.quantile(measures, [0.5, 0.95], axis=0)
-        # Where nearly all rows tie, the few others give the unit.
-        spreads = np.where(highs - levels > 1e-9 * highs, highs, measures.max(axis=0)) - levels
-        weights = TRUST / np.where(spreads > 1e-9, spreads, 1)
-        levels[CELL] = max(levels[CELL], np.arcsinh(1))
-        weights[CELL] = 1 / max((highs[CELL] - levels[CELL]) / TRUST[CELL], np.arcsinh(FAR) - np.arcsinh(1))
+        levels, weights = _units(measures)
         term = replace(term, levels=levels, weights=weights[:, None], usual_parts=term.parts(X[:500]).mean(axis=1))
         cut = _cut(term.combine(measures)[:, 0], nu)
         # What training never saw, such as a gap in a full column, lies past the cut whatever the rest of the row.
@@ -81,7 +74,7 @@ class OutlierRanking(Estimator):
         term = replace(term, tails=np.where(is_unseen, 1 / max(reach, TAIL * len(values) * 4), tails))
 
         fit = Fit(self.problem.decision_function(np.array([-cut]), term), True)
-        held = np.intersect1d(*(fingerprints(each.round(9)) for each in (landmarks, points)))
+        held = np.intersect1d(fingerprints(landmarks.round(9)), fingerprints(points.round(9)))
         return Predictor(scaler, fit, {"scaling": SCALING, "landmarks": len(landmarks)}, len(held))
 
     def among(self, classes: Array) -> Self:
@@ -187,6 +180,20 @@ def _as_new_rows(term: Strangeness, X: Matrix, members: Array, is_in_pattern: Ar
     leverage = (measures[:, PATTERN] ** 2 + 1) / is_in_pattern.sum() * (is_in_pattern & is_alone)
     measures[:, PATTERN] /= np.sqrt(np.maximum(1 - leverage, RIDGE))
     return measures
+
+
+def _units(measures: Array) -> tuple[Array, Array]:
+    """Each measure's level and weight. Its unit is the way from its median to its 95th percentile.
+
+    The bulk measure counts from the median, and the others from a unit beyond, so they speak only when they are sure.
+    """
+    medians, highs = np.quantile(measures, [0.5, 0.95], axis=0)
+    # Where nearly all rows tie, the few others give the unit.
+    units = np.where(highs - medians > 1e-9 * highs, highs, measures.max(axis=0)) - medians
+    medians[CELL] = max(medians[CELL], np.arcsinh(1))
+    units[CELL] = max(highs[CELL] - medians[CELL], (np.arcsinh(FAR) - np.arcsinh(1)) / 2)
+    units[units < 1e-9] = 1
+    return medians + units * (np.arange(len(units)) != BULK), 1 / units
 
 
 def _cut(scores: Array, nu: float) -> float:

@@ -1,7 +1,7 @@
 """How strange a row is: the worst of four measures, each of which sees outliers that the others miss.
 
     bulk     its mean distance to the nearest of the central landmarks, which a clump of outliers cannot shorten
-    local    its mean distance to the very nearest of all the landmarks, for a row that falls between clusters
+    local    its mean distance to the nearest of all the landmarks, for a row that falls between clusters
     pattern  its Mahalanobis distance, for ordinary values that do not go together
     cell     how far its oddest value lies past its column's tail, which a sum over many columns would drown
 
@@ -40,7 +40,7 @@ class Strangeness(Term):
     neighbours: tuple[int, int]  # how many landmarks the bulk and local measures average over
     mean: Array
     whitening: Array
-    levels: Array  # each measure's median in training
+    levels: Array  # from which each measure counts
     weights: Array
     usual_parts: Array  # (3, distance features): the mean of each feature's part in the three distances
 
