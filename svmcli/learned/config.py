@@ -35,7 +35,7 @@ class Config:
     rows_for_a_step: int = 150  # of the finish, as more steps on a small table would only learn its noise
     least_steps: int = 12
     alone: Schedule = Schedule(64, 0.2, 0.5, 1)  # noqa: RUF009
-    local: Schedule = Schedule(48, 0.25, 1, 1)  # noqa: RUF009
+    local: Schedule = Schedule(120, 0.2, 1, 1)  # noqa: RUF009
     dropped_variance: float = 0.005  # features that together move the distance this little are left out of the file
 
     # Landmarks
@@ -50,6 +50,7 @@ class Config:
     # Cells make the file large and put the rows in it, so they must earn more.
     errors_for_cells: float = 2.0
     gain_for_cells: float = 0.03  # of the error
+    least_error_for_cells: float = 0.002  # with less of it left, too little can be gained
     cell_pairs: float = 2e8  # rows times rows in a cell: a small table is one cell, which is the exact fit
     first_stage_C: float = 0.1  # of the usual, where one exact fit follows: a close first fit would take its noise too
     least_cell: int = 500

@@ -14,8 +14,7 @@ from svmcli.learned.link import Linked
 from svmcli.validation.bootstrap import is_better
 from svmcli.validation.cross_validation import CrossValidation, Estimator, Tuned, trial_record
 
-# With less of the error left than this, no larger model is worth its time. A regression's error is a square.
-LEAST_ERROR_OF_CLASSES, LEAST_ERROR_OF_AMOUNTS = 2e-3, 1e-4
+LEAST_ERROR = 1e-4  # with less of it left, no larger model is worth its time
 ROUGH_ANSWERS = 0.15  # where the usual answer is off by less than this share, a logarithm has little to mend
 GROWTH_OF_TIME = 4  # from one model to the next larger
 
@@ -53,7 +52,8 @@ class LearnedSearch:
                 helped = 1 - self.best.merit < (1 - config.gain_to_go_on) * error
         # Many cells have widths of their own, which may find what no number of landmarks showed.
         is_one_cell = cell_size(self.rows, kernel.learner) >= self.rows
-        if helped or (is_open and (cv.round.size <= config.rows_worth_a_try or not is_one_cell)):
+        is_cheap = is_open and (cv.round.size <= config.rows_worth_a_try or not is_one_cell)
+        if (helped or is_cheap) and 1 - self.best.merit > config.least_error_for_cells:
             self.listener.progress("Trying the rows themselves as landmarks")
             kernel = replace(kernel, landmarks=min(kernel.landmarks, config.counts[1]), with_cells=True)
             self._takes(self._with(kernel), config.errors_for_cells, config.gain_for_cells)
@@ -66,7 +66,7 @@ class LearnedSearch:
 
     def _takes(self, estimator: Linked, errors: float, share: float = 0.0) -> bool:
         cv = self.cv
-        if 1 - self.best.merit < (LEAST_ERROR_OF_CLASSES if cv.scoring.task.has_classes else LEAST_ERROR_OF_AMOUNTS):
+        if 1 - self.best.merit < LEAST_ERROR:
             return False
         if self.cut_short or not self._has_time(GROWTH_OF_TIME * self.best.seconds, len(cv.folds)):
             self.cut_short = True

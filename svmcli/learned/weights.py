@@ -21,11 +21,11 @@ from svmcli.solvers import positive_definite
 from svmcli.solvers.losses import Squared, slope_and_curvature
 from svmcli.solvers.problem import Problem
 
-MOST_STEPS, STEPS_TO_A_HESSIAN = 40, 8
+MOST_STEPS, REFRESHES = 30, (0, 6, 12, 20)  # the steps at which the preconditioner is made anew
 TOLERANCE, ROUGH_TOLERANCE = 1e-4, 1e-3  # what a step promises, against the rows' summed squared slopes
 HESSIAN_ROWS = 4  # for each weight
 MOST_IN_HESSIAN = 800  # of the linear part's features. Any more are preconditioned one by one, as rare ones are.
-JITTER = 1e-5  # of the Hessian's diagonal, for float32's rounding
+JITTER = 1e-6  # of the Hessian's diagonal, for float32's rounding
 PART_ROWS = 4096
 
 
@@ -138,11 +138,11 @@ def _descend(
     for step in range(MOST_STEPS):
         stop_if_cancelled()
         slopes, curvatures = objective.derivatives(scores, labels)
-        if step % STEPS_TO_A_HESSIAN == 0:
-            # The guess shows which rows will matter, so that the first Hessian often serves to the end.
+        if step in REFRESHES[: 2 if problem.loss == Squared.name else None]:
+            # The guess shows which rows will matter, so that a sample's Hessian often serves to the end.
             bends = (curvatures if step else objective.derivatives(guess, labels)[1]).mean(axis=1)
-            if step == 0 or problem.loss != Squared.name:
-                W, diagonal = _inverse_factor(_sampled_hessian(F, bends), P), (R * R).T @ bends[:, None] + 1
+            hessian = _hessian(F, bends) if step else _sampled_hessian(F, bends)
+            W, diagonal = _inverse_factor(hessian, P), (R * R).T @ bends[:, None] + 1
             direction, last = np.zeros(theta.shape), None
         pulls, single = penalised(theta), slopes.astype(np.float32)
         gradient = np.vstack([F.T @ single, R.T @ single]) + pulls
@@ -178,12 +178,20 @@ def _sampled_hessian(F: Array, bends: Array) -> Array:
     """Rows are drawn in proportion to their curvature."""
     chances = np.minimum(bends * (HESSIAN_ROWS * F.shape[1] + 1000) / (bends.sum() + 1e-300), 1)
     drawn = np.flatnonzero(np.random.default_rng(0).random(len(F)) < chances)
-    G = F[drawn] * np.sqrt(bends[drawn] / chances[drawn]).astype(np.float32)[:, None]
-    return np.asarray(G.T @ G)
+    return _hessian(F[drawn], bends[drawn] / chances[drawn]).astype(np.float32)
+
+
+def _hessian(F: Array, bends: Array) -> Array:
+    """Added up in float64, a block at a time."""
+    total = np.zeros((F.shape[1],) * 2)
+    for run in spans(len(F), PART_ROWS):
+        G = F[run] * np.sqrt(bends[run], dtype=np.float32)[:, None]
+        total += G.T @ G
+    return total
 
 
 def _inverse_factor(hessian: Array, P: Array) -> Array:
-    for jitter in JITTER * 10.0 ** np.arange(6):
+    for jitter in JITTER * 10.0 ** np.arange(7):
         try:
             added = (P + np.diag(jitter * hessian.diagonal())).astype(hessian.dtype)
             return positive_definite.inverse_factor(hessian + added)
@@ -209,5 +217,4 @@ def _newton_sums(asked: tuple[Objective, Basis, Array], data: Dataset) -> Array:
     bends, sizes = curvatures.max(axis=1), abs(R)
     gradients = np.vstack([F.T @ slopes.astype(np.float32), R.T @ slopes])
     bounds = np.append(np.zeros(F.shape[1]), sizes.T @ (bends * np.asarray(sizes.sum(axis=1))))
-    G = F[bends > 0] * np.sqrt(bends[bends > 0], dtype=np.float32)[:, None]
-    return np.append(G.T @ G, np.column_stack([gradients, bounds]))
+    return np.append(_hessian(F, bends), np.column_stack([gradients, bounds]))
