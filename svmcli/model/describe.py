@@ -23,6 +23,8 @@ def _shape_in_words(kernel: str | None, landmarks: str | None) -> str:
 
 
 def candidate_in_words(candidate: Mapping[str, Any]) -> str:
+    if not (candidate["kernel"] or candidate["loss"]):
+        return _shape_in_words(None, "the landmarks")
     words = f"{_shape_in_words(candidate['kernel'], None)} on the {candidate['route']} route"
     if candidate.get("scaling") == LEARNED:
         return f"{words}, with each column's width learned"

@@ -90,11 +90,11 @@ class OutlierRanking(Estimator):
         for column, place in self.encoder.column_places():
             if column.is_text:  # all its words together count as one column
                 is_read[place][np.argsort(-filled[place], kind="stable")[MOST_WORDS:]] = False
-                factors[place] = 1 / min(column.width, MOST_WORDS) ** 0.5
+                factors[place] = 1 / min(column.width, MOST_WORDS)
             elif isinstance(column, Category):  # two values differ in two features
                 factors[place] = 0.5
             elif isinstance(column, Date):  # new rows are later than all of training's, and none the stranger
-                moves_on[place.start] = column.high > YEAR
+                moves_on[place.start], factors[place] = column.high > YEAR, 1 / column.amounts
         read = np.flatnonzero(is_read)
         is_measured = (np.ptp(dense_columns(X, read), axis=0) > 0) & ~moves_on[read]
         read = read[np.argsort(~is_measured, kind="stable")]
