@@ -27,6 +27,7 @@ from svmcli.core.workers import Workers
 from svmcli.features.new_data import read_new
 from svmcli.model import model
 from svmcli.model.costs import with_decision
+from svmcli.model.drift import Watch
 from svmcli.model.evaluate import evaluate_data
 from svmcli.model.file import save_model
 from svmcli.model.load import open_model
@@ -122,7 +123,7 @@ class Model:
         )
 
     def evaluate(self, data: Any, y: Any = None, **options: Unpack[Evaluating]) -> dict[str, Any]:
-        """The object of `svmcli evaluate --json`. The labels are `y`, or a column of the data."""
+        """The object of `svmcli evaluate --json`. Any labels are `y`, or a column of the data."""
         inner, request = self._under(data, options, Evaluating)
 
         return _run(lambda listener: evaluate_data(inner, data, request.read, listener, y), request.options.jobs)
@@ -161,12 +162,14 @@ class Model:
 
         def work(listener: Listener) -> Array:
             blocks = read_new(data, inner.encoder, inner.labels, request.read, listener, with_empty_rows=True)
-            picked, far = [], 0
+            picked, far, watch = [], 0, Watch(inner)
             for block in blocks:
                 answers = answer(inner, block.X, detailed=detailed, count_far=True)
                 picked.append(block.blanked(pick(block.X, answers), blank))
                 far += answers.far
+                watch.add(block, answers.predicted)
             warn_of_far_rows(far, listener)
+            watch.warn(listener)
             return np.concatenate(picked)
 
         return _run(work, request.options.jobs, stacklevel=4)

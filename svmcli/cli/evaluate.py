@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -12,10 +12,7 @@ from svmcli.cli.read_flags import SETTLED_IN_TRAINING, read_flags_without
 from svmcli.core.errors import UsageError
 from svmcli.core.read_options import ReadOptions
 
-if TYPE_CHECKING:
-    from svmcli.model.metrics import Metric
-
-MOST_CLASSES_IN_MATRIX = 30
+MOST_CLASSES_IN_MATRIX, MOST_COLUMNS = 30, 10
 
 
 @command(read=read_flags_without(*SETTLED_IN_TRAINING))
@@ -26,7 +23,9 @@ def evaluate(
     console: Console,
     require: Annotated[
         list[str] | None,
-        typer.Option(metavar="FIGURE=X", help="Exit 1 if a figure is worse than X, as in auc=0.9. Repeatable."),
+        typer.Option(
+            metavar="FIGURE=X", help="Exit 1 if a figure is worse than X, as in auc=0.9 or drift=0.2. Repeatable."
+        ),
     ] = None,
     output: Output = "-",
     cost: Cost = None,
@@ -36,12 +35,15 @@ def evaluate(
     json: Json = False,
     jobs: Jobs = None,
 ) -> None:
-    """Score a model on labelled data, beside the baseline of always giving the commonest answer.
+    """Score a model beside the baseline of one constant answer, and show how far DATA has drifted from training.
+
+    Drift needs no labels. It runs from 0 (as in training) to 1 (nothing in common).
 
     \b
     Examples:
       svmcli evaluate penguins.model sample_data/penguins_new.csv
       svmcli evaluate penguins.model sample_data/penguins_new.csv --require accuracy=0.9 --json
+      svmcli evaluate penguins.model sample_data/penguins_new.csv --require drift=0.3
     """
     from svmcli.io.files import check_output
     from svmcli.io.table_output import check_name, is_named
@@ -59,7 +61,10 @@ def evaluate(
     try:
         as_json = json or is_named(output, "json")
         # To make, a new file would mean that the gate was passed.
-        write(json_lines(figures) if as_json else _overall(figures) + _by_class(figures), "-" if missed else output)
+        write(
+            json_lines(figures) if as_json else _overall(figures) + _by_class(figures) + _drift(figures),
+            "-" if missed else output,
+        )
     except BrokenPipeError:  # which must not open the gate
         if not missed:
             raise
@@ -67,13 +72,15 @@ def evaluate(
         raise missed
 
 
-def _requirement(text: str) -> tuple["Metric", float]:
+def _requirement(text: str) -> tuple[str, float]:
+    from svmcli.model.evaluate import DRIFTS
     from svmcli.model.metrics import metric_named
 
     name, _, bound = text.partition("=")
+    key = name.strip().lower().replace("-", "_")
     try:
         if math.isfinite(float(bound)):
-            return metric_named("--require", name), float(bound)
+            return key if key in DRIFTS else metric_named("--require", name, *DRIFTS).key, float(bound)
     except ValueError:
         pass
     raise UsageError(f"--require is {text!r}.", "Write it like accuracy=0.9.")
@@ -113,3 +120,24 @@ def _by_class(figures: dict[str, Any]) -> list[str]:
         [name, *(f"{count:.10g}" for count in row)] for name, row in zip(names, figures["confusion"], strict=True)
     ]
     return lines + table([["True \\ predicted", *names], *counts], right=range(1, len(names) + 1))
+
+
+def _drift(figures: dict[str, Any]) -> list[str]:
+    if not (columns := figures["columns"]):
+        return []
+    remarks = (
+        " (time has only moved on)" if of["moved_on"] else "" if of["beyond_chance"] else " (may be chance)"
+        for of in columns
+    )
+    rows = [
+        [of["column"], f"{of['drift']:.2f}", of["change"] + remark * bool(of["drift"])]
+        for of, remark in zip(columns, remarks, strict=True)
+    ]
+    more = [f"  and {len(rows) - MOST_COLUMNS:,} more columns (--json lists them)"] if len(rows) > MOST_COLUMNS else []
+    answers = (
+        []
+        if figures["answer_drift"] is None
+        else [["(the answers)", f"{figures['answer_drift']:.2f}", figures["answer_change"]]]
+    )
+    heading = f"Drift {figures['drift']:.2f}, on a scale from 0 (as in training) to 1 (nothing in common)"
+    return ["", heading, *table(answers + rows[:MOST_COLUMNS], indent="  "), *more]

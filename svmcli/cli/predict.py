@@ -59,6 +59,7 @@ def predict(
     from svmcli.io.files import atomic_output, check_output
     from svmcli.io.table_output import TABLES, check_name, is_named, table_writer
     from svmcli.model.costs import with_decision
+    from svmcli.model.drift import Watch
     from svmcli.model.load import open_model
     from svmcli.model.predict import answer_blocks, require_intervals, require_probabilities, texts_of, warn_of_far_rows
 
@@ -81,7 +82,7 @@ def predict(
         with_empty_rows=True,
         with_cells=bool(explain),
     )
-    rows, far, explainer = 0, 0, None
+    rows, far, watch, explainer = 0, 0, Watch(model), None
     if explain:
         from svmcli.model.reasons.explain import Explainer
 
@@ -111,9 +112,11 @@ def predict(
                 names = [f"{kept}_input" if kept in columns else kept for kept in block.kept] + list(columns)
                 write(names, [*block.kept.values(), *columns.values()])
             rows, far = rows + len(answers.predicted), far + answers.far
+            watch.add(block, answers.predicted)
             if output != "-":
                 console.progress(f"Predicted {rows:,} rows")
     warn_of_far_rows(far, console)
+    watch.warn(console)
     if output != "-":
         console.note(f"Wrote {counted(rows, 'prediction')} to {output}.")
 

@@ -44,3 +44,20 @@ def strata_of(y: Array) -> Array:
     if y.dtype.kind != "f":
         return y.astype(np.intp)
     return np.asarray(np.argsort(np.argsort(y, kind="stable"), kind="stable") * min(10, len(y) // 10) // len(y))
+
+
+class Reservoir:
+    """A fair sample of a stream, even of a sorted one: each row draws a ticket, and the lowest are kept."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._tickets, self._generator = size, np.zeros(0), np.random.default_rng(0)
+
+    def draw(self, count: int) -> tuple[Array, Array]:
+        """Which of so many new rows enter. Then, with those put after the rows held, which stay, in a random order."""
+        held, tickets = len(self._tickets), np.append(self._tickets, self._generator.random(count))
+        lowest = (
+            np.argpartition(tickets, self._size)[: self._size] if len(tickets) > self._size else np.arange(len(tickets))
+        )
+        lowest = lowest[np.argsort(tickets[lowest])]
+        self._tickets, is_new = tickets[lowest], lowest >= held
+        return lowest[is_new] - held, np.where(is_new, held + is_new.cumsum() - 1, lowest)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,7 @@ class Block:
     weights: Array | None = None
     is_empty: Array | None = None  # rows with nothing in them: their X only holds their place
     cells: Sequence[Cells] = ()  # of a table's used columns, as they were typed
+    gaps: dict[str, Array] = field(default_factory=dict)  # by column, where it has any: which cells were empty
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -67,7 +68,8 @@ class Block:
             None if column is None else column[rows] for column in (self.y, self.weights, self.is_empty)
         )
         cells = [column.take(rows) for column in self.cells]
-        return Block(self.X[rows], self.lines[rows], kept, label_cells, y, weights, is_empty, cells)
+        gaps = {name: is_gap[rows] for name, is_gap in self.gaps.items()}
+        return Block(self.X[rows], self.lines[rows], kept, label_cells, y, weights, is_empty, cells, gaps)
 
 
 def read_new(
@@ -79,12 +81,14 @@ def read_new(
     *,
     targets: Targets = Targets.CLASSES,
     labelled: bool = False,
+    with_unlabelled: bool = False,
     keep: Sequence[str] = (),
     y: Any = None,
     with_empty_rows: bool = False,
     with_cells: bool = False,
 ) -> Iterator[Block]:
     """With `labelled`, the data must have labels, and rows without one are left out.
+    `with_unlabelled` needs none, and gives such rows in blocks that have no y.
 
     `with_empty_rows` is for answers that will stand beside the data: an empty row keeps its place, marked in
     `Block.is_empty`, unless only empty rows follow it.
@@ -97,13 +101,15 @@ def read_new(
             pieces = _row_blocks(opened, encoder, keep, parser)
         else:
             parser = CellParser(opened.header.source, opened.header.unit, opened.header.decimal, options, findings)
-            pieces = _table_blocks(opened, encoder, keep, parser, labelled, y, with_cells, not with_empty_rows)
+            pieces = _table_blocks(
+                opened, encoder, keep, parser, labelled, with_unlabelled, y, with_cells, not with_empty_rows
+            )
         if with_empty_rows:
             blocks = _with_empty_rows(pieces, encoder.block_rows, parser)
         else:
             blocks = (piece for piece in pieces if isinstance(piece, Block))
         if labelled:
-            blocks = _with_labels(blocks, labels, encoder.target, targets, parser)
+            blocks = _with_labels(blocks, labels, encoder.target, targets, parser, with_unlabelled)
         if (first := next(blocks, None)) is None:
             raise no_rows(parser.source, not isinstance(opened, RowSource) and opened.header.is_named)
         yield first
@@ -139,6 +145,7 @@ def _table_blocks(
     keep: Sequence[str],
     parser: CellParser,
     labelled: bool,
+    with_unlabelled: bool,
     y: Any,
     with_cells: bool,
     with_label_cells: bool,
@@ -148,7 +155,7 @@ def _table_blocks(
     if labelled and options.target is not None and header.is_named and encoder.header:
         target = header.resolve("--target", options.target)
     given = column_of(y, source.rows) if y is not None and isinstance(source, MemoryTable) else None
-    if labelled and target is None and given is None:
+    if labelled and target is None and given is None and not with_unlabelled:
         raise SvmcliError(
             f"{header.source} has no label column{f' {quoted(encoder.target)}' if encoder.target else ''}.",
             hint="Scoring needs the true labels. If they have another name, pass --target.",
@@ -163,6 +170,7 @@ def _table_blocks(
         if not len(table):
             continue
         here = parser.at(table.lines)
+        here.gaps.clear()
         encoded = encoder.transform([table.columns[at] for at in positions], here)
         weights = None if weight is None else read_weights(header.names[weight], table.columns[weight], here)
         kept = {header.names[at]: table.columns[at].as_list() for at in kept_at}
@@ -179,6 +187,7 @@ def _table_blocks(
                 weights=None if weights is None else weights[span],
                 is_empty=None if is_empty is None else is_empty[span],
                 cells=[table.columns[at].take(span) for at in positions] if with_cells else (),
+                gaps={name: is_gap[span] for name, is_gap in here.gaps.items()},
             )
     for column in unfilled.values():
         if rows >= (_ROWS_OF_A_LOST_COLUMN if column.knows_gaps else 1):
@@ -243,13 +252,20 @@ def _tally_empty_rows(count: int, first_line: int, parser: CellParser) -> None:
 
 
 def _with_labels(
-    blocks: Iterator[Block], labels: Labels, name: str | None, targets: Targets, parser: CellParser
+    blocks: Iterator[Block],
+    labels: Labels,
+    name: str | None,
+    targets: Targets,
+    parser: CellParser,
+    with_unlabelled: bool,
 ) -> Iterator[Block]:
     rows = labelled = matched = 0
     unseen: dict[str, None] = {}
     for block in blocks:
         cells, here = block.label_cells, parser.at(block.lines)
-        assert cells is not None
+        if cells is None:
+            yield block
+            continue
         if targets is Targets.AMOUNTS:
             y = label_values(name, cells, here)
             tally_unlabelled(~np.isnan(y), here)
@@ -264,10 +280,12 @@ def _with_labels(
                     map(str.strip, cells.take(np.flatnonzero(has_label & ~is_known)).coded()[1][:9])
                 )
         rows, labelled, matched = rows + len(y), labelled + int(has_label.sum()), matched + int(is_known.sum())
+        if with_unlabelled and not has_label.all():
+            yield block.take(np.flatnonzero(~has_label))
         block = replace(block, y=y)
         if has_label.any():
             yield block if has_label.all() else block.take(np.flatnonzero(has_label))
-    if rows and not labelled:
+    if rows and not labelled and not with_unlabelled:
         raise SvmcliError(f"{parser.source}: no row has a label.", hint="Scoring needs the true labels.")
     if matched < labelled and labels.names and targets is not Targets.OPTIONAL_CLASSES:
         spellings = f"it has {listed(list(unseen))}, and the model has {listed(labels.names)}"

@@ -1,4 +1,4 @@
-"""The workflow of `evaluate`: a model's answers beside the truth."""
+"""The workflow of `evaluate`: a model's answers beside the truth, and new rows beside training's."""
 
 from __future__ import annotations
 
@@ -11,24 +11,50 @@ from svmcli.core.dataset import Array
 from svmcli.core.errors import SvmcliError
 from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
+from svmcli.core.wording import quoted
 from svmcli.features.new_data import Block, read_new
+from svmcli.model.drift import ROWS_FOR_A_FIGURE, Watch, what_is_lacking
 from svmcli.model.metrics import METRICS, Metric, Predictions, precision_recall_f1
 from svmcli.model.model import Model
 from svmcli.model.predict import answer, warn_of_far_rows
 
 UNSEEN = "(not in training)"
+DRIFTS = ("drift", "answer_drift")
 
 
 def evaluate_data(model: Model, source: Any, read: ReadOptions, listener: Listener, y: Any = None) -> dict[str, Any]:
-    figures = evaluate(model, collect(model, labelled_blocks(model, source, read, listener, y), listener))
+    """The JSON object of `evaluate`."""
+    watch = Watch(model, ROWS_FOR_A_FIGURE, 1)
+    predictions = collect(model, blocks_to_judge(model, source, read, listener, y), watch, listener)
+    figures = evaluate(model, predictions) if predictions else {"task": model.task.name, "rows": watch.rows}
+    if not predictions:
+        target = f" (column {quoted(model.encoder.target)}, or --target)" if model.encoder.target else ""
+        listener.note(f"The data has no labels{target}, so the answers are not scored.")
+    if lacking := what_is_lacking(model):
+        (listener.note if predictions or model.profile else listener.warn)(lacking)
     for warning in _warnings_about(model, figures):
         listener.warn(warning)
-    return figures
+    return figures | drift_figures(watch)
 
 
-def labelled_blocks(model: Model, source: Any, read: ReadOptions, listener: Listener, y: Any = None) -> Iterable[Block]:
-    targets, labelled = model.task.targets, has_truth(model)
-    return read_new(source, model.encoder, model.labels, read, listener, targets=targets, labelled=labelled, y=y)
+def drift_figures(watch: Watch) -> dict[str, Any]:
+    moves, answers = watch.moves(), watch.answers()
+    return {
+        "drift": max((move.drift * (not move.moved_on) for _, move in moves), default=None),
+        "answer_drift": answers and answers.drift,
+        "answer_change": answers and answers.change,
+        "columns": [
+            {"column": name, "drift": move.drift, "change": move.change}
+            | {"beyond_chance": move.is_clear or move.drift > move.chance, "moved_on": move.moved_on}
+            for name, move in moves
+        ],
+    }
+
+
+def blocks_to_judge(model: Model, source: Any, read: ReadOptions, listener: Listener, y: Any = None) -> Iterable[Block]:
+    """Rows with no label come in blocks of their own."""
+    labels = {"targets": model.task.targets, "labelled": has_truth(model), "with_unlabelled": True, "y": y}
+    return read_new(source, model.encoder, model.labels, read, listener, **labels)
 
 
 def truth_of(model: Model, block: Block) -> Array | None:
@@ -38,14 +64,22 @@ def truth_of(model: Model, block: Block) -> Array | None:
     return np.asarray(block.y == model.labels.names.index(model.summary.normal_label), np.intp)
 
 
-def collect(model: Model, blocks: Iterable[Block], listener: Listener | None = None) -> Predictions:
-    """A class that the model never saw is numbered after its own. With no labels, `y` repeats the answers."""
+def collect(
+    model: Model, blocks: Iterable[Block], watch: Watch, listener: Listener | None = None
+) -> Predictions | None:
+    """Of the labelled rows, if there are any. A class that the model never saw is numbered after its own.
+
+    For a model that has no labels, `y` repeats the answers.
+    """
     classes = len(model.summary.classes or ())
     parts: list[dict[str, Array]] = []
     far, detailed = 0, classes == 2 or bool(model.calibration)
     for block in blocks:
         y, answers = truth_of(model, block), answer(model, block.X, detailed=detailed, count_far=bool(listener))
         far += answers.far
+        watch.add(block, answers.predicted)
+        if y is None and has_truth(model):
+            continue
         y = answers.predicted if y is None else y
         part = {"y": np.where(y < 0, classes, y) if classes else y, "predicted": answers.predicted}
         if block.weights is not None:
@@ -55,10 +89,10 @@ def collect(model: Model, blocks: Iterable[Block], listener: Listener | None = N
         if answers.probabilities is not None:
             part["own_probability"] = np.where(y < 0, np.nan, answers.probabilities[np.arange(len(y)), y])
         parts.append(part)
-    if not parts:
-        raise SvmcliError("The data has no labelled rows.", "Use `svmcli predict` for rows without labels.")
     if listener:
         warn_of_far_rows(far, listener)
+    if not parts:
+        return None
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     if classes:
         classes = max(classes, int(columns["y"].max()) + 1)
@@ -73,7 +107,6 @@ def collect(model: Model, blocks: Iterable[Block], listener: Listener | None = N
 
 
 def evaluate(model: Model, predictions: Predictions) -> dict[str, Any]:
-    """The JSON object of `evaluate`."""
     task = model.task
     figures: dict[str, Any] = {"task": task.name, "rows": len(predictions.y)}
     if not task.is_supervised:
@@ -113,7 +146,7 @@ def baseline_answer(model: Model, metric: Metric, predictions: Predictions) -> s
 
 def _warnings_about(model: Model, figures: dict[str, Any]) -> list[str]:
     """A fair accuracy can hide a model that has learnt nothing."""
-    if not model.task.learns_classes:
+    if not model.task.learns_classes or "confusion" not in figures:
         return []
     counts = np.array(figures["confusion"])
     said = np.flatnonzero(counts.any(axis=0))
@@ -126,16 +159,20 @@ def _warnings_about(model: Model, figures: dict[str, Any]) -> list[str]:
     return [f"{opening}. If the other classes matter, {cure}."]
 
 
-def missed_requirement(figures: dict[str, Any], requirements: Mapping[Metric, float]) -> SvmcliError | None:
-    for metric, bound in requirements.items():
-        value = figures.get(metric.key)
+def missed_requirement(figures: dict[str, Any], requirements: Mapping[str, float]) -> SvmcliError | None:
+    """The requirements are by JSON key."""
+    for key, bound in requirements.items():
+        value, metric = figures.get(key), METRICS.get(key.replace("_", "-"))
         if value is None:
-            return SvmcliError(
-                f"There is no {metric.key} for this model and data.", "Require a figure that `evaluate` shows."
+            return SvmcliError(f"There is no {key} for this model and data.", "Require a figure that `evaluate` shows.")
+        if metric.is_worse(value, bound) if metric else value > bound:
+            told = (
+                f"{key} is {value:.6g}, {'below' if metric and not metric.is_error else 'above'} the required {bound:g}"
             )
-        if metric.is_worse(value, bound):
-            side = "above" if metric.is_error else "below"
-            return SvmcliError(f"{metric.key} is {value:.6g}, {side} the required {bound:g}.")
+            if key == "drift":
+                worst = next(column for column in figures["columns"] if column["drift"] == value or not value)
+                told += f": in column {quoted(worst['column'])} {worst['change']}"
+            return SvmcliError(f"{told}.")
     return None
 
 

@@ -228,8 +228,8 @@ METRICS = {
 }
 
 
-def metric_named(flag: str, name: str) -> Metric:
-    """Hyphens and underscores are alike."""
+def metric_named(flag: str, name: str, *others: str) -> Metric:
+    """Hyphens and underscores are alike. `others` are further names that the flag takes."""
     if metric := METRICS.get(name.strip().lower().replace("_", "-")):
         return metric
-    raise UsageError(f"{flag} names {name!r}, which is no metric.", f"Use one of: {', '.join(METRICS)}.")
+    raise UsageError(f"{flag} names {name!r}, which is no metric.", f"Use one of: {', '.join([*METRICS, *others])}.")

@@ -86,6 +86,7 @@ class Profile:
     cells: Distributions  # of each part
     answers: Distributions | None = None
     importance: Array | None = None  # a rough one, of each part's column
+    clock: str | None = None  # the column that put the rows in order of time
 
     @staticmethod
     def of(X: Matrix, encoder: Encoder) -> Profile | None:

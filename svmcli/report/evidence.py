@@ -10,6 +10,7 @@ import numpy as np
 
 from svmcli.core.dataset import Array, Dataset, Matrix, join, nonzeros, spans
 from svmcli.features.new_data import Block
+from svmcli.model.drift import Watch
 from svmcli.model.evaluate import UNSEEN, collect, evaluate
 from svmcli.model.metrics import Predictions
 from svmcli.model.model import Model
@@ -82,7 +83,7 @@ def gather(model: Model, blocks: Iterable[Block]) -> Evidence:
             tickets, start = tickets[lowest], start + len(block)
             yield block
 
-    every = collect(model, sampled())
+    every = collect(model, sampled(), Watch(model))
     X, rows = kept[0].X, kept[0].y
     return Evidence(model, every, evaluate(model, every), X, every.y[rows], *score(model, X))
 

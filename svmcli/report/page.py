@@ -15,7 +15,7 @@ from svmcli import __version__
 from svmcli.core.listener import Listener, Relay
 from svmcli.core.read_options import ReadOptions
 from svmcli.io.files import input_name
-from svmcli.model.evaluate import has_truth, labelled_blocks
+from svmcli.model.evaluate import blocks_to_judge, has_truth
 from svmcli.model.model import Model
 from svmcli.report import score_plots, tables
 from svmcli.report.boundary import boundary_picture
@@ -31,7 +31,7 @@ def make_page(model: Model, model_path: str, data_path: str, read: ReadOptions, 
     relay = Relay(listener)  # the page repeats the warnings, since its reader never saw the terminal
     data_name = os.path.basename(input_name(data_path))
     listener.progress("Scoring the rows")
-    evidence = gather(model, labelled_blocks(model, data_path, read, relay))
+    evidence = gather(model, blocks_to_judge(model, data_path, read, relay))
     listener.progress("Drawing")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"shown": shown, "percent": percent, "amount": amount, "svg": _inline_svg}

@@ -13,11 +13,11 @@ from svmcli.core.workers import open_workers
 from svmcli.model.calibration import Calibration
 from svmcli.model.costs import with_threshold
 from svmcli.model.model import Model
-from svmcli.model.profile import Profile
 from svmcli.training import findings
 from svmcli.training.candidates import candidates
 from svmcli.training.intervals import learn_intervals
 from svmcli.training.prepare import prepare
+from svmcli.training.profile import with_profile
 from svmcli.training.request import Request
 from svmcli.training.select import Selection, select, with_alternative
 from svmcli.training.summary import summarise
@@ -56,13 +56,13 @@ def train(request: Request, listener: Listener) -> Trained:
     summary = summarise(selection, predictor, calibration)
     for warning in summary.warnings[len(data.leaks) :]:  # those were said as the data was read
         listener.warn(warning)
-    profile = Profile.of(training.rows.sample.X, data.encoder)
     intervals = learn_intervals(training, best)
     model = Model(
-        summary, data.encoder, data.labels, predictor.scaler, predictor.fit.function, calibration, profile, intervals
+        summary, data.encoder, data.labels, predictor.scaler, predictor.fit.function, calibration, intervals=intervals
     )
     if best and best.threshold is not None:
         model = with_threshold(model, best.threshold, best.threshold_reason)
+    model = with_profile(model, training.rows.sample.X, folds.clock)
     return Trained(model, fit_started - search_started, fit_seconds)
 
 

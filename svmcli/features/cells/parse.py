@@ -36,6 +36,7 @@ class CellParser:
     is_training: bool = False
     lines: Array = field(default_factory=lambda: np.zeros(0, int))  # of the rows in hand
     date_orders: dict[str, str] = field(default_factory=dict)  # by column: what earlier blocks showed
+    gaps: dict[str, Array] = field(default_factory=dict)  # by column: which of the new rows in hand are empty
 
     def __post_init__(self) -> None:
         if self.options.date_order not in (None, *DATE_ORDERS):

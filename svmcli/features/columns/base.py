@@ -168,6 +168,8 @@ class Column(_Named, frozen=True, kw_only=True):
         return False
 
     def _tally_missing(self, is_missing: Array, parser: CellParser, treated: str) -> None:
+        if not parser.is_training:
+            parser.gaps[self.name] = is_missing
         parser.findings.tally(
             "missing",
             self.name,

@@ -29,7 +29,7 @@ def importance(model: Model, X: Matrix | None = None, columns: Columns | None = 
     return [(columns.names[number], float(found[number])) for number in np.argsort(-found, kind="stable")]
 
 
-def shares(model: Model, X: Matrix | None, columns: Columns) -> Array:
+def shares(model: Model, X: Matrix | None, columns: Columns, seconds: float = SECONDS) -> Array:
     """In the columns' order. They add up to 1, unless the model always gives one score."""
     if len(columns.names) == 1:
         return np.ones(1)
@@ -37,7 +37,7 @@ def shares(model: Model, X: Matrix | None, columns: Columns) -> Array:
     if term and len(term.weights) == len(columns.names) > MANY_INDICES:
         moves = _linear_moves(model, term, usual_rows(model) if X is None and model.profile else X)
     else:
-        moves = _swap_moves(model, usual_rows(model) if X is None else X, columns)
+        moves = _swap_moves(model, usual_rows(model) if X is None else X, columns, seconds)
     return np.asarray(moves / (moves.sum() or 1))
 
 
@@ -51,8 +51,8 @@ def _linear_moves(model: Model, term: LinearTerm, X: Matrix | None) -> Array:
     return np.asarray(squares * np.maximum(variances, 0))
 
 
-def _swap_moves(model: Model, X: Matrix, columns: Columns) -> Array:
-    count, m, budget = len(columns.names), X.shape[0], max(rows_within(SECONDS, model, X), 500)
+def _swap_moves(model: Model, X: Matrix, columns: Columns, seconds: float) -> Array:
+    count, m, budget = len(columns.names), X.shape[0], max(rows_within(seconds, model, X), 500)
     generator, turns = np.random.default_rng(0), int(np.clip(budget // (m * min(count, LEADERS)), 1, MOST_DONORS))
     # Each turn is one cycle through the rows, so that no row is its own donor.
     cycles = np.array([generator.permutation(m) for _ in range(turns)])
