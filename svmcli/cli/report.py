@@ -25,7 +25,7 @@ def report(
     restore: Restore = None,
     jobs: Jobs = None,
 ) -> None:
-    """Write one self-contained HTML page: how good a model is on labelled data, what drives it, and what it misses.
+    """Write one self-contained HTML page: how good a model is, what drives it, what it misses, and what has drifted.
 
     \b
     Examples:

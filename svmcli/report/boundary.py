@@ -11,10 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from svmcli.core.dataset import Array
-from svmcli.model.evaluate import has_truth
-from svmcli.report.drawing import BLUE, COLOURS, GREY, INK, MARKERS, ORANGE, Keys, Picture, legend, shown
+from svmcli.report.drawing import BLUE, COLOURS, GREY, INK, MARKERS, ORANGE, WIDTH, Keys, Picture, legend, shown
 from svmcli.report.evidence import Evidence
-from svmcli.report.plane import Plane, plane_of
+from svmcli.report.plane import Plane, is_drawn_exactly, plane_of
 
 MOST_REGIONS, MOST_RINGS = 40, 500
 # Everything below this layer becomes one image, whose size does not grow with the data.
@@ -38,11 +37,13 @@ VIEWS = {
 }
 
 
-def boundary_picture(evidence: Evidence) -> Picture:
-    plane, figure, model = plane_of(evidence), Figure(figsize=(9.2, 5.4)), evidence.model
-    axes, size = figure.subplots(), float(np.clip(700 / np.sqrt(len(plane.rows)), 12, 40))
+def boundary_picture(evidence: Evidence) -> Picture | None:
+    if not (evidence.model.class_names or is_drawn_exactly(evidence.model)):
+        return None  # in projection, fitted values say less than the truth against the prediction does
+    plane, figure, model = plane_of(evidence), Figure(figsize=(WIDTH, 4.8)), evidence.model
+    axes, size = figure.subplots(), float(np.clip(400 / np.sqrt(len(plane.rows)), 8, 26))
     axes.set_rasterization_zorder(VECTOR_LAYER)
-    axes.set(xlim=plane.grid[[0, -1], [0, -1], 0], xlabel=shown(plane.axis_names[0], 70))
+    axes.set(xlim=plane.grid[[0, -1], [0, -1], 0], xlabel=shown(plane.axis_names[0], 50))
     axes.spines[:].set_visible(True)
     caption = VIEWS[plane.kind].format(n=model.summary.features)
     is_curve = plane.kind == "line" and not model.class_names
@@ -57,11 +58,11 @@ def boundary_picture(evidence: Evidence) -> Picture:
             caption += " Height is random, and only spreads the rows out."
         if not model.class_names:
             caption += " The background is the prediction and a dot's colour the truth, so errors stand out."
-        elif has_truth(model) and plane.kind != "nearby":
+        elif evidence.has_labels and plane.kind != "nearby":
             caption += " A mark on another class's ground is a mistake."
         caption += _support(axes, evidence, plane, size, keys)
     if keys:
-        legend(figure, keys, loc="outside lower center", ncols=min(len(keys), 6))
+        legend(figure, keys, loc="outside lower center", ncols=2 if max(len(name) for _, name in keys) > 15 else 3)
     title = "Decision boundary" if model.class_names else "Fitted values"
     title += "" if plane.kind in ("plane", "line") else ", in projection"
     return Picture(

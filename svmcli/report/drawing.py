@@ -17,7 +17,12 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
+
+from svmcli.features.columns import Date
+from svmcli.model.drift import spelled
+from svmcli.model.model import Model
+from svmcli.model.profile import Part
 
 # Okabe and Ito's palette for colour-blind readers, then three of Paul Tol's. Shapes and dashes repeat the message.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#882255", "#999933", "#332288")
@@ -25,6 +30,7 @@ MARKERS = ("o", "^", "s", "D", "v", "P", "X", "<", ">", "p")
 DASHES = ("-", "--", "-.", ":")
 BLUE, ORANGE = COLOURS[:2]
 INK, GREY, PALE, YELLOW = "#1f2933", "#66717e", "#c3cad2", "#f0c566"
+WIDTH = 4.7  # inches, at which a plot can still be read on a phone
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "dashes": (6, 4)}
 Keys = list[tuple[Artist, str]]  # a legend's entries
 
@@ -99,7 +105,7 @@ def amount(value: float) -> str:
 
 
 def half_page(xlabel: str, ylabel: str, *, shares: bool = False) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(4.7, 3.6))
+    figure = Figure(figsize=(WIDTH, 3.6))
     axes = figure.subplots()
     axes.set(xlabel=xlabel, ylabel=ylabel)
     if shares:
@@ -107,6 +113,21 @@ def half_page(xlabel: str, ylabel: str, *, shares: bool = False) -> tuple[Figure
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     return figure, axes
+
+
+def small_plot() -> tuple[Figure, Axes]:
+    """One of many, whose title is the page's text."""
+    figure = Figure(figsize=(3.2, 1.9))
+    axes = figure.subplots()
+    axes.set_axisbelow(True)
+    return figure, axes
+
+
+def value_ticks(axes: Axes, model: Model, part: Part | None) -> None:
+    """Along the bottom: a column's values, as the user writes them."""
+    count = 2 if part and isinstance(part.column, Date) else 4
+    axes.xaxis.set_major_locator(MaxNLocator(count, steps=[1, 2, 5, 10], integer=True))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: spelled(model, part, value)))
 
 
 def legend(owner: Axes | Figure, entries: Keys, **placement: Any) -> None:

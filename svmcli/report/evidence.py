@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from svmcli.core.dataset import Array, Dataset, Matrix, join, nonzeros, spans
+from svmcli.core.sampling import Reservoir
 from svmcli.features.new_data import Block
-from svmcli.model.drift import Watch
-from svmcli.model.evaluate import UNSEEN, collect, evaluate
+from svmcli.model.drift import ROWS_FOR_A_FIGURE, Move, Watch
+from svmcli.model.evaluate import UNSEEN, collect, evaluate, truth_of
 from svmcli.model.metrics import Predictions
 from svmcli.model.model import Model
 from svmcli.model.predict import answer
@@ -20,6 +22,7 @@ from svmcli.report.drawing import shown
 
 MOST_SAMPLE_ROWS, MOST_SAMPLE_VALUES = 10_000, 8_000_000
 MOST_SCORES_AT_ONCE = 4_000_000
+LEVEL = 0.9  # of the intervals that are checked
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,21 @@ class Evidence:
     y: Array  # of the sample. With no labels, these are its answers.
     predicted: Array
     scores: Array  # for each class or, in regression, the one answer
+    has_labels: bool
+    watch: Watch
+
+    @cached_property
+    def moves(self) -> list[tuple[str, Move]]:
+        """The columns that have clearly moved since training, but for a time that has only moved on."""
+        return [(name, move) for name, move in self.watch.moves(only_clear=True) if not move.moved_on]
+
+    @cached_property
+    def bounds(self) -> tuple[Array, Array] | None:
+        """The sample's intervals."""
+        intervals = self.model.intervals
+        if not intervals or len(intervals.errors) <= 2 / (1 - LEVEL):
+            return None
+        return intervals.bounds(self.X, self.predicted, LEVEL)
 
     @property
     def ranked(self) -> Predictions:
@@ -62,30 +80,32 @@ class Evidence:
         return scores + self.model.shift * np.array([-1, 1]) if self.model.shift else scores
 
     def sample_note(self, rows: int) -> str:
-        return f" Based on a random {rows:,} of the {len(self.every.y):,} rows." if rows < len(self.every.y) else ""
+        total = self.figures["rows"]
+        return f" Based on a random {rows:,} of the {total:,} rows." if rows < total else ""
 
 
 def gather(model: Model, blocks: Iterable[Block]) -> Evidence:
-    kept, generator = list[Dataset](), np.random.default_rng(0)
+    """The sample is of the labelled rows, if there are any."""
+    samples, watch = dict[bool, tuple[Reservoir, list[Dataset]]](), Watch(model, ROWS_FOR_A_FIGURE, 1)
 
     def sampled() -> Iterator[Block]:
-        """Each row draws a ticket, and the lowest are kept: a fair sample, even of a sorted file."""
-        tickets, size, start = np.zeros(0), 0, 0
         for block in blocks:
-            values = nonzeros(block.X) // len(block) if model.encoder.is_sparse else block.X.shape[1]
-            affordable = MOST_SAMPLE_VALUES // (values + len(model.class_names) + 1), rows_within(2, model, block.X)
-            size = size or min(max(min(affordable), 300), MOST_SAMPLE_ROWS)
-            drawn = generator.random(len(block))
-            entering = np.flatnonzero(drawn < (tickets[-1] if len(tickets) == size else 1))
-            tickets = np.append(tickets, drawn[entering])
-            lowest = np.argsort(tickets)[:size]
-            kept[:] = [join([*kept, Dataset(block.X[entering], start + entering)]).take(lowest)]
-            tickets, start = tickets[lowest], start + len(block)
+            if (has_labels := (y := truth_of(model, block)) is not None) not in samples:
+                values = nonzeros(block.X) // len(block) if model.encoder.is_sparse else block.X.shape[1]
+                most = MOST_SAMPLE_VALUES // (values + len(model.class_names) + 1), rows_within(2, model, block.X)
+                samples[has_labels] = Reservoir(min(max(min(most), 300), MOST_SAMPLE_ROWS)), []
+            reservoir, held = samples[has_labels]
+            entering, kept = reservoir.draw(len(block))
+            held[:] = [join([*held, Dataset(block.X[entering], entering if y is None else y[entering])]).take(kept)]
             yield block
 
-    every = collect(model, sampled(), Watch(model))
-    X, rows = kept[0].X, kept[0].y
-    return Evidence(model, every, evaluate(model, every), X, every.y[rows], *score(model, X))
+    every, classes = collect(model, sampled(), watch), len(model.class_names)
+    [sample], has_labels = samples[max(samples)][1], max(samples)
+    predicted, scores = score(model, sample.X)
+    y = predicted if not has_labels else np.where(sample.y < 0, classes, sample.y) if classes else sample.y
+    figures = evaluate(model, every) if every else {"rows": watch.rows}
+    every = every or Predictions(y, predicted, classes, class_scores=scores if classes else None)
+    return Evidence(model, every, figures, sample.X, y, predicted, scores, has_labels, watch)
 
 
 def score(model: Model, X: Matrix) -> tuple[Array, Array]:

@@ -8,20 +8,22 @@ from importlib import resources
 from zlib import crc32
 
 from jinja2 import Environment, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
 from svmcli import __version__
 from svmcli.core.listener import Listener, Relay
 from svmcli.core.read_options import ReadOptions
 from svmcli.io.files import input_name
-from svmcli.model.evaluate import blocks_to_judge, has_truth
+from svmcli.model.drift import what_is_lacking
+from svmcli.model.evaluate import blocks_to_judge
 from svmcli.model.model import Model
 from svmcli.report import score_plots, tables
 from svmcli.report.boundary import boundary_picture
-from svmcli.report.drawing import amount, figure_bytes, house_style, percent, shown
-from svmcli.report.drivers import drivers
-from svmcli.report.evidence import gather
+from svmcli.report.drawing import Picture, amount, figure_bytes, house_style, percent, shown
+from svmcli.report.drift_plots import moved
+from svmcli.report.drivers import drivers, measure
+from svmcli.report.evidence import Evidence, gather
 from svmcli.report.rate_plots import calibration_picture, curve_pictures
 from svmcli.report.search_plot import search_picture
 from svmcli.report.verdict import verdict
@@ -34,7 +36,7 @@ def make_page(model: Model, model_path: str, data_path: str, read: ReadOptions, 
     evidence = gather(model, blocks_to_judge(model, data_path, read, relay))
     listener.progress("Drawing")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"shown": shown, "percent": percent, "amount": amount, "svg": _inline_svg}
+    environment.filters |= {"shown": shown, "percent": percent, "amount": amount, "svg": _inline_svg, "name": _name}
     template = environment.from_string(resources.files("svmcli.report").joinpath("page.html").read_text("utf-8"))
     with house_style():
         return template.render(
@@ -48,11 +50,11 @@ def make_page(model: Model, model_path: str, data_path: str, read: ReadOptions, 
             verdict=verdict(evidence),
             tiles=tables.tiles(evidence),
             drivers=drivers(evidence),
+            measure=measure(evidence),
+            moved=moved(evidence),
+            lacking=what_is_lacking(model),
             thresholds=tables.thresholds(evidence),
-            curves=curve_pictures(evidence) if model.task.has_classes and has_truth(model) else [],
-            calibration=calibration_picture(evidence),
-            outliers=score_plots.outlier_picture(evidence),
-            errors=[] if model.task.has_classes else score_plots.error_pictures(evidence),
+            scores=_score_pictures(evidence),
             classes=tables.classes(evidence),
             choice=tables.choice(model.summary),
             boundary=boundary_picture(evidence),
@@ -60,6 +62,21 @@ def make_page(model: Model, model_path: str, data_path: str, read: ReadOptions, 
             margins=score_plots.margins_picture(evidence),
             search=search_picture(model.summary),
         )
+
+
+def _score_pictures(evidence: Evidence) -> list[Picture]:
+    pictures = [score_plots.outlier_picture(evidence)]
+    if evidence.has_labels and evidence.model.task.has_classes:
+        curves = curve_pictures(evidence)
+        pictures = [*curves[:1], calibration_picture(evidence), *pictures, *curves[1:]]
+    elif evidence.has_labels:
+        pictures = [*score_plots.error_pictures(evidence), score_plots.interval_picture(evidence)]
+    return [picture for picture in pictures if picture]
+
+
+def _name(text: str) -> Markup:
+    """A long name may break where its words meet."""
+    return Markup("<wbr>").join(map(escape, re.split(r"(?<=[_./])|(?<=[a-z])(?=[A-Z])", text)))
 
 
 def _inline_svg(figure: Figure) -> Markup:

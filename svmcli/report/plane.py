@@ -10,6 +10,7 @@ import numpy as np
 
 from svmcli.core.dataset import Array, Matrix, dense, is_sparse, spans
 from svmcli.model import metrics
+from svmcli.model.model import Model
 from svmcli.model.reasons.probe import rows_within
 from svmcli.model.reasons.usual import unscaled
 from svmcli.model.terms import KernelTerm
@@ -35,9 +36,13 @@ class Plane:
     support: Array | None = None  # where the model's support vectors lie
 
 
+def is_drawn_exactly(model: Model) -> bool:
+    return len(model.encoder.seen) in (1, 2) and not model.encoder.sequence
+
+
 def plane_of(evidence: Evidence) -> Plane:
     model, rows, count = evidence.model, np.arange(len(evidence.y))[:MOST_POINTS], len(evidence.model.class_names)
-    if len(model.encoder.seen) in (1, 2) and not model.encoder.sequence:
+    if is_drawn_exactly(model):
         return _exact(evidence, rows)
     if model.positive is not None:
         return _duel(evidence, "score", "the model's score", rows, 1 - model.positive, model.positive)

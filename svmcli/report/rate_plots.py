@@ -8,10 +8,12 @@ import numpy as np
 
 from svmcli.core.dataset import Array
 from svmcli.model.metrics import METRICS, wilson_interval
-from svmcli.report.drawing import BLUE, COLOURS, DASHES, GUIDE, ORANGE, PALE, Keys, Picture, half_page, legend
+from svmcli.report.drawing import BLUE, COLOURS, DASHES, GUIDE, ORANGE, Keys, Picture, half_page, legend
 from svmcli.report.evidence import Evidence
 
-NAMED_CURVES, MOST_CURVES, BANDS = 4, 30, 10
+MOST_CURVES, BANDS = 4, 10
+# Among many classes, a curve or a dot needs this many rows, and a curve with a larger area is only a right angle.
+FEWEST_ROWS, LARGEST_AREA = 20, 0.98
 # Each curve's title, its axes, the metric that is its area, and how to read it.
 CURVES = {
     "Gains": (
@@ -49,34 +51,30 @@ def curve_pictures(evidence: Evidence) -> list[Picture]:
     among = {c: replace(ranked, positive=c) for c in range(scores.shape[1]) if sought in (None, c) and (y == c).any()}
     if not among or len(np.unique(y)) < 2:
         return []
+    if sought is None:
+        among = {label: rest for label, rest in among.items() if np.count_nonzero(y == label) >= FEWEST_ROWS}
     weakest = sorted(among, key=lambda c: METRICS["average-precision"].score(among[c]) or 0)[:MOST_CURVES]
-    curves, pictures = [_curve(y == label, scores[:, label]) for label in weakest], []
+    curves, pictures = {label: _curve(y == label, scores[:, label]) for label in weakest}, []
     for title, ((across, up), area, caption) in CURVES.items():
+        areas = {label: (area[1].score(among[label]) or 0) if area else 1 for label in weakest}
+        if not (drawn := [label for label in weakest if sought is not None or areas[label] < LARGEST_AREA]):
+            continue
         (figure, axes), keys = half_page(AXES[across], AXES[up], shares=True), Keys()
-        for rank, (label, curve) in enumerate(zip(weakest, curves, strict=True)):
-            (line,) = axes.plot(
-                *_thinned(curve[across], curve[up], 200 if rank < NAMED_CURVES else 30), color=PALE, lw=0.8
-            )
-            line.set_drawstyle("steps-pre" if up == "precision" else "default")
-            if rank < NAMED_CURVES:
-                line.set(color=COLOURS[rank], linestyle=DASHES[rank], linewidth=1.8, zorder=3)
-                size = f": {area[0]} {area[1].score(among[label]):.3f}" if area else ""
-                keys.append((line, evidence.called(label, 18) + size))
-            elif rank == NAMED_CURVES:
-                keys.append((line, "stronger classes"))
+        for label, colour, dashes in zip(drawn, COLOURS, DASHES, strict=False):
+            (line,) = axes.plot(*_thinned(curves[label][across], curves[label][up], 200), dashes, color=colour, lw=1.8)
+            line.set(drawstyle="steps-pre" if up == "precision" else "default", zorder=3)
+            keys.append((line, evidence.called(label, 18) + (f": {area[0]} {areas[label]:.3f}" if area else "")))
         if up != "precision" or sought is not None:
             guess = [np.mean(y == sought)] * 2 if up == "precision" else [0, 1]
             keys.append((axes.plot([0, 1], guess, **GUIDE)[0], "guessing"))
         if sought is not None and (flagged := ranked.predicted == sought).any():
             own = _rates(y == sought, flagged.sum(), flagged[y == sought].sum())
             keys.append((axes.scatter(own[across], own[up], color=ORANGE, zorder=4), "the model's threshold"))
-        legend(axes, keys, loc="best" if up == "precision" else "lower right", frameon=True, edgecolor="none")
+        legend(axes, keys, loc="lower left" if up == "precision" else "lower right", frameon=True, edgecolor="none")
         if sought is None:
-            caption += " Each class is set against the rest."
-            if len(among) > MOST_CURVES:
-                caption += f" Of {len(among):,}, the weakest {MOST_CURVES} are drawn."
+            caption += " The weakest classes are drawn, each against the rest."
         elif not area:
-            fifth = np.interp(0.2, curves[0][across], curves[0][up])
+            fifth = np.interp(0.2, curves[sought][across], curves[sought][up])
             caption += f" The top fifth of the rows holds {fifth:.0%} of {evidence.called(sought)}."
         pictures.append(Picture(title, figure, caption + evidence.sample_note(len(y))))
     return pictures
@@ -92,6 +90,10 @@ def calibration_picture(evidence: Evidence) -> Picture | None:
     chances = chances[np.arange(len(chances)), labels]
     _, band, rows = np.unique(np.minimum(chances * BANDS // 1, BANDS - 1), return_inverse=True, return_counts=True)
     said, true = (np.bincount(band, values) / rows for values in (chances, ranked.y == labels))
+    gap, drawn = np.abs(said - true) @ rows / len(band), rows >= (FEWEST_ROWS if positive is None else 1)
+    if positive is None and drawn.sum() < 3:
+        return None
+    said, true, rows = said[drawn], true[drawn], rows[drawn]
     name = "the likeliest class" if positive is None else evidence.called(positive, 20)
     figure, axes = half_page(f"probability given to {name}", "share of rows where that was true", shares=True)
     axes.plot([0, 1], [0, 1], **GUIDE)
@@ -101,7 +103,7 @@ def calibration_picture(evidence: Evidence) -> Picture | None:
     axes.scatter(said, true, 12 + 110 * rows / rows.max(), color=BLUE, clip_on=False, zorder=3)
     caption = (
         "Rows are grouped by their probability. On the diagonal, probabilities mean what they say. Larger dots hold "
-        f"more rows, and bars are 95% intervals. The average gap is {np.abs(said - true) @ rows / len(band):.1%}."
+        f"more rows, and bars are 95% intervals. The average gap is {gap:.1%}."
     )
     return Picture("Calibration", figure, caption + evidence.sample_note(len(band)))
 

@@ -8,23 +8,16 @@ from matplotlib.ticker import MaxNLocator
 
 from svmcli.core.dataset import Array
 from svmcli.model import metrics
-from svmcli.model.evaluate import has_truth
 from svmcli.report.drawing import BLUE, INK, ORANGE, YELLOW, Keys, Picture, half_page, legend, shown
-from svmcli.report.evidence import Evidence
+from svmcli.report.evidence import LEVEL, Evidence
 
-MOST_POINTS = 3000
-LOSSES = {
-    "hinge": lambda margin: np.maximum(1 - margin, 0),
-    "squared-hinge": lambda margin: np.maximum(1 - margin, 0) ** 2,
-    "squared": lambda margin: (1 - margin) ** 2,
-    "logistic": lambda margin: np.logaddexp(0, -margin),
-}
+MOST_POINTS, MOST_INTERVALS = 3000, 70
 
 
 def margins_picture(evidence: Evidence) -> Picture | None:
     ranked, decision, loss = evidence.ranked, evidence.model.function.decision, evidence.model.summary.loss
     known = ranked.y < len(evidence.model.class_names)
-    if not evidence.model.task.learns_classes or ranked.class_scores is None or not known.any():
+    if not (evidence.has_margin and evidence.has_labels) or ranked.class_scores is None or not known.any():
         return None
     y, scores = ranked.y[known], evidence.as_fitted(ranked.class_scores[known])
     margins = metrics.margins(y, scores) if decision == "one-vs-all" else scores[np.arange(len(y)), y]
@@ -36,10 +29,9 @@ def margins_picture(evidence: Evidence) -> Picture | None:
     bars = {"wrong side": margins[wrong], "inside the margin": margins[~wrong & ~clear]}
     keys = _histogram(axes, min(low, -1), max(high, 2), bars | {"on or past it": np.maximum(margins[clear], 1)})
     cost, places = axes.twinx(), np.union1d(np.linspace(*axes.get_xlim(), 60), [1])
-    keys.append((cost.plot(places, LOSSES["hinge"](places), color=INK, linewidth=1.5, clip_on=False)[0], "hinge loss"))
-    if loss in LOSSES and loss != "hinge":
-        keys.append((cost.plot(places, LOSSES[loss](places), "--", color=INK, linewidth=1.2)[0], f"{loss} (used)"))
-    cost.set(ylabel="loss", ylim=(0, 1.1 * (1 - places[0])))
+    charged = np.maximum(1 - places, 0) ** (1 if loss == "hinge" else 2)
+    keys.append((cost.plot(places, charged, color=INK, linewidth=1.5, clip_on=False)[0], f"{loss} loss"))
+    cost.set(ylabel="loss", ylim=(0, 1.1 * charged[0]))
     legend(figure, keys, loc="outside upper center", ncols=2, fontsize=8.5, columnspacing=1)
     caption = (
         "A margin says how firmly a row lies on its own side of the boundary, as fitted and before any threshold. The "
@@ -49,7 +41,7 @@ def margins_picture(evidence: Evidence) -> Picture | None:
 
 
 def outlier_picture(evidence: Evidence) -> Picture | None:
-    every, verb = evidence.every, "labelled" if has_truth(evidence.model) else "called"
+    every, verb = evidence.every, "labelled" if evidence.has_labels else "called"
     if evidence.model.task.is_supervised or every.class_scores is None:
         return None
     scores, (figure, axes) = every.class_scores[:, 1], half_page("score", "rows")
@@ -78,6 +70,29 @@ def error_pictures(evidence: Evidence) -> list[Picture]:
         Picture("Truth against prediction", fit_figure, caption + evidence.sample_note(len(y))),
         Picture("Errors", error_figure, "Good errors form one narrow heap around zero. End bars include the extremes."),
     ]
+
+
+def interval_picture(evidence: Evidence) -> Picture | None:
+    if not evidence.bounds:
+        return None
+    rows = np.argsort(evidence.predicted[:MOST_INTERVALS], kind="stable")
+    lower, upper, y, predicted = (values[rows] for values in (*evidence.bounds, evidence.y, evidence.predicted))
+    figure, axes = half_page(
+        "rows, in the order of their predictions", shown(evidence.model.encoder.target or "value", 30)
+    )
+    places, is_held = np.arange(len(rows)), (lower <= y) & (y <= upper)
+    keys: Keys = [
+        (axes.vlines(places, lower, upper, color=BLUE, alpha=0.25, linewidth=3), f"{LEVEL:.0%} interval"),
+        (axes.plot(places, predicted, color=BLUE, linewidth=1)[0], "prediction"),
+        (axes.scatter(places[is_held], y[is_held], 7, INK, zorder=3), "truth, inside"),
+        (axes.scatter(places[~is_held], y[~is_held], 22, ORANGE, marker="x", zorder=3), "truth, outside"),
+    ]
+    axes.set_xticks([])
+    legend(figure, keys, loc="outside upper center", ncols=2)
+    caption = (
+        f"Each bar is a row's interval, as predict --interval {LEVEL} gives it. One truth in ten should lie outside."
+    )
+    return Picture("Intervals", figure, caption + evidence.sample_note(len(rows)))
 
 
 def _histogram(

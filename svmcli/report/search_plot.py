@@ -13,13 +13,13 @@ from matplotlib.ticker import PercentFormatter
 
 from svmcli.model.metrics import METRICS
 from svmcli.model.model import Summary
-from svmcli.report.drawing import COLOURS, DASHES, INK, MARKERS, ORANGE, Picture, amount, plain_log_ticks, shown
+from svmcli.report.drawing import COLOURS, DASHES, INK, MARKERS, ORANGE, WIDTH, Picture, amount, plain_log_ticks, shown
 
 Trial: TypeAlias = dict[str, Any]
 Rounds: TypeAlias = dict[str, list[Trial]]
 
 PARAMETERS = ("C", "sigma", "gamma", "degree", "coef0", "positional")
-MOST_ROUNDS = 4
+MOST_MAPS, MOST_CURVES = 2, 4  # one for each round of the search
 MOST_VECTOR_MARKS = 200
 
 
@@ -30,8 +30,9 @@ def search_picture(summary: Summary) -> Picture | None:
     varied = [name for name in varied if getattr(summary, name) is not None and not (name == "gamma" and summary.sigma)]
     if not varied:
         return None
-    rounds = _rounds(trials)
-    if varied[:2] == ["C", "sigma"]:
+    is_map = varied[:2] == ["C", "sigma"]
+    rounds = _rounds(trials, MOST_MAPS if is_map else MOST_CURVES)
+    if is_map:
         title, figure = "C by sigma", _map(summary, rounds)
         caption = (
             "Each cell is a setting; the lighter, the better it scored on held-out rows. The search skipped the blank "
@@ -50,14 +51,14 @@ def search_picture(summary: Summary) -> Picture | None:
     return Picture(title, figure, caption + _left_out(summary, sum(map(len, rounds.values()))))
 
 
-def _rounds(trials: list[Trial]) -> Rounds:
+def _rounds(trials: list[Trial], most: int) -> Rounds:
     """By title: the first round, which is the widest, and the last ones."""
     rounds: Rounds = {}
     for trial in trials:
         landmarks = f", {trial['landmarks']:,} landmarks" if trial.get("landmarks") else ""
         rounds.setdefault(f"{trial['rows']:,} rows{landmarks}", []).append(trial)
     first, *later = rounds
-    return {title: rounds[title] for title in [first, *later[1 - MOST_ROUNDS :]]}
+    return {title: rounds[title] for title in [first, *later[1 - most :]]}
 
 
 def _left_out(summary: Summary, drawn: int) -> str:
@@ -76,14 +77,13 @@ def _map(summary: Summary, rounds: Rounds) -> Figure:
     """A cell for each pair of values that the search used, so that cells never overlap."""
     metric, every = METRICS[summary.metric or "accuracy"], [trial for trials in rounds.values() for trial in trials]
     costs, sigmas = (sorted({trial[name] for trial in every}) for name in ("C", "sigma"))
-    width = 9.6 if len(rounds) > 1 else min(3 + 0.6 * len(costs), 9.6)
-    figure = Figure(figsize=(width, min(2 + 0.27 * len(sigmas), 6)))
-    panels = figure.subplots(1, len(rounds), sharex=True, sharey=True, squeeze=False)[0]
+    figure = Figure(figsize=(WIDTH, 1 + len(rounds) * min(0.7 + 0.2 * len(sigmas), 3.6)))
+    panels = figure.subplots(len(rounds), 1, sharex=True, sharey=True, squeeze=False)[:, 0]
     scores = sorted((trial["score"] for trial in every), reverse=metric.is_error)
     # Hopeless settings would use up the colours, and leave the good ones all alike.
     poor, colours = scores[len(scores) // 5], colormaps["viridis_r" if metric.is_error else "viridis"]
     shades = Normalize(min(poor, scores[-1]) - 1e-3 * (poor == scores[-1]), max(poor, scores[-1]))
-    roomy = len(costs) * len(rounds) <= 20 and len(sigmas) <= 20
+    roomy = len(costs) <= 8 and len(sigmas) <= 18
     for axes, (title, trials) in zip(panels, rounds.items(), strict=True):
         cells = np.full((len(sigmas), len(costs)), np.nan)
         for trial in trials:
@@ -96,11 +96,11 @@ def _map(summary: Summary, rounds: Rounds) -> Figure:
             if _is_chosen(summary, trial):
                 axes.add_patch(_frame(x, y))
         image = axes.imshow(cells, colours, shades, aspect="auto", origin="lower", interpolation="none")
-        axes.set(xlabel="C", facecolor="#f5f7f9")
+        axes.set(ylabel="sigma", facecolor="#f5f7f9")
         best = metric.spell((np.nanmin if metric.is_error else np.nanmax)(cells))
-        axes.set_title(f"fitted on {title.replace(', ', chr(10))}\nbest {best}", fontsize=9)
-    panels[0].set_ylabel("sigma")
-    for axis, values, most in ((panels[0].xaxis, costs, 18 // len(rounds)), (panels[0].yaxis, sigmas, 20)):
+        axes.set_title(f"fitted on {title}\nbest {best}", fontsize=9)
+    panels[-1].set_xlabel("C")
+    for axis, values, most in ((panels[0].xaxis, costs, 7), (panels[0].yaxis, sigmas, 18)):
         places = range(0, len(values), -(-len(values) // most))
         axis.set_ticks(places, [f"{values[place]:g}" for place in places])
     bar = figure.colorbar(image, ax=panels, label=metric.name, extend="max" if metric.is_error else "min", pad=0.02)
@@ -113,7 +113,7 @@ def _map(summary: Summary, rounds: Rounds) -> Figure:
 
 def _curve(summary: Summary, rounds: Rounds, name: str) -> Figure:
     metric, chosen = METRICS[summary.metric or "accuracy"], getattr(summary, name)
-    figure = Figure(figsize=(7.2, 3.4))
+    figure = Figure(figsize=(WIDTH, 3.8))
     axes = figure.subplots()
     for number, (title, trials) in enumerate(rounds.items()):
         points = sorted(((float(trial[name]), trial["score"]) for trial in trials), reverse=metric.is_error)
@@ -129,7 +129,7 @@ def _curve(summary: Summary, rounds: Rounds, name: str) -> Figure:
         plain_log_ticks(axes.xaxis, [trial[name] for trials in rounds.values() for trial in trials])
     if metric.as_percent:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(loc="outside right center")
+    figure.legend(loc="outside lower center", ncols=1 if summary.landmarks else 2)
     return figure
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from svmcli.core.wording import counted
 from svmcli.features.scaler import METHODS
-from svmcli.model.describe import decision_in_words, model_in_words, score_in_words, settings_in_words
-from svmcli.model.evaluate import UNSEEN, has_truth
+from svmcli.model import describe
+from svmcli.model.evaluate import UNSEEN
 from svmcli.model.inspect import top_weights, weights_legend
 from svmcli.model.metrics import METRICS
 from svmcli.model.model import Summary
@@ -24,7 +24,7 @@ THRESHOLDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4)  # then
 def tiles(evidence: Evidence) -> list[tuple[str, str, str]]:
     """Each score's name, its value, and the baseline's."""
     found = []
-    for metric in map(METRICS.__getitem__, TILES if has_truth(evidence.model) else ()):
+    for metric in map(METRICS.__getitem__, TILES if evidence.has_labels else ()):
         value, baseline = evidence.figures.get(metric.key), None
         if value is not None and (baseline := metric.baseline(evidence.every)) is not None:
             spell = percent if metric.as_percent else amount if metric.is_error else "{:z.3f}".format
@@ -36,7 +36,7 @@ def tiles(evidence: Evidence) -> list[tuple[str, str, str]]:
 def thresholds(evidence: Evidence) -> list[dict[str, Any]]:
     """What each threshold on the positive class's probability would do, with the model's own among them."""
     every, model, positive = evidence.every, evidence.model, evidence.model.positive
-    if not model.calibration or positive is None or every.class_scores is None:
+    if not (evidence.has_labels and model.calibration) or positive is None or every.class_scores is None:
         return []
     chances = model.calibration.probabilities(every.class_scores, every.predicted)[:, positive]
     share, own = float(np.mean(every.y == positive)), model.summary.threshold
@@ -94,13 +94,18 @@ def weights(evidence: Evidence) -> dict[str, Any] | None:
 def choice(summary: Summary) -> list[tuple[str, str]]:
     size = f"n = {counted(summary.features, 'feature')}"
     rows = [
-        ("Trained on", f"m = {summary.examples:,} examples, {size}" if summary.examples else size),
-        ("Model", f"{summary.route} route: {model_in_words(summary)}"),
-        ("Why", summary.reason),
-        ("Settings", settings_in_words(summary)),
+        ("Score in training", "" if summary.cv_score is None else describe.score_in_words(summary)),
+        ("Or", describe.alternative_in_words(summary)),
+        ("Error", describe.errors_in_words(summary)),
+        ("Against", "" if summary.cv_score is None else describe.baseline_in_words(summary)),
+        ("Judged by", describe.judging_in_words(summary)),
+        ("Answers", describe.decision_in_words(summary)),
+        ("Data", f"m = {summary.examples:,} examples, {size}" if summary.examples else size),
+        ("Route", f"{summary.route}. {summary.reason}"),
+        ("Chosen", describe.choice_in_words(summary)),
+        ("Model", describe.model_in_words(summary)),
         ("Scaling", f"{summary.scaling}: {METHODS[summary.scaling]}"),
-        ("Answers", decision_in_words(summary)),
+        ("Settings", describe.settings_in_words(summary)),
         ("Support vectors", f"{summary.support_vectors:,}" if summary.support_vectors else ""),
-        ("Score in training", "" if summary.cv_score is None else score_in_words(summary)),
     ]
     return [row for row in rows if row[1]]

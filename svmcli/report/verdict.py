@@ -4,23 +4,34 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmcli.model.evaluate import has_truth
+from svmcli.core.wording import counted
 from svmcli.model.metrics import METRICS
 from svmcli.report.drawing import amount, percent, shown
-from svmcli.report.evidence import Evidence
-
-LEVEL = 0.9  # of the intervals that are checked
+from svmcli.report.evidence import LEVEL, Evidence
 
 
 def verdict(evidence: Evidence) -> list[str]:
+    if not (alarms := evidence.watch.alarms()):
+        return _how_good(evidence)
+    name, move = alarms[0]
+    others = f", and {counted(len(alarms) - 1, 'more column')} of importance changed" * (len(alarms) > 1)
+    return [
+        *_how_good(evidence),
+        f"These rows differ from training's: in {evidence.feature(name)}, {shown(move.change, 200)}{others}.",
+    ]
+
+
+def _how_good(evidence: Evidence) -> list[str]:
     figures, model = evidence.figures, evidence.model
+    if "task" not in figures:
+        return [f"These {figures['rows']:,} rows have no labels, so the answers cannot be scored."]
     if not model.task.has_classes:
         return _of_amounts(evidence)
     names = [f"“{evidence.called(label)}”" for label in range(evidence.every.classes)]
     if model.task.is_supervised:
         return [*_cost(evidence, names), _accuracy(evidence, names), _missed(evidence, names)]
     called = f"The model calls {percent(figures['outlier_share'])} of {figures['rows']:,} rows outliers."
-    return [called, _missed(evidence, names)] if has_truth(model) else [called]
+    return [called, _missed(evidence, names)] if evidence.has_labels else [called]
 
 
 def _cost(evidence: Evidence, names: list[str]) -> list[str]:
@@ -83,8 +94,8 @@ def _of_amounts(evidence: Evidence) -> list[str]:
         f"Nine answers in ten are within {amount(np.quantile(errors, 0.9))} of the truth. "
         f"The worst answer is {amount(every.predicted[worst])}, where the truth is {amount(every.y[worst])}.",
     ]
-    if model.intervals and len(model.intervals.errors) > 2 / (1 - LEVEL):
-        lower, upper = model.intervals.bounds(evidence.X, evidence.predicted, LEVEL)
+    if evidence.bounds:
+        lower, upper = evidence.bounds
         held = float(np.mean((lower <= evidence.y) & (evidence.y <= upper)))
         sentences.append(
             f"Its {LEVEL:.0%} intervals hold the truth in {percent(held)} of rows, and are typically "

@@ -11,6 +11,14 @@ import pandas as pd
 import pytest
 from harness import run
 
+from svmcli.core.listener import Listener
+from svmcli.core.read_options import ReadOptions
+from svmcli.model.evaluate import blocks_to_judge
+from svmcli.model.file import load_model
+from svmcli.model.reasons.probe import Columns
+from svmcli.report.drivers import dependence
+from svmcli.report.evidence import gather
+
 ODD_CLASSES = ["<script>", "$x^", "_</svg><img src=x onerror=alert(1)>"]
 CLASSIFIER = ["Gains", "ROC curve", "Precision and recall", "Confusion matrix", "Class by class"]
 MARGINS = "Margins against the hinge"
@@ -20,9 +28,10 @@ const all = selector => [...document.querySelectorAll(selector)];
 parent.document.title = JSON.stringify({
   active: all("script, img, iframe, object, a").length,
   drawn: all("svg").map(svg => svg.getBoundingClientRect().width),
+  cropped: all(".plot").filter(plot => plot.scrollWidth > plot.clientWidth).length,
   svg_text: all("svg text").map(text => text.textContent),
   matrix: all(".matrix th").map(cell => cell.textContent),
-  drivers: all(".driver > b").map(name => name.textContent),
+  drivers: all("#drivers h4 bdi").map(name => name.textContent),
   width: innerWidth,
   overflow: document.documentElement.scrollWidth - innerWidth,
   fetched: performance.getEntriesByType("resource").length,
@@ -55,7 +64,7 @@ def odd_page(tmp_path_factory):
 
 def test_the_page_is_whole_repeatable_and_names_no_folder(odd_page):
     page, folder = odd_page
-    expected = ["Gains", "Calibration", *CLASSIFIER[1:], "Decision boundary", MARGINS, "C by sigma"]
+    expected = [*CLASSIFIER[3:], *CLASSIFIER[1:3], "Decision boundary", MARGINS, "C by sigma"]
     assert titles(page) == expected
     assert "Training data?" in page
     assert str(folder) not in page
@@ -80,8 +89,8 @@ def test_a_browser_fits_the_page_and_shows_odd_names_as_text(odd_page, program, 
     assert seen["active"] == 1  # the probe itself
     assert (seen["fetched"], seen["width"], seen["overflow"] <= 0) == (0, width, True)
     assert set(seen["drivers"]) == {"<b>w", "$\\frac{$"}
-    assert len(seen["drawn"]) == 7
-    assert min(seen["drawn"]) > 300
+    assert len(seen["drawn"]) == 7 and not seen["cropped"]
+    assert min(seen["drawn"]) > 260 and max(seen["drawn"]) < min(width, 460)
     assert {"<script>", "class $x^", "<b>w", "$\\frac{$"} <= set(seen["svg_text"])
     assert {"<script>", "$x^"} <= set(seen["matrix"])
 
@@ -115,7 +124,7 @@ def test_figures_are_scikit_learns(svmcli, tmp_path):
     assert f"top fifth of the rows holds {truth[np.argsort(-scores)[:60]].sum() / truth.sum():.0%}" in text
     assert f"wrong side: {np.mean((scores > 0) != truth):.1%}" in text
     assert f"on or past it: {np.mean(np.where(truth, scores, -scores) >= 0.995):.1%}" in text
-    assert re.search(r"Towards fraud Towards good strong \S+ high \S+ low \S+ weak \S+ high ", text)
+    assert re.search(r"How the probability of “fraud” moves with each column.*? strong \d.* weak \d", text)
     assert "Decision boundary, in projection" in text
     assert "Training data?" not in text
 
@@ -126,19 +135,51 @@ def test_a_text_model_shows_its_top_words(samples, tmp_path):
     assert "click" in towards_spam
     assert "meeting" in towards_ham
     assert "Score by C" in text
-    assert re.search(r"What drives the answer .*: click \S+ present absent", text)
+    assert re.search(r"What drives the answer .*: click \S+ (?:(?!message).)*absent present", text)
 
 
-def test_a_direction_is_given_only_where_rows_agree(tmp_path):
+def test_the_answer_is_drawn_against_each_column_and_so_are_its_intervals(tmp_path):
     generator = np.random.default_rng(0)
-    table = pd.DataFrame(generator.uniform(-1, 1, size=(500, 3)), columns=["left", "right", "hump"])
+    table = pd.DataFrame(generator.uniform(-1, 1, size=(500, 3)), columns=["left", "right", "the_hump"])
     table["plan"] = generator.choice(["a", "b", "c"], 500)
-    table["y"] = 4 * table.left * table.right - 3 * table.hump**2 + table.plan.map({"a": 0, "b": 1, "c": -1})
+    table["y"] = 4 * table.left * table.right - 3 * table.the_hump**2 + table.plan.map({"a": 0, "b": 1, "c": -1})
     table.to_csv(tmp_path / "data.csv", index=False)
-    text = words(make_page(tmp_path, "data.csv", "--task", "regress", "-C", 10, "--sigma", 2, "--folds", 3))
-    assert re.search(r"left \S+ no one direction", text) and re.search(r"right \S+ no one direction", text)
-    assert re.search(r"hump \S+ middle \S+ (low|high)", text) and re.search(r"plan \S+ b c ", text)
-    assert "90% intervals hold the truth" in text
+    page = make_page(tmp_path, "data.csv", "--task", "regress", "-C", 10, "--sigma", 2, "--folds", 3)
+    model = load_model(tmp_path / "the.model")
+    evidence = gather(model, blocks_to_judge(model, tmp_path / "data.csv", ReadOptions(), Listener()))
+
+    left, _, hump, plan = (dependence(evidence, Columns(model.encoder.groups(), 6), n) for n in range(4))
+
+    assert np.ptp(hump.means[:, 0] + 3 * hump.values**2) < 0.4 and np.ptp(hump.band, axis=0).max() < 0.2
+    assert plan.names == ["a", "b", "c"] and plan.means[1:, 0] - plan.means[0] == pytest.approx([1, -1], abs=0.1)
+    assert np.ptp(left.band[:, 0]) > 3 * np.ptp(left.means)  # its effect depends on another column
+    assert page.count('aria-label="The answer by') == 4 and "the_<wbr>hump" in page
+    assert "90% intervals hold the truth" in words(page) and "Intervals" in titles(page)
+
+
+def test_rows_with_no_labels_show_the_columns_that_moved(svmcli, tmp_path):
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame(generator.normal(100, 10, size=(400, 3)), columns=["minutes", "calls", "still"])
+    table["plan"], table["day"] = generator.choice(["a", "b"], 400), pd.date_range("2020-01-01", periods=400)
+    table.assign(label=table.minutes + table.calls > 200).to_csv(tmp_path / "old.csv", index=False)
+    moved = table.assign(minutes=table.minutes / 60, calls=None, plan="b", day=table.day - pd.Timedelta(days=200))
+    moved.to_csv(tmp_path / "new.csv", index=False)
+
+    page = make_page(tmp_path, "old.csv", "--loss", "logistic", "-C", 1, "--shuffle", scored_on="new.csv")
+
+    drawn = re.findall(r'aria-label="(.*?), in training and now"', page)
+    assert set(drawn) == {"minutes", "calls", "plan", "day", "The answers"}
+    assert "have no labels" in page and "now, 100.0% empty" in page
+    assert not {"Confusion matrix", "Thresholds", "Calibration"} & set(titles(page))
+
+
+def test_among_many_classes_only_curves_that_tell_something_are_drawn(tmp_path):
+    generator, labels = np.random.default_rng(0), np.repeat(np.arange(4), [80, 80, 80, 6])
+    table = pd.DataFrame(8 * np.eye(3)[[0, 1, 1, 1]][labels] + generator.normal(size=(246, 3))).add_prefix("x")
+    table.assign(label=labels).to_csv(tmp_path / "four.csv", index=False)
+    page = make_page(tmp_path, "four.csv", "--loss", "logistic", "-C", 1)
+    assert titles(page)[0] == "Confusion matrix" and "hinge" not in page
+    assert sorted(re.findall(r"class (\d): AUC", page)) == ["1", "2"]
 
 
 def test_many_rows_and_classes_stay_under_two_megabytes(tmp_path):
@@ -169,7 +210,7 @@ def slow(*values):
     [
         (
             "penguins.csv --target bill_depth_mm --task regress -C 1 --sigma 3",
-            ["Truth against prediction", "Errors", "Fitted values, in projection"],
+            ["Truth against prediction", "Errors"],
         ),
         ("margin.csv --ignore label --task outliers", ["Scores", "Decision boundary"]),
         ("spam.csv --kernel string -C 1 --degree 3", [*CLASSIFIER, "Decision boundary, in projection", MARGINS]),
@@ -177,8 +218,11 @@ def slow(*values):
         slow("margin.csv --target x1 --ignore label --task regress", ["Errors", "Fitted values"]),
         slow("margin.csv --target label --task outliers", ["Scores", "ROC curve", "Decision boundary"]),
         slow("margin.csv --route linear --loss hinge", ["Decision boundary", "Largest weights", "Score by C"]),
-        slow("penguins.csv --target species --loss logistic", ["Calibration", "Largest weights"]),
-        slow("penguins.csv --target species --route neural -C 1", ["Calibration", MARGINS]),
+        slow("penguins.csv --target species --loss logistic", ["Confusion matrix", "Largest weights"]),
+        slow(
+            "penguins.csv --target species --route neural -C 1",
+            ["Confusion matrix", "Decision boundary, in projection"],
+        ),
         *(
             slow(f"rings.libsvm --kernel {kernel} {route} -C 1", [*CLASSIFIER, "Decision boundary", MARGINS])
             for kernel in ("gaussian", "polynomial", "sigmoid", "chi-square", "intersection")
