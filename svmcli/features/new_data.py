@@ -261,6 +261,7 @@ def _with_labels(
 ) -> Iterator[Block]:
     rows = labelled = matched = 0
     unseen: dict[str, None] = {}
+    of_gaps = parser.silent()  # where no row has a label, none was left out
     for block in blocks:
         cells, here = block.label_cells, parser.at(block.lines)
         if cells is None:
@@ -268,12 +269,12 @@ def _with_labels(
             continue
         if targets is Targets.AMOUNTS:
             y = label_values(name, cells, here)
-            tally_unlabelled(~np.isnan(y), here)
+            tally_unlabelled(~np.isnan(y), of_gaps.at(block.lines))
             y = labels.without_sentinels(y, here)
             has_label = is_known = ~np.isnan(y)
         else:
             y, has_label = labels.transform(cells, here)
-            tally_unlabelled(has_label, here)
+            tally_unlabelled(has_label, of_gaps.at(block.lines))
             is_known = y >= 0
             if len(unseen) < 9 and (has_label & ~is_known).any():
                 unseen |= dict.fromkeys(
@@ -285,7 +286,9 @@ def _with_labels(
         block = replace(block, y=y)
         if has_label.any():
             yield block if has_label.all() else block.take(np.flatnonzero(has_label))
-    if rows and not labelled and not with_unlabelled:
+    if labelled:
+        parser.findings.absorb(of_gaps.findings)
+    elif rows and not with_unlabelled:
         raise SvmcliError(f"{parser.source}: no row has a label.", hint="Scoring needs the true labels.")
     if matched < labelled and labels.names and targets is not Targets.OPTIONAL_CLASSES:
         spellings = f"it has {listed(list(unseen))}, and the model has {listed(labels.names)}"

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,7 +21,7 @@ from svmcli.features.columns import Boolean, Category, Date, Mixed
 from svmcli.features.new_data import Block
 from svmcli.io.dates import DAY, date_text
 from svmcli.model.model import Model
-from svmcli.model.profile import MOST_VALUES, Distribution, Distributions, Part, Profile, cells_of, parts_of
+from svmcli.model.profile import MOST_VALUES, Distribution, Part, Profile, cells_of, parts_of
 
 ROWS_FOR_A_WARNING, ROWS_FOR_A_FIGURE, FEWEST_ROWS = 400, 50_000, 20
 # A warning takes this much drift, however many rows prove less. A share near 0 or 1 may instead move by this much in
@@ -34,8 +35,8 @@ MOST_NAMED = 5
 class _Scale:
     """Training's cumulative shares just below and at each value, and at infinity, where only empty cells are left."""
 
-    def __init__(self, stored: Distributions, parts: list[Part]) -> None:
-        self.parts, self.rows, self.usual = parts, stored.rows, stored.each()
+    def __init__(self, parts: list[Part], usual: list[Distribution], rows: int) -> None:
+        self.parts, self.usual, self.rows = parts, usual, rows
         self.edges = [
             np.append(np.column_stack([usual.values, np.nextafter(usual.values, np.inf)]), np.inf)
             for usual in self.usual
@@ -64,7 +65,7 @@ class _Scale:
         return drifts, chances, has_turned | (drifts > np.maximum(chances, LEAST_DRIFT))
 
 
-_scales = WeakKeyDictionary[Profile, _Scale]()
+_scales = WeakKeyDictionary[Profile, dict[bool, _Scale]]()  # made once, since a call may have only a few rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,16 +144,19 @@ class Move:
 
 
 class Watch:
-    """Is shown the new rows as they go by, and keeps a fair sample of them."""
+    """Is shown the new rows as they go by, and keeps a fair sample of them.
 
-    def __init__(self, model: Model, most_rows: int = ROWS_FOR_A_WARNING, fewest_rows: int = FEWEST_ROWS) -> None:
-        self.model, self._most_rows, self._fewest_rows = model, most_rows, fewest_rows
+    Unless it is `thorough`, it sees only what a warning needs: fewer rows, and the columns that matter.
+    """
+
+    def __init__(self, model: Model, *, thorough: bool = False) -> None:
+        self.model, self._is_thorough = model, thorough
         self.rows = 0
         self._cells: Array | None = None  # shaped (parts and then the answers, rows)
 
     def add(self, block: Block, predicted: Array) -> None:
         profile, self.rows = self.model.profile, self.rows + len(block)
-        if not profile or not len(profile.features) or (self._cells is None and len(block) < self._fewest_rows):
+        if not profile or not len(profile.features) or (self.rows < FEWEST_ROWS and not self._is_thorough):
             return
         rows = np.arange(len(block)) if block.is_empty is None else np.flatnonzero(~block.is_empty)
         entering, kept = self._reservoir.draw(len(rows))
@@ -189,13 +193,18 @@ class Watch:
     def answers(self) -> Move | None:
         if self._cells is None or not (self.model.profile and (stored := self.model.profile.answers)):
             return None
-        scale, cells = _Scale(stored, [Part(0, None, 0, len(self.model.class_names))]), np.sort(self._cells[-1:])
+        scale, cells = (
+            _Scale([Part(0, None, 0, len(self.model.class_names))], stored.each(), stored.rows),
+            np.sort(self._cells[-1:]),
+        )
         return Move(self.model, None, scale.usual[0], cells[0], *(found.item() for found in scale.compare(cells)))
 
     def alarms(self) -> list[tuple[str, Move]]:
         """The columns that matter to the model, and have clearly moved."""
         moves = self.moves(only_clear=True)
-        return [(name, move) for name, move in moves if self._matters(move) and not move.moved_on]
+        profile = self.model.profile
+        matter = set(profile.features[_matters(profile)].tolist()) if moves and profile else set()
+        return [(name, move) for name, move in moves if move.part and move.part.feature in matter and not move.moved_on]
 
     def warn(self, listener: Listener) -> None:
         if alarms := self.alarms():
@@ -206,24 +215,26 @@ class Watch:
                 "model's score says. Check how the data is made, or train on newer rows; `evaluate` shows more."
             )
 
-    def _matters(self, move: Move) -> bool:
-        profile = self.model.profile
-        if not (profile and move.part) or profile.importance is None:
-            return True
-        own = profile.importance[profile.features.searchsorted(move.part.feature)]
-        return bool(own >= LEAST_IMPORTANCE * profile.importance.max())
-
     @cached_property
     def _scale(self) -> _Scale:
         profile = self.model.profile
         assert profile
-        if profile not in _scales:
-            _scales[profile] = _Scale(profile.cells, parts_of(self.model.encoder, profile.features))
-        return _scales[profile]
+        if self._is_thorough not in (scales := _scales.setdefault(profile, {})):
+            is_seen = _matters(profile) | self._is_thorough
+            parts, usual = parts_of(self.model.encoder, profile.features[is_seen]), profile.cells.each()
+            scales[self._is_thorough] = _Scale(parts, list(compress(usual, is_seen)), profile.cells.rows)
+        return scales[self._is_thorough]
 
     @cached_property
     def _reservoir(self) -> Reservoir:
-        return Reservoir(min(self._most_rows, max(MOST_VALUES // len(self._scale.parts), ROWS_FOR_A_WARNING)))
+        affordable = min(MOST_VALUES // len(self._scale.parts), ROWS_FOR_A_FIGURE)
+        return Reservoir(max(affordable * self._is_thorough, ROWS_FOR_A_WARNING))
+
+
+def _matters(profile: Profile) -> Array:
+    """For each part. Format 2 does not say."""
+    importance = np.ones(len(profile.features)) if profile.importance is None else profile.importance
+    return np.asarray(importance >= LEAST_IMPORTANCE * importance.max())
 
 
 def spelled(model: Model, part: Part | None, value: float) -> str:
@@ -238,7 +249,7 @@ def spelled(model: Model, part: Part | None, value: float) -> str:
         return (*known.values, "(other)")[min(int(value), len(known.values))] or "(empty)"
     if isinstance(column, Boolean | Date):
         return date_text(round(value * DAY)) if isinstance(column, Date) else "yes" if value else "no"
-    return f"{value:z.4g}" if not 9999 < abs(value) < 1e12 else f"{value:,.0f}"  # so that a year gets no comma
+    return f"{value:z.4g}" if not 9999 < abs(value) < 1e9 else f"{value:,.0f}"  # so that a year gets no comma
 
 
 def what_is_lacking(model: Model) -> str:

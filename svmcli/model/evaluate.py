@@ -13,7 +13,7 @@ from svmcli.core.listener import Listener
 from svmcli.core.read_options import ReadOptions
 from svmcli.core.wording import quoted
 from svmcli.features.new_data import Block, read_new
-from svmcli.model.drift import ROWS_FOR_A_FIGURE, Watch, what_is_lacking
+from svmcli.model.drift import Watch, what_is_lacking
 from svmcli.model.metrics import METRICS, Metric, Predictions, precision_recall_f1
 from svmcli.model.model import Model
 from svmcli.model.predict import answer, warn_of_far_rows
@@ -24,7 +24,7 @@ DRIFTS = ("drift", "answer_drift")
 
 def evaluate_data(model: Model, source: Any, read: ReadOptions, listener: Listener, y: Any = None) -> dict[str, Any]:
     """The JSON object of `evaluate`."""
-    watch = Watch(model, ROWS_FOR_A_FIGURE, 1)
+    watch = Watch(model, thorough=True)
     predictions = collect(model, blocks_to_judge(model, source, read, listener, y), watch, listener)
     figures = evaluate(model, predictions) if predictions else {"task": model.task.name, "rows": watch.rows}
     if not predictions:

@@ -105,7 +105,7 @@ class Profile:
             is_start[commonest[held[commonest] > 0]] = True
         features = np.flatnonzero(is_start)
         parts, X = parts_of(encoder, features), X[: max(MOST_VALUES // max(len(features), 1), FEWEST_ROWS)]
-        steps = np.clip(STEPS_IN_ALL // max(np.count_nonzero(~is_term[features]), 1), FEWEST_STEPS, MOST_STEPS)
+        steps = np.clip(STEPS_IN_ALL // max(int(np.sum(~is_term[features])), 1), FEWEST_STEPS, MOST_STEPS)
         steps = np.maximum(np.where(is_term[features], FEWEST_STEPS, steps), [part.levels + 1 for part in parts])
         return Profile(features, Distributions.of(cells_of(X, parts), steps))
 

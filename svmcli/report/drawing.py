@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from matplotlib import style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -19,6 +20,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
+from svmcli.core.dataset import Array
 from svmcli.features.columns import Date
 from svmcli.model.drift import spelled
 from svmcli.model.model import Model
@@ -123,11 +125,16 @@ def small_plot() -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def value_ticks(axes: Axes, model: Model, part: Part | None) -> None:
-    """Along the bottom: a column's values, as the user writes them."""
-    count = 2 if part and isinstance(part.column, Date) else 4
-    axes.xaxis.set_major_locator(MaxNLocator(count, steps=[1, 2, 5, 10], integer=True))
+def value_ticks(axes: Axes, model: Model, part: Part | None, quantiles: Array) -> bool:
+    """Along the bottom: a column's values, as the user writes them. True if a long tail made the axis logarithmic."""
+    is_date = part and isinstance(part.column, Date)
+    if has_tail := bool(not is_date and quantiles.min() > 0 and quantiles.max() > 10 * np.median(quantiles)):
+        axes.set_xscale("log")
+        plain_log_ticks(axes.xaxis, quantiles.ravel().tolist(), 4)
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(2 if is_date else 4, steps=[1, 2, 5, 10], integer=True))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: spelled(model, part, value)))
+    return has_tail
 
 
 def legend(owner: Axes | Figure, entries: Keys, **placement: Any) -> None:

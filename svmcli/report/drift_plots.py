@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -42,16 +43,15 @@ def _before_and_after(move: Move) -> Figure:
         ]
         axes.set_yticks(range(len(drawn)), [shown(move.spelled(value), 18) for value in values[drawn]])
         axes.invert_yaxis()
-        axis = axes.xaxis
+        axis: Axis = axes.xaxis
     else:
-        ends = np.array([of.quantile([0.01, 0.99]) for of in both if of.filled])
-        is_whole = not (values % 1).any()
-        edges = (
-            np.asarray(MaxNLocator(16, integer=is_whole).tick_values(ends.min(), ends.max() + is_whole)) - is_whole / 2
-        )
+        ends = np.array([of.quantile([0.01, 0.5, 0.99]) for of in both if of.filled])
+        (low, high), is_whole = np.quantile(ends, [0, 1]), not (values % 1).any()
+        edges = np.asarray(MaxNLocator(16, integer=is_whole).tick_values(low, high + is_whole)) - is_whole / 2
+        if value_ticks(axes, move.model, move.part, ends):
+            edges = np.geomspace(low, high, 21)
         before, after = (_shares_between(of, edges) for of in both)
         marks = [axes.stairs(before, edges, fill=True, color=PALE), axes.stairs(after, edges, color=ORANGE, lw=2)]
-        value_ticks(axes, move.model, move.part)
         axis = axes.yaxis
     axis.set(major_locator=MaxNLocator(4, steps=[1, 2, 5, 10]), major_formatter=PercentFormatter(1, decimals=0))
     empties = (f", {percent(1 - of.filled)} empty" * (of.filled < 1) for of in both)
@@ -65,4 +65,4 @@ def _shares_between(of: Distribution, edges: Array) -> Array:
     if not of.filled:
         return np.zeros(len(edges) - 1)
     knots, inner = np.column_stack([of.below, of.up_to]).ravel(), edges[1:-1]
-    return np.diff(np.interp(inner, of.values.repeat(2), knots), prepend=0, append=of.filled)
+    return np.asarray(np.diff(np.interp(inner, of.values.repeat(2), knots), prepend=0, append=of.filled))

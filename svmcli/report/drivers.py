@@ -141,7 +141,7 @@ def _draw(evidence: Evidence, curve: Dependence, limits: Array) -> Figure:
         axes.set_yticks(range(len(curve.names)), [shown(name, 18) for name in curve.names])
         axes.set_ylim(len(curve.names) - 0.5, -0.5)
     else:
-        value_ticks(axes, model, curve.part)
+        value_ticks(axes, model, curve.part, curve.values[is_filled])
     axis, margin = axes.xaxis if curve.names else axes.yaxis, 0.04 * (np.ptp(limits) or 1)
     (axes.set_xlim if curve.names else axes.set_ylim)(limits[0] - margin, limits[1] + margin)
     axes.locator_params("x" if curve.names else "y", nbins=4, steps=[1, 2, 2.5, 5, 10])

@@ -12,7 +12,7 @@ import numpy as np
 from svmcli.core.dataset import Array, Dataset, Matrix, join, nonzeros, spans
 from svmcli.core.sampling import Reservoir
 from svmcli.features.new_data import Block
-from svmcli.model.drift import ROWS_FOR_A_FIGURE, Move, Watch
+from svmcli.model.drift import Move, Watch
 from svmcli.model.evaluate import UNSEEN, collect, evaluate, truth_of
 from svmcli.model.metrics import Predictions
 from svmcli.model.model import Model
@@ -86,7 +86,7 @@ class Evidence:
 
 def gather(model: Model, blocks: Iterable[Block]) -> Evidence:
     """The sample is of the labelled rows, if there are any."""
-    samples, watch = dict[bool, tuple[Reservoir, list[Dataset]]](), Watch(model, ROWS_FOR_A_FIGURE, 1)
+    samples, watch = dict[bool, tuple[Reservoir, list[Dataset]]](), Watch(model, thorough=True)
 
     def sampled() -> Iterator[Block]:
         for block in blocks:
