@@ -23,7 +23,7 @@ def _shape_in_words(kernel: str | None, landmarks: str | None) -> str:
 
 
 def candidate_in_words(candidate: Mapping[str, Any]) -> str:
-    if not (candidate["kernel"] or candidate["loss"]):
+    if candidate["kernel"] is None and candidate["route"] == "landmarks":
         return _shape_in_words(None, "the landmarks")
     words = f"{_shape_in_words(candidate['kernel'], None)} on the {candidate['route']} route"
     if candidate.get("scaling") == LEARNED:
