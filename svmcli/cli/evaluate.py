@@ -43,7 +43,7 @@ def evaluate(
     Examples:
       svmcli evaluate penguins.model sample_data/penguins_new.csv
       svmcli evaluate penguins.model sample_data/penguins_new.csv --require accuracy=0.9 --json
-      svmcli evaluate penguins.model sample_data/penguins_new.csv --require drift=0.3
+      svmcli evaluate penguins.model sample_data/penguins_new.csv --require drift=0.5
     """
     from svmcli.io.files import check_output
     from svmcli.io.table_output import check_name, is_named

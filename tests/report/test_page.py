@@ -217,7 +217,7 @@ def slow(*values):
         slow("margin.csv --ignore x1 -C 1 --sigma 1", [*CLASSIFIER, "Decision boundary", MARGINS]),
         slow("margin.csv --target x1 --ignore label --task regress", ["Errors", "Fitted values"]),
         slow("margin.csv --target label --task outliers", ["Scores", "ROC curve", "Decision boundary"]),
-        slow("margin.csv --route linear --loss hinge", ["Decision boundary", "Largest weights", "Score by C"]),
+        slow("margin.csv --route linear --loss hinge", ["Decision boundary", "Score by C", "Largest weights"]),
         slow("penguins.csv --target species --loss logistic", ["Confusion matrix", "Largest weights"]),
         slow(
             "penguins.csv --target species --route neural -C 1",
