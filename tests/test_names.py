@@ -10,7 +10,9 @@ from svmcli.model.tasks import TASKS
 from svmcli.solvers import ROUTES
 
 NAMES = {*TASKS, *KERNELS, *ROUTES}
+CLASSES = {member.__name__ for table in (KERNELS, ROUTES) for member in table.values()} | set(map(str.upper, TASKS))
 HOMES = {f"{member.__module__.replace('.', '/')}.py" for table in (TASKS, KERNELS) for member in table.values()}
+HOMES.add("svmcli/training/rule.py")  # whose job is to choose among the routes
 
 
 def lines_by_name(source):
@@ -25,12 +27,19 @@ def lines_by_name(source):
                 sides = keys
             case _:
                 continue
-        if any(isinstance(side, ast.Constant) and side.value in NAMES for side in sides):
+        if any(getattr(side, "value", None) in NAMES or getattr(side, "id", None) in CLASSES for side in sides):
             yield node.lineno
 
 
 @pytest.mark.parametrize(
-    "line", ['task == "regress"', 'kernel in ("sigmoid", "x")', '{"exact": 1}[route]', '{"exact": 1}.get(route)']
+    "line",
+    [
+        'task == "regress"',
+        'kernel in ("sigmoid", "x")',
+        '{"exact": 1}[route]',
+        '{"exact": 1}.get(route)',
+        "route is KernelSVM",
+    ],
 )
 def test_a_test_by_name_is_found(line):
     assert list(lines_by_name(line)) == [1]

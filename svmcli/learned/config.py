@@ -36,15 +36,15 @@ class Config:
     least_steps: int = 12
     alone: Schedule = Schedule(64, 0.2, 0.5, 1)  # noqa: RUF009
     local: Schedule = Schedule(120, 0.2, 1, 1)  # noqa: RUF009
-    dropped_variance: float = 0.005  # features that together move the distance this little are left out of the file
 
     # Landmarks
     counts: tuple[int, ...] = (128, 400, 1200)
     rows_in_a_landmark: int = 3  # so that a landmark is nobody's row
     even_share: float = 0.2  # a row with no loss keeps about this share of the usual chance of drawing a landmark
     most_rows: int = 40_000  # fitted in memory. One Newton step then takes in all the others.
-    gain_for_more: float = 0.003  # the share of the held-out error that more landmarks must remove
-    gain_to_go_on: float = 0.015  # and that makes a still larger model worth a try
+    # The share of the held-out error that landmarks must remove, by the square of their number, as their time grows.
+    gain_for_more: float = 5e-9
+    least_likeness: float = 0.06  # a larger model is tried while the errors of neighbouring rows correlate by this
     category_factors: tuple[float, ...] = (3.0, 9.0)  # a batch holds too few rows of a rare category to size its weight
 
     # Cells make the file large and put the rows in it, so they must earn more.
@@ -54,4 +54,3 @@ class Config:
     cell_pairs: float = 2e8  # rows times rows in a cell: a small table is one cell, which is the exact fit
     first_stage_C: float = 0.1  # of the usual, where one exact fit follows: a close first fit would take its noise too
     least_cell: int = 500
-    rows_worth_a_try: int = 1000  # on so few, cells cost too little to ask first whether more landmarks helped

@@ -104,14 +104,11 @@ class LearnedKernel(Estimator):
         return rows.once((self.landmarks, self.category_factor, objective.C, rows.count), fit)
 
     def _placed(self, Z: Array, widths: Widths, losses: Array, sides: Array) -> tuple[Landmarks, ...]:
-        learner = self.learner
+        learner, count = self.learner, len(widths.kernel)
         assert learner.kernel
-        variances = Z[:2000, : len(widths.kernel)].var(axis=0) * widths.kernel**2
-        order = np.argsort(variances, kind="stable")
-        kept = np.sort(order[np.cumsum(variances[order]) >= learner.config.dropped_variance * variances.sum()])
-        U = Z.take(kept, axis=1) * widths.kernel[kept].astype(np.float32)
+        U = Z[:, :count] * widths.kernel.astype(np.float32)
         points = place(U, losses, sides, self.landmarks, learner.config, learner.problem.seed)
-        return (Landmarks.at(learner.kernel, learner.shapes.features[kept], widths.kernel[kept], points),)
+        return (Landmarks.at(learner.kernel, learner.shapes.features[:count], widths.kernel, points),)
 
 
 def cost_of_learning(size: Size, landmarks: int | None) -> Cost:

@@ -22,7 +22,7 @@ from svmcli.solvers.losses import Squared, slope_and_curvature
 from svmcli.solvers.problem import Problem
 
 MOST_STEPS, REFRESHES = 30, (0, 6, 12, 20)  # the steps at which the preconditioner is made anew
-TOLERANCE, ROUGH_TOLERANCE = 1e-4, 1e-3  # what a step promises, against the rows' summed squared slopes
+TOLERANCE, ROUGH_TOLERANCE = 3e-4, 2e-3  # what a step promises, against the rows' summed squared slopes
 HESSIAN_ROWS = 4  # for each weight
 MOST_IN_HESSIAN = 800  # of the linear part's features. Any more are preconditioned one by one, as rare ones are.
 JITTER = 1e-6  # of the Hessian's diagonal, for float32's rounding
@@ -135,10 +135,10 @@ def _descend(
 
     theta, scores = np.zeros((count + R.shape[1], guess.shape[1])), np.zeros(guess.shape)
     tolerance = problem.tolerance or (ROUGH_TOLERANCE if rows.is_fold else TOLERANCE)
-    for step in range(MOST_STEPS):
+    for step in range(REFRESHES[2] if problem.loss == Squared.name else MOST_STEPS):  # whose Hessian never changes
         stop_if_cancelled()
         slopes, curvatures = objective.derivatives(scores, labels)
-        if step in REFRESHES[: 2 if problem.loss == Squared.name else None]:
+        if step in REFRESHES:
             # The guess shows which rows will matter, so that a sample's Hessian often serves to the end.
             bends = (curvatures if step else objective.derivatives(guess, labels)[1]).mean(axis=1)
             hessian = _hessian(F, bends) if step else _sampled_hessian(F, bends)

@@ -22,7 +22,6 @@ from svmcli.learned.widths import WidthLearner
 from svmcli.model.decision import Link
 from svmcli.model.kernels import Decaying, Gaussian, Laplace
 from svmcli.solvers.base import Cost, Plan
-from svmcli.solvers.kernel_svm import KernelSVM
 from svmcli.solvers.losses import Absolute, Logistic, Squared
 from svmcli.solvers.nystroem import Nystroem
 from svmcli.solvers.problem import Problem
@@ -140,7 +139,7 @@ class Learned(Candidate):
     link: Link = Link()  # noqa: RUF009 (frozen)
 
     def tune(self, listener: Listener, deadline: float | None) -> Tuned:
-        is_exact, given = self.plan.route is KernelSVM, self.options.landmarks
+        is_exact, given = not self.plan.route.landmark_counts, self.options.landmarks
         kernel = LearnedKernel(self.learner, given or self.learner.config.counts[0], with_cells=is_exact)
         first = Linked(kernel, self.link, keeps_mean=self.plan.loss != Absolute.name)
         if not (cv := self.training.validation.whole):
@@ -167,7 +166,7 @@ class Learned(Candidate):
 
     @cached_property
     def learner(self) -> WidthLearner:
-        config = Config(cell_pairs=np.inf) if self.plan.route is KernelSVM else Config()
+        config = Config() if self.plan.route.landmark_counts else Config(cell_pairs=np.inf)
         return WidthLearner(self._shapes(not self.plan.task.has_classes, config), Laplace(), True, self.problem, config)
 
 
@@ -224,6 +223,6 @@ def _learned_plan(training: TrainingSet, rule: Plan, options: TrainOptions) -> P
     loss_name = Absolute.name if scoring.metric.name == "mae" else loss.name
     route = rule.route if options.route != AUTO else Nystroem
     reason = (
-        rule.reason if route is rule.route else f"The rule picks {rule.route.route}: {rule.reason.partition(':')[0]}."
+        rule.reason if route == rule.route else f"The rule picks {rule.route.route}: {rule.reason.partition(':')[0]}."
     )
     return Plan(rule.task, route, Laplace, loss_name, "one-vs-all", reason, "numpy")

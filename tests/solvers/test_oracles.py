@@ -313,3 +313,12 @@ def test_evaluate_gives_scikit_learns_figures(tmp_path, model, classes):
     assert {name: figures[name] for name in expected} == pytest.approx(expected)
     per_class = [list(of_class.values()) for of_class in figures["per_class"].values()]
     assert np.transpose(per_class) == pytest.approx(np.array(metrics.precision_recall_fscore_support(truth, labels)))
+
+
+def test_far_more_features_than_rows_give_scikit_learns_weights(ours):
+    X, y = blobs(60, 2, features=400, spread=8.0)
+
+    _, _, scores = ours(X[:40], y[:40], X[40:], "--loss logistic -C 0.01 --tolerance 1e-7")
+
+    expected = LogisticRegression(C=0.01, tol=1e-9).fit(X[:40], y[:40]).decision_function(X[40:])
+    assert scores[:, 0] == pytest.approx(expected, abs=2e-3)

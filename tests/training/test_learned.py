@@ -226,3 +226,111 @@ def test_rows_of_weight_zero_change_nothing_however_wild_they_are():
 
     assert train(frame, weight="w").predict(new).tolist() == without.tolist()
     assert train(frame[["x"]], y, sample_weight=weight).predict(new) == pytest.approx([12, 8], abs=0.1)
+
+
+def test_asking_for_the_mean_absolute_error_lowers_it():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2600, 2))
+    y = 10 * np.sin(X[:, 0]) + 8 * random.exponential(size=len(X)) ** 2 - 30
+
+    usual, asked = (train(X[:600], y[:600], scale="learned", metric=metric) for metric in (None, "mae"))
+
+    assert asked.summary["loss"] == "absolute"
+    assert np.abs(asked.predict(X[600:]) - y[600:]).mean() < 0.9 * np.abs(usual.predict(X[600:]) - y[600:]).mean()
+
+
+def test_a_curved_target_is_learned_past_a_thousand_features():
+    random = np.random.default_rng(0)
+    hidden = random.normal(size=(1900, 3))
+    X, y = hidden @ random.normal(size=(3, 1010)) + random.normal(size=(1900, 1010)), hidden[:, 0] * hidden[:, 1] > 0
+
+    model = train(X[:1200], y[:1200], folds=2)
+
+    assert model.summary["candidates"][0]["route"] == "linear" and np.mean(model.predict(X[1200:]) == y[1200:]) > 0.85
+
+
+@pytest.mark.parametrize("options", [{}, {"route": "landmarks"}, {"route": "landmarks", "kernel": "gaussian"}])
+def test_the_targets_unit_changes_no_answer(options):
+    X = np.random.default_rng(0).normal(size=(150, 2))
+    y = np.sin(X[:, 0]) + X[:, 1] ** 2
+
+    small, huge = (train(X, unit * y, task="regress", **options).predict(X) / unit for unit in (1, 1e36))
+
+    assert huge == pytest.approx(small, abs=0.05)
+
+
+def test_a_target_that_piles_up_at_both_ends_is_answered_within_them():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(700, 2))
+    y = np.clip(50 + 45 * X[:, 0] + 3 * random.normal(size=700), 0, 100)
+
+    answers = train(X[:300], y[:300]).predict(X[300:])
+
+    assert (answers.min(), answers.max()) == (0, 100)
+
+
+@pytest.mark.filterwarnings("ignore::svmcli.SvmcliWarning")
+def test_a_growing_series_is_followed_and_its_intervals_hold_on_later_days():
+    days, random = pd.date_range("2020-01-01", periods=260), np.random.default_rng(0)
+    frame = pd.DataFrame({"day": days, "target": 20 * np.exp(np.arange(260) / 90 + 0.04 * random.normal(size=260))})
+
+    model = train(frame[:200], scale="learned")
+
+    lower, upper = model.predict_interval(frame[200:]).T
+    assert model.summary["folds_by"] == "time" and model.summary["logarithmic"]
+    assert np.mean((lower <= frame["target"][200:]) & (frame["target"][200:] <= upper)) > 0.75
+
+
+@pytest.mark.filterwarnings("ignore::svmcli.SvmcliWarning")
+def test_a_random_walk_is_set_against_its_last_known_value():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "t": np.arange(300),
+            "x": random.normal(size=300),
+            "target": random.normal(size=300).cumsum() + np.arange(300) / 3,
+        }
+    )
+
+    summary = train(frame, time="t", ignore="t", scale="learned", metric="rmse").summary
+
+    assert summary["baseline"] < 0.6 * summary["cv_score"]
+    assert any("no better than the baseline" in warning for warning in summary["warnings"])
+
+
+@pytest.mark.filterwarnings("ignore::svmcli.SvmcliWarning")
+def test_a_rare_class_with_no_signal_is_not_flagged_everywhere():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(800, 3)), random.random(800) < 0.1
+
+    model = train(X, y, scale="learned")
+
+    assert model.predict(X).mean() < 0.01 and model.summary["threshold_reason"] is None
+
+
+@pytest.mark.filterwarnings("ignore::svmcli.SvmcliWarning")
+def test_counts_of_each_outcome_give_the_probabilities_of_the_rows_written_out():
+    random = np.random.default_rng(0)
+    dose, site = np.repeat(np.arange(20.0), 3), np.tile(["a", "b", "c"], 20)
+    chance = 1 / (1 + np.exp(-(dose - 10) / 3 - (site == "a")))
+    hits, cells = random.binomial(30, chance), pd.DataFrame({"dose": dose, "site": site})
+    frame = pd.concat([cells.assign(n=hits, label="yes"), cells.assign(n=30 - hits, label="no")]).sample(
+        frac=1, random_state=0
+    )
+
+    model = train(frame, weight="n")
+
+    assert np.abs(model.predict_proba(cells)[:, 1] - chance).mean() < 0.06
+
+
+@pytest.mark.filterwarnings("ignore::svmcli.SvmcliWarning")
+def test_where_rows_may_repeat_one_model_serves_both_readings():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(150, 4))
+    y, again = X[:, 0] + 1.5 * random.normal(size=150) > 0, random.integers(150, size=450)
+
+    model = train(X[again], y[again])
+
+    summary = model.summary
+    assert summary["cv_score"] < 0.78 and summary["alternative_score"] > 0.88
+    assert np.mean(model.predict(X[again]) == y[again]) > 0.95

@@ -97,3 +97,14 @@ def test_subjects_who_stay_throughout_take_turns_to_be_new():
 
     held = [group for split in splits for group in set(data.groups[split.test])]
     assert len(splits) == 5 and len(held) == len(set(held)) > 15
+
+
+def test_a_stock_entry_is_no_copy():
+    from svmcli.validation.copies import copies_of
+
+    X = np.random.default_rng(0).normal(size=(400, 4))
+    X[100:200], X[200:210] = X[0], X[1:11]
+
+    groups = copies_of(X)
+
+    assert len(set(groups[100:200])) == 100 and (groups[200:210] == groups[1:11]).all()
