@@ -38,8 +38,9 @@ bench-quick:
 
 bench-trees: $(VENV)/dev $(PEERS)/peers
 	@test -d "$(SVMCLI_DATA)" || { echo "Set SVMCLI_DATA to the folder of real data: see docs/performance.md." >&2; exit 1; }
+	$(PEERS)/bin/python benchmarks/trees.py --python $(BIN)/python --million churn,delivery $(BENCH) "$(SVMCLI_DATA)/tables/arena"
 	$(PEERS)/bin/python benchmarks/trees.py --python $(BIN)/python $(BENCH) "$(SVMCLI_DATA)/tables"
-	$(PEERS)/bin/python benchmarks/trees.py --python $(BIN)/python $(BENCH) "$(SVMCLI_DATA)/tables/large"
+	$(PEERS)/bin/python benchmarks/trees.py --python $(BIN)/python --peers LightGBM $(BENCH) "$(SVMCLI_DATA)/tables/large"
 
 bench-outliers: $(VENV)/dev $(PEERS)/peers
 	@test -d "$(SVMCLI_DATA)" || { echo "Set SVMCLI_DATA to the folder of real data: see docs/performance.md." >&2; exit 1; }

@@ -53,7 +53,7 @@ def test_the_courses_exercises_get_the_courses_svm(svmcli, real_data, name):
 
 
 def test_where_learned_widths_win_one_line_gives_both_scores_and_no_sigma(svmcli, tmp_path):
-    write_csv(tmp_path / "d.csv", *curved(200))
+    write_csv(tmp_path / "d.csv", *curved(150))
 
     [line] = [line for line in svmcli("train", "d.csv").stdout.splitlines() if line.startswith("Chosen")]
 
