@@ -17,7 +17,6 @@ from svmcli.learned.config import Config
 from svmcli.learned.placement import place
 from svmcli.learned.weights import Basis, Objective, minimise
 from svmcli.learned.widths import WidthLearner, Widths
-from svmcli.model.decision import DecisionFunction
 from svmcli.model.predictor import Fit, Predictor, Settings
 from svmcli.model.terms import Landmarks
 from svmcli.solvers.base import Cost, Size
@@ -48,12 +47,11 @@ class LearnedKernel(Estimator):
 
         level, unit = (0.0, 1.0) if problem.task.has_classes else _level_and_unit(rows.sample)
         rows = rows.once(_standardised, partial(rows.changed, partial(_standardised, level, unit)))
-        held = min(config.most_rows, MOST_HELD_VALUES // self.landmarks)
-        function = self._on_landmarks(rows.once(held, partial(rows.holding, held, problem.seed)), widths, first_stage)[
-            0
-        ]
+        most = min(config.most_rows, MOST_HELD_VALUES // self.landmarks)
+        fit, _ = self._on_landmarks(rows.once(most, partial(rows.holding, most, problem.seed)), widths, first_stage)
+        function, rows_held = fit.function, 0
         settings: Settings = {"scaling": LEARNED, "C": float(f"{objective.C:.3g}")}
-        settings["landmarks"], rows_held = len(function.terms[0].weights), 0
+        settings["landmarks"] = len(function.terms[0].weights)
         if self.with_cells:
             cells = fit_cells(learner, widths, objective, function, rows.sample)
             function, rows_held = replace(function, terms=(*function.terms, cells)), len(cells.weights)
@@ -61,7 +59,7 @@ class LearnedKernel(Estimator):
 
         terms = tuple(term.with_weights(unit * term.weights) for term in function.terms)
         function = replace(function, terms=terms, bias=level + unit * function.bias)
-        fit = Fit(function, converged=True, solved_by="conjugate gradients")
+        fit = replace(fit, function=function)
         return LearnedPredictor(learner.shapes.scaler, fit, settings, rows_held, widths=widths)
 
     def among(self, classes: Array) -> Self:
@@ -69,10 +67,8 @@ class LearnedKernel(Estimator):
 
     def curves(self, rows: Examples) -> dict[str, dict[float, Estimator]]:
         counts = {count for count in (4, 16, 48, *self.learner.config.counts) if count < len(rows.sample) / 2}
-        return {
-            "landmarks": {count: replace(self, landmarks=count, with_cells=False) for count in sorted(counts)}
-            | {self.landmarks: self}
-        }
+        curve: dict[float, Estimator] = {count: replace(self, landmarks=count, with_cells=False) for count in counts}
+        return {"landmarks": curve | {self.landmarks: self}}
 
     def __str__(self) -> str:
         return f"{self.landmarks:,} landmarks{' and cells' * self.with_cells}"
@@ -83,11 +79,11 @@ class LearnedKernel(Estimator):
         C = LOSSES[problem.loss].C(widths.ridge, widths.variance)
         return Objective(problem, C / problem.row_weights(rows.sample).mean())
 
-    def _on_landmarks(self, rows: Examples, widths: Widths, objective: Objective) -> tuple[DecisionFunction, Array]:
+    def _on_landmarks(self, rows: Examples, widths: Widths, objective: Objective) -> tuple[Fit, Array]:
         """With its scores of the sample."""
         learner, data, first = self.learner, rows.sample, self.learner.config.counts[0]
 
-        def fit() -> tuple[DecisionFunction, Array]:
+        def fit() -> tuple[Fit, Array]:
             Z, targets = rows.once("dense", lambda: learner.shapes.dense(data.X)), learner.problem.targets(data.y)
             scores, losses = np.zeros(targets.shape), np.sqrt(learner.chances(data))
             if self.landmarks > first:  # a smaller model shows where landmarks are needed
@@ -98,8 +94,8 @@ class LearnedKernel(Estimator):
             has_rare = np.isin(learner.shapes.columns, learner.shapes.columns[learner.shapes.rare])
             sizes = widths.linear * np.where(has_rare, self.category_factor, 1)
             basis = Basis(learner.shapes, self._placed(Z, widths, losses, sides), sizes).centred(data.X, Z)
-            theta, scores = minimise(objective, basis, rows, Z, scores)
-            return basis.function(objective.problem, theta), scores
+            theta, scores, converged = minimise(objective, basis, rows, Z, scores)
+            return Fit(basis.function(objective.problem, theta), converged, solved_by="conjugate gradients"), scores
 
         return rows.once((self.landmarks, self.category_factor, objective.C, rows.count), fit)
 

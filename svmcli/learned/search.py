@@ -56,13 +56,15 @@ class LearnedSearch:
 
     def _grow(self) -> None:
         config = self.kernel.learner.config
+        has_detail = True
         for count in config.counts[1:]:
-            if count < self.cv.round.size / 2 and (count == config.counts[1] or self._misses_detail()):
+            is_next = count == config.counts[1]  # which costs so little that it is tried in any case
+            if count < self.cv.round.size / 2 and (is_next or (has_detail := self._misses_detail())):
                 share = config.gain_for_more * (count**2 - self.kernel.landmarks**2)
-                self._takes(self._with(landmarks=count), share=share)
+                has_detail = self._takes(self._with(landmarks=count), share=share) or is_next
         # Many cells have widths of their own, which may find what the kernel's own neighbours do not show.
         has_many = cell_size(self.rows, self.kernel.learner) < self.rows
-        if 1 - self.best.merit > config.least_error_for_cells and (has_many or self._misses_detail()):
+        if 1 - self.best.merit > config.least_error_for_cells and (has_many or (has_detail and self._misses_detail())):
             with_cells = self._with(landmarks=min(self.kernel.landmarks, config.counts[1]), with_cells=True)
             self._takes(with_cells, config.errors_for_cells, config.gain_for_cells)
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from svmcli.solvers.problem import Problem
 
 MOST_STEPS, REFRESHES = 30, (0, 6, 12, 20)  # the steps at which the preconditioner is made anew
 TOLERANCE, ROUGH_TOLERANCE = 3e-4, 2e-3  # what a step promises, against the rows' summed squared slopes
+STALLED = 0.01  # of what the first step promised
 HESSIAN_ROWS = 4  # for each weight
 MOST_IN_HESSIAN = 800  # of the linear part's features. Any more are preconditioned one by one, as rare ones are.
 JITTER = 1e-6  # of the Hessian's diagonal, for float32's rounding
@@ -112,16 +114,20 @@ class Objective:
         return costs * slopes, costs * curvatures
 
 
-def minimise(objective: Objective, basis: Basis, rows: Examples, Z: Array, scores: Array) -> tuple[Array, Array]:
-    """The weights, and the scores of the sample, whose dense features are Z. `scores` are a guess at those."""
+class Solution(NamedTuple):
+    theta: Array
+    scores: Array  # of the sample
+    converged: bool
+
+
+def minimise(objective: Objective, basis: Basis, rows: Examples, Z: Array, scores: Array) -> Solution:
+    """Z is the sample's dense features, and `scores` are a guess at its scores."""
     P, share = basis.penalty(), 1 if rows.is_fold else rows.count / len(rows.sample)
-    theta, scores = _descend(replace(objective, C=objective.C * share), basis, P, rows, Z, scores)
-    return theta if share == 1 else _with_all_rows(objective, basis, rows, theta, P), scores
+    found = _descend(replace(objective, C=objective.C * share), basis, P, rows, Z, scores)
+    return found if share == 1 else found._replace(theta=_with_all_rows(objective, basis, rows, found.theta, P))
 
 
-def _descend(
-    objective: Objective, basis: Basis, P: Array, rows: Examples, Z: Array, guess: Array
-) -> tuple[Array, Array]:
+def _descend(objective: Objective, basis: Basis, P: Array, rows: Examples, Z: Array, guess: Array) -> Solution:
     data, problem = rows.sample, objective.problem
     (F, R), labels = basis.blocks(data.X, Z), data.with_features(None)
     count = F.shape[1]
@@ -135,6 +141,7 @@ def _descend(
 
     theta, scores = np.zeros((count + R.shape[1], guess.shape[1])), np.zeros(guess.shape)
     tolerance = problem.tolerance or (ROUGH_TOLERANCE if rows.is_fold else TOLERANCE)
+    first_promise = 0.0
     for step in range(REFRESHES[2] if problem.loss == Squared.name else MOST_STEPS):  # whose Hessian never changes
         stop_if_cancelled()
         slopes, curvatures = objective.derivatives(scores, labels)
@@ -148,14 +155,16 @@ def _descend(
         gradient = np.vstack([F.T @ single, R.T @ single]) + pulls
         steered = np.vstack([W.T @ (W @ gradient[:count].astype(W.dtype)), gradient[count:] / diagonal])
         promise = np.vdot(gradient, steered)
-        if not promise > tolerance * np.vdot(slopes, slopes) / (curvatures.mean() + 1e-300):
+        first_promise = first_promise or promise
+        if not promise > (enough := tolerance * np.vdot(slopes, slopes) / (curvatures.mean() + 1e-300)):
             break
         keep = 0 if last is None else max((promise - np.vdot(last[0], steered)) / last[1], 0)  # Polak and Ribiere's
         direction, last = keep * direction - steered, (gradient, promise)
         change, stiffness = times(direction), np.vdot(direction, penalised(direction))
         length = _line_search(objective, labels, scores, change, np.vdot(pulls, direction), stiffness)
         theta, scores = theta + length * direction, scores + length * change
-    return theta, scores
+    # Where next to no error is left, float32 stalls the last digits of a fit that is done all the same.
+    return Solution(theta, scores, bool(promise <= STALLED * first_promise or promise <= enough))
 
 
 def _line_search(

@@ -23,7 +23,7 @@ def _shape_in_words(kernel: str | None, landmarks: str | None) -> str:
 
 
 def candidate_in_words(candidate: Mapping[str, Any]) -> str:
-    if candidate["kernel"] is None and candidate["route"] == "landmarks":
+    if candidate["kernel"] is None and candidate["loss"] is None:  # the ranking of outliers
         return _shape_in_words(None, "the landmarks")
     words = f"{_shape_in_words(candidate['kernel'], None)} on the {candidate['route']} route"
     if candidate.get("scaling") == LEARNED:

@@ -81,7 +81,7 @@ def _check_exportable(model: Model) -> None:
     term = model.function.only(KernelTerm)
     if model.scaler.bend is not None or not (term or model.function.only(LinearTerm)):
         raise SvmcliError(
-            "LIBSVM's and LIBLINEAR's files cannot hold a model with learned shapes.",
+            "LIBSVM's and LIBLINEAR's files cannot hold a model with learned shapes, or with bounds on its answers.",
             hint="Use --to onnx, or train with --kernel gaussian or --kernel linear, and no --scale learned.",
         )
     if term and term.kernel.stock_name is None:
