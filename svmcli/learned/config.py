@@ -25,13 +25,14 @@ class Config:
     common_indices: int = 1024  # likewise of sparse LIBSVM data
 
     # Widths
-    batch: tuple[int, int] = (384, 640)  # a step's cost grows with the cube of its rows
+    batch: tuple[int, int] = (384, 448)  # a step's cost grows with the cube of its rows
     pull_on_column: float = 8  # toward equal widths, in rows of evidence
     pull_on_feature: float = 30  # stronger among one column's features, which would learn noise
     pull_on_linear: float = 2
+    pace_of_feature: float = 0.5  # a batch says little of one feature, so its own part takes shorter steps
     # A fold's widths serve to judge the model. The mean of the folds' is then a close start for those of all the rows.
-    fold: Schedule = Schedule(24, 0.25, 0.3, 0.7)  # noqa: RUF009
-    finish: Schedule = Schedule(64, 0.15, 1, 1)  # noqa: RUF009
+    fold: Schedule = Schedule(24, 0.22, 0.35, 0.75)  # noqa: RUF009
+    finish: Schedule = Schedule(48, 0.17, 1, 1)  # noqa: RUF009
     rows_for_a_step: int = 150  # of the finish, as more steps on a small table would only learn its noise
     least_steps: int = 12
     alone: Schedule = Schedule(64, 0.2, 0.5, 1)  # noqa: RUF009

@@ -151,6 +151,8 @@ class Descent:
             part(kinds, 0, np.log(np.divide(FIRST_LINEAR_VARIANCES, [bent, bent, straight])) / 2),
             part(2 * shapes.columns + (kinds == STRAIGHT), config.pull_on_linear),
         ]
+        self._paces = np.ones(len(self.logs))
+        self._paces[self._kernel_parts[-1]] = config.pace_of_feature
 
     def widths(self) -> Widths:
         kernel, linear = (np.exp(self.logs[parts].sum(axis=0)) for parts in (self._kernel_parts, self._linear_parts))
@@ -164,7 +166,8 @@ class Descent:
             slope = self.gradient(batch_at(step - 1))
             mean, square = MOMENTUM * mean + (1 - MOMENTUM) * slope, MEMORY * square + (1 - MEMORY) * slope**2
             rate = schedule.rate * min(1, 2 * (1 - (step - 1) / schedule.steps))
-            self.logs = self.logs - rate * mean / (1 - MOMENTUM**step) / (np.sqrt(square / (1 - MEMORY**step)) + 1e-8)
+            direction = mean / (1 - MOMENTUM**step) / (np.sqrt(square / (1 - MEMORY**step)) + 1e-8)
+            self.logs = self.logs - rate * self._paces * direction
         return self.widths()
 
     def gradient(self, batch: Batch) -> Array:
