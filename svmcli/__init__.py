@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from svmcli.estimators import SVMClassifier as SVMClassifier
     from svmcli.estimators import SVMRegressor as SVMRegressor
 
-__version__ = "2.0.0"
+__version__ = "3.0.0"
 __all__ = ["Model", "SvmcliError", "SvmcliWarning", "__version__", "advise", "load", "train"]
 _ESTIMATORS = ["SVMClassifier", "SVMRegressor"]  # not in `__all__`, so that `import *` needs no extra
 

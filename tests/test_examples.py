@@ -21,6 +21,11 @@ def blocks(page):
     return re.findall(r"^```(console|python)\n(.*?)^```", page.read_text(), re.S | re.M)
 
 
+def pattern_of(shown):
+    """A line of three dots stands for any lines."""
+    return "".join(r"(?:.*\n)*" if line == "..." else re.escape(line) + r"\n" for line in shown.splitlines())
+
+
 @pytest.fixture(scope="module")
 def penguins_model(tmp_path_factory, samples):
     folder = tmp_path_factory.mktemp("model")
@@ -37,7 +42,7 @@ def checkout(tmp_path, samples, penguins_model):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: str(page.relative_to(ROOT)))
-def test_a_pages_examples_run(page, checkout, program):
+def test_a_pages_examples_run_and_print_what_it_shows(page, checkout, program):
     python = ""
     for language, block in blocks(page):
         if language == "python":
@@ -46,9 +51,11 @@ def test_a_pages_examples_run(page, checkout, program):
         for name in STOCK_PROGRAMS:
             if name in block:
                 program(name)
-        commands = re.findall(r"^\$ ((?:.*\\\n)*.*)", block, re.M)
-        assert commands
-        shell("\n".join(commands), checkout)
+        examples = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", block, re.M)
+        assert examples
+        for command, shown in examples:
+            printed = shell(command, checkout).stdout
+            assert not shown or re.fullmatch(pattern_of(shown), printed), printed
     if python:
         subprocess.run([sys.executable, "-c", python], cwd=checkout, check=True)
 

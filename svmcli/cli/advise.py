@@ -32,7 +32,7 @@ def advise(
     ] = None,
     examples: Annotated[int | None, typer.Option(metavar="M", help="m, in place of DATA.")] = None,
     features: Annotated[int | None, typer.Option(metavar="N", help="n, in place of DATA.")] = None,
-    compare: Annotated[bool, typer.Option("--compare", help="Try the routes against each other.")] = False,
+    compare: Annotated[bool, typer.Option("--compare", help="Score each kind of model on the same folds.")] = False,
     diagnose: Annotated[bool, typer.Option("--diagnose", help="Tell bias from variance, by curves.")] = False,
     plot: Annotated[str | None, typer.Option(metavar="FILE", help="Draw those curves, as .png or .svg.")] = None,
     group: Group = None,
@@ -42,7 +42,7 @@ def advise(
     output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="Write the advice here.")] = "-",
     json: Json = False,
 ) -> None:
-    """Say which case of the course's rule applies, what the data holds, and the `train` command to paste.
+    """Say which case of the course's rule applies, which models `train` will judge, and the command to paste.
 
     It takes the options of `train`, and trains nothing unless --compare or --diagnose is given.
 

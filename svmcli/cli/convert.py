@@ -27,6 +27,7 @@ def convert(
     """Turn a table into LIBSVM format, or LIBSVM format into CSV, with every digit kept.
 
     -o NAME.csv, NAME.tsv or NAME.parquet writes any data as a table of that format.
+    In LIBSVM format, columns are encoded as in training, text labels count from 0, and a missing label is 0.
 
     \b
     Examples:

@@ -27,7 +27,7 @@ def export(
 ) -> None:
     """Write a model for other programs, which then give the same labels.
 
-    Learned shapes go only to ONNX. For the stock programs, train with --kernel gaussian or --kernel linear.
+    A table's default model may go only to ONNX. For the stock programs, train with --kernel gaussian or linear.
 
     \b
     Examples:

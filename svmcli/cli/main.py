@@ -19,7 +19,7 @@ COMMANDS = {
     "advise": "Say what would be trained, why, and at what cost.",
     "train": "Encode, scale, tune and fit, and write one model file.",
     "predict": "Write an answer for every row of new data.",
-    "evaluate": "Score a model on labelled data.",
+    "evaluate": "Score a model, and measure how far new data has drifted.",
     "inspect": "Show what a model holds.",
     "report": "Write one HTML page with scores and plots.",
     "split": "Part a file into a training file and a test file.",

@@ -47,6 +47,7 @@ def predict(
     """Write one CSV row for each row of DATA, in order. Columns are matched by name; the label may be absent.
 
     -o NAME.parquet writes Parquet, and -o NAME.tsv parts the cells by tabs.
+    Text that starts with =, +, - or @ gets an apostrophe, so that a spreadsheet does not run it.
 
     \b
     Examples:

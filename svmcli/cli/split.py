@@ -29,6 +29,7 @@ def split(
     """Write the rows of DATA, unchanged, to a training file and a test file. Copies of a row stay together.
 
     The split is stratified, or by group or time. With no option the data decides, as it does for `train`.
+    Given both, a group goes by its first row. The outputs keep DATA's format, unless they are named for another.
 
     \b
     Examples:

@@ -36,7 +36,7 @@ def train(
 ) -> None:
     """Encode and scale the data, apply the course's rule, tune what is left open, and write one model file.
 
-    With no model named, it also learns each column's shape and width, and keeps whichever model scores better.
+    With no model named, it also judges a learned kernel, which replaces the rule's model only if it scores better.
 
     \b
     Examples:

@@ -52,7 +52,9 @@ def train_flags(
     gamma: Annotated[str | None, _values("1 / (2 sigma^2), or another kernel's gamma.", "--gamma", "-g")] = None,
     degree: Annotated[str | None, _values("The polynomial's degree, or the string kernel's longest substring.")] = None,
     coef0: Annotated[str | None, _values("The constant in the polynomial and sigmoid kernels.")] = None,
-    landmarks: Annotated[int | None, typer.Option(metavar="K", help="How many landmarks. [default: tuned]")] = None,
+    landmarks: Annotated[
+        int | None, typer.Option(metavar="K", help="How many landmarks. [default: tuned; 1,000 with C and sigma given]")
+    ] = None,
     loss: Annotated[
         Loss | None, typer.Option(help="hinge is the course's objective; squared is least squares.")
     ] = None,
@@ -78,7 +80,8 @@ def train_flags(
         list[str] | None, typer.Option(metavar="balanced|LABEL=W", help="Make a class's errors cost more. Repeatable.")
     ] = None,
     positive: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="The class that a positive score means.")
+        str | None,
+        typer.Option(metavar="LABEL", help="The class of positive scores. [default: yes, or else the rarer]"),
     ] = None,
     multiclass: Annotated[
         Multiclass | None, typer.Option(help="How more than two classes are fitted. [default: by the solver]")
