@@ -109,7 +109,7 @@ def _local_widths(learner: WidthLearner, widths: Widths, data: Dataset, misses: 
         rows = batches[step]
         return Batch(Z[rows], misses[rows], None if units is None else units[rows], weights[rows])
 
-    return descent.run(batch, learner.config.local)
+    return descent.run(batch, learner.config.local_steps, learner.config.local_rate)
 
 
 def _nearest(Z: Array, centres: Array, factors: Array) -> Array:

@@ -7,10 +7,14 @@ from typing import NamedTuple
 
 
 class Schedule(NamedTuple):
-    steps: int
+    least_steps: int
+    most_steps: int  # for many rows: on few, more steps would only learn their noise
     rate: float
     first_batch: float  # as a share of the full size: the early steps need only a rough direction
     last_batch: float
+
+    def steps(self, wanted: float) -> int:
+        return int(min(max(wanted, self.least_steps), self.most_steps))
 
 
 @dataclass(frozen=True)
@@ -31,12 +35,10 @@ class Config:
     pull_on_linear: float = 2
     pace_of_feature: float = 0.5  # a batch says little of one feature, so its own part takes shorter steps
     # A fold's widths serve to judge the model. The mean of the folds' is then a close start for those of all the rows.
-    fold: Schedule = Schedule(24, 0.22, 0.35, 0.75)  # noqa: RUF009
-    finish: Schedule = Schedule(48, 0.17, 1, 1)  # noqa: RUF009
-    rows_for_a_step: int = 150  # of the finish, as more steps on a small table would only learn its noise
-    least_steps: int = 12
-    alone: Schedule = Schedule(64, 0.2, 0.5, 1)  # noqa: RUF009
-    local: Schedule = Schedule(120, 0.2, 1, 1)  # noqa: RUF009
+    fold: Schedule = Schedule(24, 48, 0.22, 0.35, 0.75)  # noqa: RUF009
+    finish: Schedule = Schedule(12, 48, 0.15, 1, 1)  # noqa: RUF009
+    alone: Schedule = Schedule(40, 80, 0.2, 0.5, 1)  # noqa: RUF009
+    rows_for_a_step: int = 180
 
     # Landmarks
     counts: tuple[int, ...] = (128, 400, 1200)
@@ -46,7 +48,7 @@ class Config:
     # The share of the held-out error that landmarks must remove, by the square of their number, as their time grows.
     gain_for_more: float = 5e-9
     least_likeness: float = 0.06  # a larger model is tried while the errors of neighbouring rows correlate by this
-    category_factors: tuple[float, ...] = (3.0, 9.0)  # a batch holds too few rows of a rare category to size its weight
+    category_factors: tuple[float, ...] = (3, 9, 27)  # a batch has too few rows of a rare category to size its weight
 
     # Cells make the file large and put the rows in it, so they must earn more.
     errors_for_cells: float = 2.0
@@ -54,4 +56,6 @@ class Config:
     least_error_for_cells: float = 0.002  # with less of it left, too little can be gained
     cell_pairs: float = 2e8  # rows times rows in a cell: a small table is one cell, which is the exact fit
     first_stage_C: float = 0.1  # of the usual, where one exact fit follows: a close first fit would take its noise too
+    local_steps: int = 120  # for the widths of many cells
+    local_rate: float = 0.2
     least_cell: int = 500

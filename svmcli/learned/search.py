@@ -24,7 +24,7 @@ GROWTH_OF_TIME = 4  # from one model to the next larger
 
 
 class LearnedSearch:
-    """Each larger model must beat the one before. It runs on all the folds only if it leads on the first ones."""
+    """Each larger model must beat the one before. A costly one gets all the folds only if it leads on the first."""
 
     def __init__(
         self, first: Linked, cv: CrossValidation, rows: int, listener: Listener, deadline: float | None
@@ -61,7 +61,7 @@ class LearnedSearch:
             is_next = count == config.counts[1]  # which costs so little that it is tried in any case
             if count < self.cv.round.size / 2 and (is_next or (has_detail := self._misses_detail())):
                 share = config.gain_for_more * (count**2 - self.kernel.landmarks**2)
-                has_detail = self._takes(self._with(landmarks=count), share=share) or is_next
+                has_detail = self._takes(self._with(landmarks=count), share=share, is_costly=not is_next) or is_next
         # Many cells have widths of their own, which may find what the kernel's own neighbours do not show.
         has_many = cell_size(self.rows, self.kernel.learner) < self.rows
         if 1 - self.best.merit > config.least_error_for_cells and (has_many or (has_detail and self._misses_detail())):
@@ -71,7 +71,7 @@ class LearnedSearch:
     def _with(self, **changes: Any) -> Linked:
         return replace(self.chosen, estimator=replace(self.kernel, **changes))
 
-    def _takes(self, estimator: Linked, errors: float = 0.0, share: float = 0.0) -> bool:
+    def _takes(self, estimator: Linked, errors: float = 0.0, share: float = 0.0, is_costly: bool = True) -> bool:
         """Try it, and choose it if it `is_better`."""
         cv = self.cv
         if 1 - self.best.merit < LEAST_ERROR:
@@ -80,7 +80,7 @@ class LearnedSearch:
             self.cut_short = True
             return False
         self.listener.progress(f"Trying {estimator}")
-        if (early := cv.folds[: -(-len(cv.folds) // 3)]) != cv.folds:
+        if is_costly and (early := cv.folds[: -(-len(cv.folds) // 3)]) != cv.folds:
             results = cv.cross_validate(estimator, early), cv.cross_validate(self.chosen, early)
             if not is_better(cv.validation, *results, 0, share / 2):
                 return False

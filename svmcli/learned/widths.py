@@ -15,7 +15,7 @@ from svmcli.core.dataset import Array, Dataset
 from svmcli.core.examples import Examples
 from svmcli.core.threads import stop_if_cancelled
 from svmcli.features.scaler import Scaler
-from svmcli.learned.config import Config, Schedule
+from svmcli.learned.config import Config
 from svmcli.learned.leave_one_out import LeaveOneOut
 from svmcli.learned.shapes import STRAIGHT, Shapes
 from svmcli.model.kernels import Decaying, Gaussian
@@ -25,6 +25,7 @@ MOMENTUM, MEMORY = 0.7, 0.99  # of Adam
 FIRST_RIDGE, LEAST_RIDGE = 0.3, 1e-3  # float32 cannot bear less
 # Of all the features together: the kernel's, and each kind's in the linear part. A line starts with a whole slope.
 FIRST_VARIANCE, FIRST_LINEAR_VARIANCES = 0.25, (0.1, 0.1, 10.0)
+MOST_LINEAR = 6.0  # a linear weight levels off here: beside a larger one, float32 would lose the kernel and the ridge
 # A column has a straight line if that explains this share of the target's variance, and this many rows' worth.
 LINE_SHARE, LINE_ROWS = 0.01, 4
 BATCHES_IN_DATA = 20
@@ -99,11 +100,9 @@ class WidthLearner:
     def _learn(self, rows: Examples, start: Sequence[Widths]) -> Widths:
         config, data = self.config, rows.holding(self.config.most_rows, self.problem.seed).sample
         schedule = config.fold if rows.is_fold else config.finish if start else config.alone
-        if start:
-            steps = int(np.clip(len(data) // config.rows_for_a_step, config.least_steps, schedule.steps))
-            schedule = schedule._replace(steps=steps, rate=schedule.rate * (steps / schedule.steps) ** 0.3)
+        steps = schedule.steps(len(data) / config.rows_for_a_step)
         size = np.clip(len(data) // BATCHES_IN_DATA, *config.batch)
-        shares = np.linspace(schedule.first_batch, schedule.last_batch, schedule.steps)
+        shares = np.linspace(schedule.first_batch, schedule.last_batch, steps)
         batches = list(self.batches(data, (int(size * share) for share in shares)))
         used = np.unique(np.concatenate([chosen for chosen, _ in batches]))
         Z, Y, chances = self.shapes.dense(data.X[used]), self.targets(data.y[used]), self.chances(data)
@@ -115,7 +114,7 @@ class WidthLearner:
             places = np.searchsorted(used, batches[step][0])
             return Batch(Z[places], Y[places] - Y[places].mean(axis=0), batches[step][1])
 
-        return descent.run(batch, schedule)
+        return descent.run(batch, steps, schedule.rate)
 
 
 class Descent:
@@ -156,30 +155,31 @@ class Descent:
 
     def widths(self) -> Widths:
         kernel, linear = (np.exp(self.logs[parts].sum(axis=0)) for parts in (self._kernel_parts, self._linear_parts))
-        ridge = float(np.exp(self.logs[0])) + LEAST_RIDGE
+        linear, ridge = linear / np.hypot(1, linear / MOST_LINEAR), float(np.exp(self.logs[0])) + LEAST_RIDGE
         return Widths(kernel * self._has_kernel, linear * self._in_linear, ridge, self._variance, self.logs)
 
-    def run(self, batch_at: Callable[[int], Batch], schedule: Schedule) -> Widths:
+    def run(self, batch_at: Callable[[int], Batch], steps: int, first_rate: float) -> Widths:
         mean = square = np.zeros(len(self.logs))
-        for step in range(1, schedule.steps + 1):
+        for step in range(1, steps + 1):
             stop_if_cancelled()
             slope = self.gradient(batch_at(step - 1))
             mean, square = MOMENTUM * mean + (1 - MOMENTUM) * slope, MEMORY * square + (1 - MEMORY) * slope**2
-            rate = schedule.rate * min(1, 2 * (1 - (step - 1) / schedule.steps))
+            rate = first_rate * min(1, 2 * (1 - (step - 1) / steps))
             direction = mean / (1 - MOMENTUM**step) / (np.sqrt(square / (1 - MEMORY**step)) + 1e-8)
             self.logs = self.logs - rate * self._paces * direction
         return self.widths()
 
     def gradient(self, batch: Batch) -> Array:
         """Of the logarithm of the batch's error, with the pulls."""
-        errors = leave_one_out(self._kernel, self.widths(), self._dense, batch)
+        errors = leave_one_out(self._kernel, widths := self.widths(), self._dense, batch)
         self._variance += (float(np.square(errors.residuals).mean()) - self._variance) / 3
         by, slope = errors.gradient(), self._pulls * self.logs
         slope[0] = by.ridge
         for part in self._kernel_parts:
             slope += np.bincount(part, by.kernel, len(slope))
         for part in self._linear_parts if len(by.linear) else ():
-            slope += np.bincount(part[self._dense], by.linear, len(slope))
+            room = 1 - (widths.linear[self._dense] / MOST_LINEAR) ** 2
+            slope += np.bincount(part[self._dense], by.linear * room, len(slope))
         return np.asarray(slope)
 
 
