@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 import random
+import re
 import struct
 import tempfile
 import zipfile
@@ -18,24 +19,24 @@ from svmcli.core.errors import SvmcliError
 from svmcli.model.file import read_model, save_model
 
 FROZEN = Path(__file__).parents[1] / "frozen"
-# Written by the first release, with what they predicted then. They are never regenerated.
-RELEASED = json.loads((FROZEN / "model-1-expected.json").read_text())
-RELEASED_2 = json.loads((FROZEN / "model-2-expected.json").read_text())
+# Written by the release of each format, with what they predicted then. They are never regenerated.
+RELEASED = {version: json.loads((FROZEN / f"model-{version}-expected.json").read_text()) for version in (1, 2, 3)}
+LATER = [(kind, version) for version in (2, 3) for kind in RELEASED[version]]
 # Between them, these hold every part that a model can have.
 KINDS = ["exact", "linear", "landmarks", "neural", "regress", "outliers", "text", "string", "sparse", "dense"]
-EACH_KIND = [(kind, version) for kind in KINDS for version in (1, 2)] + [(kind, 2) for kind in RELEASED_2]
+EACH_KIND = [(kind, version) for kind in KINDS for version in (1, 2)] + LATER
 ODD_VALUES = [None, True, -1, 0, 3, 2**70, 1e308, -0.5, float("nan"), "", "\x1b[2J", [], [None], ["a", "a"], {}]
 
 
-def frozen(kind):
-    return FROZEN / f"model-1-{kind}.model"
+def frozen(kind, version=1):
+    return FROZEN / f"model-{version}-{kind}.model"
 
 
 def members_of(kind, version=1):
-    content = FROZEN / f"model-2-{kind}.model" if kind in RELEASED_2 else frozen(kind)
-    if version == 2 and kind not in RELEASED_2:
+    content = frozen(kind, version)
+    if kind not in RELEASED[version]:  # the first release's, saved anew
         with tempfile.NamedTemporaryFile() as copy:
-            save_model(load(content.read_bytes()), copy.name)
+            save_model(load(frozen(kind).read_bytes()), copy.name)
             content = io.BytesIO(Path(copy.name).read_bytes())
     with zipfile.ZipFile(content) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
@@ -66,7 +67,7 @@ def places_in(value):
         yield from places_in(value[key])
 
 
-def works_or_is_refused(content, kind, path):
+def works_or_is_refused(content, data, path):
     """Whether the file loaded. If so, no command may crash on it."""
     try:
         load(content)
@@ -74,7 +75,6 @@ def works_or_is_refused(content, kind, path):
         assert "m.model" in error.message and error.hint
         return False
     path.write_bytes(content)
-    data = FROZEN / (RELEASED | RELEASED_2)[kind]["data"]
     for command in (("predict", path, data, "--scores"), ("evaluate", path, data)):
         done = run(*command, code=None, here=True)
         assert done.code in (0, 1) and ",nan" not in done.stdout
@@ -82,9 +82,9 @@ def works_or_is_refused(content, kind, path):
     return True
 
 
-@pytest.mark.parametrize("kind", RELEASED)
+@pytest.mark.parametrize("kind", RELEASED[1])
 def test_format_1_models_answer_as_they_did_and_as_format_2(kind, tmp_path):
-    expected = RELEASED[kind]
+    expected = RELEASED[1][kind]
     save_model(load(frozen(kind).read_bytes()), tmp_path / "2.model")
 
     done, again = (
@@ -100,13 +100,28 @@ def test_format_1_models_answer_as_they_did_and_as_format_2(kind, tmp_path):
     assert again.stdout == done.stdout
 
 
-@pytest.mark.parametrize("kind", RELEASED_2)
-def test_format_2_models_answer_as_they_did(kind):
-    expected = RELEASED_2[kind]
+@pytest.mark.parametrize(("kind", "version"), LATER)
+def test_later_formats_answer_as_they_did(kind, version):
+    expected = RELEASED[version][kind]
 
-    done = run("predict", FROZEN / f"model-2-{kind}.model", FROZEN / expected["data"], *expected["flags"], here=True)
+    done = run("predict", frozen(kind, version), FROZEN / expected["data"], *expected["flags"], here=True)
 
     assert numbers(done, tuple(expected["columns"])) == pytest.approx(np.array(expected["numbers"]), rel=1e-5, abs=1e-7)
+    if "predictions" in expected:
+        assert done.column() == expected["predictions"]
+
+
+@pytest.mark.parametrize("kind", RELEASED[3])
+def test_format_3_models_measure_drift_and_give_reasons_as_they_did(kind):
+    expected = RELEASED[3][kind]
+    files = frozen(kind, 3), FROZEN / expected["data"]
+
+    figures = run("evaluate", *files, "--json", here=True).json
+    reasons = run("predict", *files, "--explain", 1, here=True).column("reason_1")
+
+    assert {of["column"]: of["drift"] for of in figures["columns"]} == pytest.approx(expected["drift"])
+    assert figures["answer_drift"] == pytest.approx(expected["answer_drift"])
+    assert [re.split(r" \(|, usually", reason)[0] for reason in reasons] == expected["reasons"]
 
 
 def test_a_saved_model_is_plain_json_and_arrays(tmp_path):
@@ -146,6 +161,7 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(kind, tmp_path):
 @pytest.mark.parametrize(("kind", "version"), EACH_KIND)
 def test_any_edit_of_the_description_works_or_is_refused(kind, version, tmp_path):
     members, chance, loaded = members_of(kind, version), random.Random(f"{kind}{version}"), []
+    data = FROZEN / (RELEASED[1] | RELEASED[version])[kind]["data"]
 
     for _ in range(25):
         description = json.loads(members["model.json"])
@@ -155,7 +171,7 @@ def test_any_edit_of_the_description_works_or_is_refused(kind, version, tmp_path
         else:
             container[key] = chance.choice(ODD_VALUES)
         content = packed(members | {"model.json": json.dumps(description)})
-        loaded.append(works_or_is_refused(content, kind, tmp_path / "m.model"))
+        loaded.append(works_or_is_refused(content, data, tmp_path / "m.model"))
     assert any(loaded) and not all(loaded)
 
 
@@ -167,7 +183,8 @@ def test_arrays_of_the_wrong_shape_or_type_are_refused(kind, version):
         array = np.load(io.BytesIO(members[name]))
         if not array.size:
             continue
-        shorter = [] if name == "intervals/errors.npy" else [array[1:]]  # there may be any number of errors
+        # There may be any number of errors, and the landmarks of an outlier model have no weights to match.
+        shorter = [] if name in ("intervals/errors.npy", "function/terms/0/landmarks.npy") else [array[1:]]
         for wrong in (*shorter, array[None], np.full(array.shape, np.nan), array.astype(str), array.flat[0], None):
             changed = members | {name: npy(wrong)}
             if wrong is None:
