@@ -248,7 +248,8 @@ def test_regression_is_tuned_in_any_unit_and_evaluated_as_scikit_learn_does(tmp_
 
     summary = run("train", data, "--task", "regress", "--route", route, "--folds", 2, "-o", model, "--json").json
 
-    assert summary["metric"] == "r2" and summary["cv_score"] > 0.6 and summary["trials"]
+    assert summary["metric"] == "r2" and summary["cv_score"] > 0.6
+    assert len({trial["C"] for trial in summary["trials"]}) > 1
     values, figures = np.array(run("predict", model, test).column(), float), run("evaluate", model, test, "--json").json
     assert figures["r2"] == pytest.approx(metrics.r2_score(truth, values)) and figures["r2"] > 0.85
     assert figures["rmse"] == pytest.approx(metrics.root_mean_squared_error(truth, values))

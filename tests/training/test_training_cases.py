@@ -7,6 +7,9 @@ import pytest
 from harness import run
 from helpers import blobs, numbers, warnings, write_csv
 from sklearn import metrics
+from sklearn.model_selection import cross_val_score
+from sklearn.preprocessing import scale
+from sklearn.svm import SVC
 
 STEPS = "id,x,label / p,0,lo / q,1,lo / r,9,hi / s,10,hi"
 
@@ -191,8 +194,10 @@ def test_a_score_is_measured_only_when_something_is_tuned_or_it_is_asked_for(tra
     assert train(blobs(60, 2), "-C 1 -g 1 --json").json["cv_score"] is None
     assert train(blobs(60, 2), "-C 1 -g 1 --folds 3 --json").json["cv_method"] == "3-fold cross-validation"
     assert train(blobs(60, 2), "-g 1 --class-weight balanced --json").json["metric"] == "balanced-accuracy"
-    alone = run("train", tmp_path / "train.txt", "-C", 1, "-g", 1, "--no-model", "--json").json
-    assert alone["cv_score"] > alone["baseline"] and alone["model"] is None
+    X, y = blobs(200, 2)  # on fewer rows, the score hangs on how the folds fall
+    alone = run("train", write_csv(tmp_path / "more.csv", X, y), "-C", 1, "-g", 1, "--no-model", "--json").json
+    assert alone["cv_score"] > 0.8 and alone["model"] is None
+    assert alone["cv_score"] == pytest.approx(cross_val_score(SVC(C=1, gamma=1), scale(X), y).mean(), abs=0.04)
 
 
 @pytest.mark.parametrize(("options", "route"), [("--kernel gaussian", "landmarks"), ("-C 1 -g 1", "exact")])
