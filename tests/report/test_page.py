@@ -201,10 +201,6 @@ def test_many_classes_show_the_pair_that_is_mixed_up(tmp_path):
     assert "score for class 4 over class 2" in make_page(tmp_path, "six.csv", "-C", 1, "--sigma", 4)
 
 
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
-
-
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
@@ -214,17 +210,17 @@ def slow(*values):
         ),
         ("margin.csv --ignore label --task outliers", ["Scores", "Decision boundary"]),
         ("spam.csv --kernel string -C 1 --degree 3", [*CLASSIFIER, "Decision boundary, in projection", MARGINS]),
-        slow("margin.csv --ignore x1 -C 1 --sigma 1", [*CLASSIFIER, "Decision boundary", MARGINS]),
-        slow("margin.csv --target x1 --ignore label --task regress", ["Errors", "Fitted values"]),
-        slow("margin.csv --target label --task outliers", ["Scores", "ROC curve", "Decision boundary"]),
-        slow("margin.csv --route linear --loss hinge", ["Decision boundary", "Score by C", "Largest weights"]),
-        slow("penguins.csv --target species --loss logistic", ["Confusion matrix", "Largest weights"]),
-        slow(
+        ("margin.csv --ignore x1 -C 1 --sigma 1", [*CLASSIFIER, "Decision boundary", MARGINS]),
+        ("margin.csv --target x1 --ignore label --task regress", ["Errors", "Fitted values"]),
+        ("margin.csv --target label --task outliers", ["Scores", "ROC curve", "Decision boundary"]),
+        ("margin.csv --route linear --loss hinge", ["Decision boundary", "Score by C", "Largest weights"]),
+        ("penguins.csv --target species --loss logistic", ["Confusion matrix", "Largest weights"]),
+        (
             "penguins.csv --target species --route neural -C 1",
             ["Confusion matrix", "Decision boundary, in projection"],
         ),
         *(
-            slow(f"rings.libsvm --kernel {kernel} {route} -C 1", [*CLASSIFIER, "Decision boundary", MARGINS])
+            (f"rings.libsvm --kernel {kernel} {route} -C 1", [*CLASSIFIER, "Decision boundary", MARGINS])
             for kernel in ("gaussian", "polynomial", "sigmoid", "chi-square", "intersection")
             for route in ("--route exact", "--landmarks 30")
         ),

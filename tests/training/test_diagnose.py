@@ -57,7 +57,7 @@ def test_shuffled_labels_are_no_signal(diagnose, exercise, tmp_path):
     assert diagnose("shuffled.csv", "--kernel", "linear")["diagnosis"] == "no-signal"
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
+@pytest.mark.parametrize("seed", range(6))
 def test_label_noise_is_not_called_bias(diagnose, tmp_path, seed):
     advice = diagnose(noisy(tmp_path, seed, flipped=0.2), "--kernel", "linear")
     assert advice["train_score"] < 0.87
