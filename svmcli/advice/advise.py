@@ -21,7 +21,7 @@ from svmcli.training.rule import make_plan, plan_for, possible_tasks, size_for
 from svmcli.training.screening import hopeless
 
 START_SECONDS, START_BYTES = 0.5, 90e6
-READ_SECONDS = 8e-8  # for one value
+VALUE_SECONDS, COLUMN_SECONDS = 8e-8, 8e-5  # to read and describe one
 ROW_BYTES = 50  # its label, line number and place in the sampling order are held even where it is streamed
 MOST_SIZE = 10**15
 
@@ -86,7 +86,8 @@ def _cost(
     )
     working = min(max(max(cost.fit_bytes, cost.search_bytes * searching) for cost in costs), options.memory_budget)
     reading = min(8 * size.m * size.n, MEMORY_BUDGET) + ROW_BYTES * size.m
+    start = START_SECONDS + VALUE_SECONDS * size.m * size.n + COLUMN_SECONDS * min(size.n, 20_000)
     return {
-        "estimated_seconds": START_SECONDS + READ_SECONDS * size.m * size.n + costs[-1].fit_seconds / speed + search,
+        "estimated_seconds": start + costs[-1].fit_seconds / speed + search,
         "estimated_memory_bytes": int(START_BYTES + reading + row_bytes + working),
     }

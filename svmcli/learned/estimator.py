@@ -113,7 +113,7 @@ def cost_of_learning(size: Size, landmarks: int | None) -> Cost:
     per_row = 2e-11 * (count + size.n) * (count + 3 * size.n + 20 * size.outputs) + 4e-6
     fit = (0.1 + 4e-4 * size.n) * min(size.m / 400, 1) + per_row * (size.m + held)
     cells = 0 if landmarks or size.m < Config.most_rows else 2e-5 * min(size.m, 500_000)
-    return Cost(fit, 0.2 + min(4 * fit, 12 * per_row * held) + cells, 60e6 + 12 * held * (count + 2 * size.n), 0)
+    return Cost(fit, 0.2 + min(3 * fit, 8 * per_row * held) + cells, 60e6 + 12 * held * (count + 2 * size.n), 0)
 
 
 def _level_and_unit(data: Dataset) -> tuple[float, float]:

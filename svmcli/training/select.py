@@ -13,7 +13,7 @@ from svmcli.core.examples import Examples
 from svmcli.core.listener import Listener
 from svmcli.training.candidates import Candidate
 from svmcli.training.screening import hopeless
-from svmcli.validation.bootstrap import Estimate, estimate, is_better
+from svmcli.validation.bootstrap import Estimate, estimate, is_better, standard_error
 from svmcli.validation.cross_validation import CrossValidation, Tuned
 
 CLEARLY_WORSE = 2  # standard errors
@@ -91,7 +91,11 @@ def with_alternative(cautious: Selection, listener: Listener, deadline: float | 
     if folds.reason or not (cv := replace(validation, hides_groups=True).whole):
         return cautious
     result = cv.cross_validate(loose.chosen.estimator)
-    if not np.array_equal(result.rows, best.rows) or is_better(validation, best, result, CLEARLY_WORSE):
+    # The best of a search is partly its luckiest, so its lead must also show in the honest score.
+    is_close = abs(cautious.estimates[cautious.winner].score - result.score) < standard_error(validation, result)
+    if not np.array_equal(result.rows, best.rows):
+        return cautious
+    if not is_close and is_better(validation, best, result, CLEARLY_WORSE):
         return cautious
     winner = cautious.candidates[list(loose.candidates).index(loose.winner)]
     tuned = cautious.tuned | {winner: replace(loose.chosen, cv=cv, best=result, tried=[result])}

@@ -101,6 +101,7 @@ class Scoring:
         is_asked = is_asked or (task.learns_classes and np.bincount(y).max() < len(y) / 3)
         metric = METRICS[named.per_row or named.name] if named else metric
         share = 1.0 if not task.learns_classes else 0.0 if not is_asked else 0.5 if metric.of_labels else 1.0
+        share = share or 0.5 * (metric is METRICS["auc"])  # a ranking is no prize for the common answer either
         return Scoring(task, metric, classes, positive, costs, cut, not (options.class_weight or options.cost), share)
 
     def by_metric_alone(self) -> Scoring:

@@ -33,8 +33,8 @@ def many_cells(monkeypatch):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cells")
-    ripples(1800, 0, pitch=14).to_csv(folder / "train.csv", index=False)
-    ripples(2000, 1, pitch=14).to_csv(folder / "new.csv", index=False)
+    ripples(900, 0).to_csv(folder / "train.csv", index=False)
+    ripples(2000, 1).to_csv(folder / "new.csv", index=False)
     run("train", "train.csv", "--scale", "learned", "-o", "m.model", "--jobs", 2, cwd=folder)
     return folder
 
@@ -44,11 +44,11 @@ def test_cells_gain_on_fine_detail_and_their_printed_score_comes_true(folder):
     summary = run("inspect", "m.model", "--json", cwd=folder).json
 
     truth, answers = (
-        ripples(2000, 1, pitch=14)["label"],
+        ripples(2000, 1)["label"],
         numbers(run("predict", "m.model", "new.csv", cwd=folder), "prediction"),
     )
     fresh = 1 - np.mean((truth - answers[:, 0]) ** 2) / truth.var()
-    assert (summary["cells"], summary["training_rows_held"]) == (1, 1800)
+    assert (summary["cells"], summary["training_rows_held"]) == (1, 900)
     assert (plain["cells"], plain["training_rows_held"], plain["landmarks"]) == (None, 0, 128)
     assert 1 - summary["cv_score"] < 0.5 * (1 - plain["cv_score"])
     assert summary["cv_score"] == pytest.approx(fresh, abs=0.04)
@@ -59,7 +59,7 @@ def test_inspect_marks_the_trial_with_cells_as_chosen(folder):
 
     [chosen] = [line.split() for line in lines if line.endswith("chosen")]
     assert chosen[-3] == "1" and float(chosen[-2]) > 0.8
-    assert any("refined by 1,800 training rows" in line for line in lines)
+    assert any("refined by 900 training rows" in line for line in lines)
 
 
 def test_many_cells_have_the_same_bytes_on_one_thread(many_cells, tmp_path):
