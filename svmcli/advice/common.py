@@ -84,8 +84,9 @@ class CommonFolds:
         return 1 - result.score / (result.baseline or 1) if self.metric.is_error else result.score
 
     def beats(self, one: CVResult, other: CVResult, errors: float = CONVINCING) -> bool:
-        """By the score that is printed."""
-        return is_better(replace(self.cv.validation, scoring=self.cv.scoring.by_metric_alone()), one, other, errors)
+        """By the score that is printed: what only breaks its ties is no lead."""
+        validation = replace(self.cv.validation, scoring=self.cv.scoring.by_metric_alone())
+        return self.goodness(one) > self.goodness(other) and is_better(validation, one, other, errors)
 
 
 def model_options(options: TrainOptions) -> dict[str, Any]:

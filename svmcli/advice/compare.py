@@ -104,6 +104,7 @@ def compare_models(common: CommonFolds) -> dict[str, Any]:
     if not stands and training.rows.count < training.data.rows:
         conclusion += " With all the rows, the order may change."
     winner = best if overrules else by_train
+    why = ", since `train` takes any lead over the rule's model" * (stands and winner == by_train != rule)
     # On a sample, `train` may yet choose otherwise, so the command then names the model.
     names_it = overrules or (len(own) > 1 and training.rows.count < training.data.rows)
     return {
@@ -113,7 +114,7 @@ def compare_models(common: CommonFolds) -> dict[str, Any]:
         "rows_used": training.rows.count,
         "rule_stands": stands,
         "winner": winner,
-        "conclusion": f"{conclusion} The command below gives the {winner}.",
+        "conclusion": f"{conclusion} The command below gives the {winner}{why}.",
     } | ({"better": _naming(scored[winner][0])} if names_it else {})
 
 

@@ -214,13 +214,12 @@ def _remedies(
             remedy = f"Use {advice}: {value:.4g} scores {common.metric.spell(helpful[value].score)}."
             gains[remedy] = common.goodness(helpful[value])
         elif len(curve) > 1:
-            gains[f"The course suggests {advice}, but here that alone does not help."] = -math.inf
+            gains[f"The usual cure is {advice}, but here that alone does not help."] = -math.inf
     remedies = sorted(gains, key=lambda remedy: -gains[remedy])
     if not underfits:
         return [*remedies, "Get more examples, or try fewer features."]
     reached = [common.goodness(point.held_out) for curve in validation.values() for point in curve.values()]
-    if common.goodness(best) - max(reached, default=0) > _worth_having(common.goodness(own.held_out)):
-        remedies.append(
-            "Add features, as a kernel does: --kernel gaussian." if kernel and kernel.is_linear else "Add features."
-        )
+    falls_short = common.goodness(best) - max(reached, default=0) > _worth_having(common.goodness(own.held_out))
+    if falls_short and kernel and kernel.is_linear:
+        remedies.append("Add features, as a kernel does: --kernel gaussian.")
     return [*remedies, "More examples are unlikely to help."]
