@@ -96,6 +96,8 @@ def _trial_lines(described: dict[str, Any]) -> list[str]:
         for t in best
     ]
     heading = f"Tuning: the best {len(best)} of {len(trials)} trials, largest sample first"
+    if any(trial.get("scaling") == "learned" and trial.get("sigma") for trial in best):
+        heading += " (under learned scaling, sigma is a factor on each column's own)"
     return ["", heading, *table([[*keys, ""], *rows], right=range(len(keys)), indent="  ")]
 
 

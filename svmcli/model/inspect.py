@@ -28,29 +28,34 @@ MOST_NAMES_BYTES = 2**26
 
 def describe_model(model: Model, top: int, names: Mapping[str, str] | None = None) -> dict[str, Any]:
     """The JSON object of `inspect`. `names` stand in for LIBSVM indices."""
-    names, widths = names or {}, {name: {"sigma": sigma} for name, sigma in learned_widths(model).items()}
+    names, ranked, columns = names or {}, importance(model), model.encoder.describe()
+    if model.encoder.index_map:  # one entry stands for all the indices, so those that matter most are added
+        widths = learned_widths(model, [name for name, _ in ranked[:top]])
+        columns += [{"name": name, "kind": "number", "detail": names.get(name, "an index")} for name in widths]
+    else:
+        widths = learned_widths(model, [column.name for column in model.encoder.used if isinstance(column, Number)])
     return msgspec.structs.asdict(model.summary) | {
         "target": model.encoder.target,
         "probabilities": model.calibration is not None,
-        "columns": [column | widths.get(column["name"], {}) for column in model.encoder.describe()],
-        "importance": [{"column": names.get(name, name), "importance": share} for name, share in importance(model)],
+        "columns": [each | ({"sigma": widths[each["name"]]} if each["name"] in widths else {}) for each in columns],
+        "importance": [{"column": names.get(name, name), "importance": share} for name, share in ranked],
         "top_weights": top_weights(model, top, names),
     }
 
 
-def learned_widths(model: Model) -> dict[str, float | None]:
+def learned_widths(model: Model, columns: list[str]) -> dict[str, float | None]:
     """Each numeric column's sigma in its own units, between its quartiles. None where the kernel does not see it."""
     if model.scaler.method != LEARNED or not model.profile:
         return {}
     encoder, usual, widths = model.encoder, model.profile.by_feature(), dict[str, float | None]()
-    for column, place in encoder.column_places():
-        if isinstance(column, Number):
-            ends = usual[place.start].quantile([0.25, 0.75])
-            ends = ends if ends[0] < ends[1] else np.array([column.low, column.high])
-            scaled = model.scaler.apply(rows_of(encoder, 2, np.arange(2), np.full(2, place.start), ends))
-            if seen := [dense(Z) for term in model.function.terms if (Z := term.in_sigmas(scaled)) is not None]:
-                distance = np.linalg.norm(seen[0][1] - seen[0][0])
-                widths[column.name] = float((ends[1] - ends[0]) / distance) if distance else None
+    features = {name: place.start for name, place in encoder.groups() if place.start in usual}
+    for name in filter(features.__contains__, columns):
+        low, lower, upper, high = usual[features[name]].quantile([0, 0.25, 0.75, 1])
+        ends = np.array([lower, upper] if lower < upper else [low, high] if low < high else [low, low + 1])
+        scaled = model.scaler.apply(rows_of(encoder, 2, np.arange(2), np.full(2, features[name]), ends))
+        if seen := [dense(Z) for term in model.function.terms if (Z := term.in_sigmas(scaled)) is not None]:
+            distance = np.linalg.norm(seen[0][1] - seen[0][0])
+            widths[name] = float((ends[1] - ends[0]) / distance) if distance else None
     return widths
 
 

@@ -60,3 +60,14 @@ def test_a_learned_width_is_in_the_columns_own_units(tmp_path):
     assert 0.05 < widths[0]["x"] < widths[0]["z"] < widths[0]["idle"]
     assert (widths[1]["x"], widths[1]["z"]) == pytest.approx((1024 * widths[0]["x"], widths[0]["z"]), rel=0.2)
     assert "; sigma " in run("inspect", tmp_path / "waves.model", here=True).stdout
+
+
+def test_the_widths_shown_for_libsvm_indices_are_those_of_the_kernel(tmp_path):
+    X = np.random.default_rng(0).normal(size=(150, 4)) * [1, 100, 1, 1]
+    write_libsvm(tmp_path / "d", X, (X[:, 0] * X[:, 1] > 0).astype(int))
+    model = trained(tmp_path / "d", "--kernel", "gaussian", "--scale", "learned")
+
+    columns = run("inspect", tmp_path / "d.model", "--json", "--top", 2, here=True).json["columns"]
+
+    own = model.function.terms[0].kernel.sigma / model.scaler.factor
+    assert {column["name"]: column["sigma"] for column in columns[1:]} == pytest.approx({"1": own[0], "2": own[1]})
