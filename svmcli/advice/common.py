@@ -58,7 +58,7 @@ class CommonFolds:
         """`share_of_time` is of what is left before --time-limit."""
         deadline = self._deadline and time.time() + share_of_time * (self._deadline - time.time())
         selection = select(contest, self.listener, deadline)
-        if any(tuned.cut_short for tuned in selection.tuned.values()):
+        if selection.cut_short:
             self.listener.warn("--time-limit cut the tuning short, so a model may do better than it shows here.")
         return selection
 

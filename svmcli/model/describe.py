@@ -12,6 +12,7 @@ from svmcli.model.model import Summary
 from svmcli.model.tasks import TASKS
 
 SOLVERS = {"libsvm": "LIBSVM", "liblinear": "LIBLINEAR"}
+CUT_SHORT = "--time-limit ended the search early; the model uses the best setting found by then."
 
 
 def _shape_in_words(kernel: str | None, landmarks: str | None) -> str:
@@ -39,7 +40,8 @@ def choice_in_words(summary: Summary) -> str:
     scores = [
         entry["cv_score"] for entry in summary.candidates if not entry["chosen"] and entry["cv_score"] is not None
     ]
-    theirs = f"scores {spell(cast(float, scores[0]))}" if scores else "was not tuned, as it trailed in a first trial"
+    untuned = "was not tuned" + ", as it trailed in a first trial" * (CUT_SHORT not in summary.warnings)
+    theirs = f"scores {spell(cast(float, scores[0]))}" if scores else untuned
     if scores and not METRICS[summary.metric].is_worse(cast(float, scores[0]), summary.cv_score):
         theirs += f", but does worse {summary.alternative_meaning or 'on rows that repeat these'}"
     return f"learned widths score {spell(summary.cv_score)}; the rule's model ({candidate_in_words(rule)}) {theirs}"

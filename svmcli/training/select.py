@@ -26,6 +26,7 @@ class Selection:
     estimates: dict[Candidate, Estimate]  # those that were scored
     winner: Candidate
     rows: Examples  # as the winner is to be fitted to them
+    cut_short: bool  # --time-limit ended a search, or left no time for one
     alternative: Estimate | None = None  # under a less cautious reading of the data
 
     @property
@@ -73,7 +74,8 @@ def select(candidates: Sequence[Candidate], listener: Listener, deadline: float 
         tie = metric.as_percent * 0.5 / len(common.round.rows) if common else 0
         if metric.is_worse(estimates[winner].score + tie, estimates[candidate].score):
             winner = candidate
-    return Selection(candidates, tuned, estimates, winner, winner.training.rows)
+    cut_short = len(tuned) + len(skipped) < len(candidates) or any(each.cut_short for each in tuned.values())
+    return Selection(candidates, tuned, estimates, winner, winner.training.rows, cut_short)
 
 
 def with_alternative(cautious: Selection, listener: Listener, deadline: float | None) -> Selection:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from svmcli.core.dataset import Array
+from svmcli.model.describe import CUT_SHORT
 from svmcli.model.metrics import METRICS
 from svmcli.model.model import Summary
 from svmcli.model.predictor import Predictor
@@ -65,8 +66,8 @@ def _about_the_folds(folds: Folds, summary: Summary) -> Iterator[str]:
 
 
 def _about_the_search(selection: Selection, summary: Summary) -> Iterator[str]:
-    if any(tuned.cut_short for tuned in selection.tuned.values()):
-        yield "--time-limit ended the search early; the model uses the best setting found by then."
+    if selection.cut_short:
+        yield CUT_SHORT
         return
     for name in selection.chosen.edges if summary.scaling != "learned" else ():
         shown, flag, value = ("C", "-C", summary.C) if name == "C" else ("gamma", "--gamma", summary.gamma)

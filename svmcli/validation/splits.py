@@ -95,6 +95,8 @@ class Blocks(Splitter):
         return positions[np.unique(groups, return_index=True)[1]][groups]
 
     def method(self, used: int) -> str:
+        if used == 1:
+            return "one held-out run of neighbouring rows"
         return f"{used} runs of neighbouring rows, each held out in turn"
 
 
@@ -132,6 +134,8 @@ class Time(Splitter):
         return _ranks(first[groups], np.ones(len(data), bool)) >= 1 - share
 
     def method(self, used: int) -> str:
+        if used == 1:
+            return "one fit to earlier rows, scored on later ones"
         return f"{used} fits to earlier rows, each scored on later ones"
 
 

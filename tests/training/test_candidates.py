@@ -5,7 +5,11 @@ import shlex
 
 import numpy as np
 import pytest
+from harness import run
 from helpers import blobs, write_csv, write_libsvm
+
+from svmcli.solvers.base import Cost
+from svmcli.validation.splits import Blocks, Time
 
 KEYS = ("route", "kernel", "loss", "multiclass", "scaling")
 
@@ -81,6 +85,7 @@ def test_the_command_of_compare_gives_the_model_that_it_scored(svmcli, tmp_path)
     [row] = [row for row in advice["comparison"] if row["model"] == advice["winner"]]
     assert (advice["winner"], summary["scaling"]) == ("learned kernel", "learned")
     assert row["score"] == summary["cv_plain_score"]
+    assert ("takes any lead" in advice["conclusion"]) == advice["rule_stands"]
 
 
 def test_diagnose_draws_the_learned_kernel_by_its_landmarks(svmcli, tmp_path):
@@ -97,6 +102,8 @@ def test_diagnose_follows_C_far_enough_to_see_it_help(svmcli, samples):
     advice = svmcli("advise", samples / "rings.libsvm", "-C", 0.001, "--sigma", 1, "--diagnose", "--json").json
 
     assert advice["diagnosis"] == "high-bias" and advice["remedies"][0].startswith("Use a larger C")
+    assert {point["cv_score"] for point in advice["validation_curves"]["sigma"]} == {advice["cv_score"]}
+    assert not any(remedy.startswith(("Use a smaller sigma", "Add features")) for remedy in advice["remedies"])
 
 
 def test_advise_writes_its_file_whole_or_not_at_all(svmcli, samples, tmp_path):
@@ -116,3 +123,26 @@ def test_a_score_says_how_it_was_judged(svmcli, tmp_path):
     summary = svmcli("inspect", "d.model", "--json").json
     assert "4,000 held-out rows" in done.stdout and f"off by {summary['cv_mae']:.4g} on average" in done.stdout
     assert (summary["cv_mae"], summary["cv_rmse"]) == pytest.approx((10 * np.sqrt(2 / np.pi), 10), rel=0.05)
+
+
+def test_a_model_left_out_for_time_is_said_to_be_and_not_to_have_trailed(tmp_path, monkeypatch):
+    write_csv(tmp_path / "d.csv", *curved(150))
+    monkeypatch.setattr("svmcli.training.select.hopeless", lambda candidates: [])
+    monkeypatch.setattr("svmcli.training.candidates.Learned.cost", lambda self: Cost(0, 0, 0, 0))
+
+    done = run("train", "d.csv", "--time-limit", 1e-6, cwd=tmp_path, here=True)
+
+    assert "was not tuned\n" in done.stdout and "--time-limit ended the search early" in done.stderr
+
+
+def test_a_single_ordered_fold_is_not_spoken_of_as_several():
+    assert all(splitter().method(1).startswith("one ") for splitter in (Time, Blocks))
+
+
+def test_a_string_kernel_is_not_sent_to_convert_which_refuses_it_too(tmp_path):
+    (tmp_path / "d.csv").write_text("s,y\nGATTACA,a\nGATTACC,a\nCCGTAGC,b\nCCGTAGG,b\n")
+    run("train", "d.csv", "--kernel", "string", "-C", 1, "--degree", 2, cwd=tmp_path, here=True)
+
+    done = run("export", "d.model", "--to", "onnx", "-o", "d.onnx", cwd=tmp_path, here=True, code=1)
+
+    assert "sequence column" in done.stderr and "convert" not in done.stderr

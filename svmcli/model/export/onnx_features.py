@@ -31,7 +31,7 @@ def encoded(graph: Graph, encoder: Encoder) -> str:
     if refusals:
         without = "with " + " ".join(f"--ignore {quoted(name)}" for name in refusals) + ", or "
         hint = f"Train {without * bool(features)}on the numbers that `svmcli convert --model` makes."
-        raise SvmcliError(next(iter(refusals.values())), hint=hint)
+        raise SvmcliError(next(iter(refusals.values())), hint=None if encoder.sequence else hint)
     return graph("Concat", *features, axis=1)
 
 
