@@ -28,7 +28,7 @@ def search_picture(summary: Summary) -> Picture | None:
     trials = [trial for trial in summary.trials if trial.get("scaling") == summary.scaling]
     varied = [name for name in PARAMETERS if len({trial.get(name) for trial in trials}) > 1]
     varied = [name for name in varied if getattr(summary, name) is not None and not (name == "gamma" and summary.sigma)]
-    if not varied:
+    if not varied or summary.solver == "numpy":  # the learned kernel's C is no cause of its trials' scores
         return None
     is_map = varied[:2] == ["C", "sigma"]
     rounds = _rounds(trials, MOST_MAPS if is_map else MOST_CURVES)

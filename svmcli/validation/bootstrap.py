@@ -130,7 +130,7 @@ def _skill(result: CVResult, counts: Array) -> Array:
     if result.brier is not None:
         return np.asarray(1 - counts @ (p.row_weights * result.brier) / (counts @ p.row_weights))
     if p.classes:
-        return 2 * METRICS["auc"].resampled(p, counts) - 1
+        return np.asarray(2 * METRICS["auc"].resampled(p, counts) - 1)
     rmse = METRICS["rmse"]
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.nan_to_num(1 - (rmse.resampled(p, counts) / rmse.resampled(rmse.blind(p), counts)) ** 2, neginf=0)

@@ -129,6 +129,15 @@ def test_figures_are_scikit_learns(svmcli, tmp_path):
     assert "Training data?" not in text
 
 
+def test_a_learned_C_is_not_drawn_as_a_search(tmp_path):
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 150))
+    pd.DataFrame({"a": a, "b": b, "y": np.exp(a + b + noise / 2)}).to_csv(tmp_path / "amounts.csv", index=False)
+
+    text = words(make_page(tmp_path, tmp_path / "amounts.csv", "--scale", "learned"))
+
+    assert "(best of 2 trials)" in text and "Score by C" not in text
+
+
 def test_a_text_model_shows_its_top_words(samples, tmp_path):
     text = words(make_page(tmp_path, samples / "spam.csv", "--kernel", "linear"))
     towards_spam, towards_ham = re.search(r"Largest weights Towards spam(.*)Towards ham(.*)A weight is", text).groups()
