@@ -19,7 +19,7 @@ from svmcli.model.decision import DecisionFunction
 from svmcli.model.pairwise import Distances
 from svmcli.model.terms import Landmarks, LinearTerm
 from svmcli.solvers import positive_definite
-from svmcli.solvers.losses import Squared, slope_and_curvature
+from svmcli.solvers.losses import Squared, loss, slope_and_curvature
 from svmcli.solvers.problem import Problem
 
 MOST_STEPS, REFRESHES = 30, (0, 6, 12, 20)  # the steps at which the preconditioner is made anew
@@ -29,6 +29,7 @@ HESSIAN_ROWS = 4  # for each weight
 MOST_IN_HESSIAN = 800  # of the linear part's features. Any more are preconditioned one by one, as rare ones are.
 JITTER = 1e-6  # of the Hessian's diagonal, for float32's rounding
 PART_ROWS = 4096
+LENGTHS = np.append(0.5 ** np.arange(10), 0)  # of a Newton step
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,12 +211,26 @@ def _inverse_factor(hessian: Array, P: Array) -> Array:
 
 
 def _with_all_rows(objective: Objective, basis: Basis, rows: Examples, theta: Array, P: Array) -> Array:
-    """One pass. For the squared loss the step is exact, and for another the sample's weights are close enough."""
+    """One Newton step. It is exact for the squared loss. Another may overshoot, so a second pass finds its length."""
     count, outputs = len(P), theta.shape[1]
     hessian, sums = np.split(rows.total(_newton_sums, (objective, basis, theta), PART_ROWS), [count**2])
     W, sums = _inverse_factor(hessian.reshape(count, count), P), sums.reshape(-1, outputs + 1)
     gradient = sums[:, :-1] + np.vstack([P @ theta[:count], theta[count:]])
-    return np.asarray(theta - np.vstack([W.T @ (W @ gradient[:count]), gradient[count:] / (sums[count:, -1:] + 1)]))
+    step = -np.vstack([W.T @ (W @ gradient[:count]), gradient[count:] / (sums[count:, -1:] + 1)])
+    if objective.problem.loss == Squared.name:
+        return np.asarray(theta + step)
+    tried = [theta + length * step for length in LENGTHS]
+    penalties = [(np.vdot(t[:count], P @ t[:count]) + np.vdot(t[count:], t[count:])) / 2 for t in tried]
+    return np.asarray(tried[np.argmin(rows.total(_losses, (objective, basis, theta, step), PART_ROWS) + penalties)])
+
+
+def _losses(asked: tuple[Objective, Basis, Array, Array], data: Dataset) -> Array:
+    """`C * sum(loss)` at each of the step's `LENGTHS`."""
+    objective, basis, *vectors = asked
+    (F, R), problem = basis.blocks(data.X, basis.shapes.dense(data.X)), objective.problem
+    scores, change = (F @ V[: F.shape[1]].astype(np.float32) + R @ V[F.shape[1] :] for V in vectors)
+    costs, targets = objective.C * problem.row_weights(data), problem.targets(data.y)
+    return np.array([(costs @ loss(problem, scores + length * change, targets)).sum() for length in LENGTHS])
 
 
 def _newton_sums(asked: tuple[Objective, Basis, Array], data: Dataset) -> Array:

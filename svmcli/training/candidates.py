@@ -36,6 +36,7 @@ from svmcli.validation.cross_validation import Tuned
 
 ROWS_PER_COLUMN = 20  # from which a table's numbers may bend, however many categories or words lie beside them
 LEAST_ROWS_TO_LEARN = 10
+KERNEL = Laplace  # of the learned model
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +168,7 @@ class Learned(Candidate):
     @cached_property
     def learner(self) -> WidthLearner:
         config = Config() if self.plan.route.landmark_counts else Config(cell_pairs=np.inf)
-        return WidthLearner(self._shapes(not self.plan.task.has_classes, config), Laplace(), True, self.problem, config)
+        return WidthLearner(self._shapes(not self.plan.task.has_classes, config), KERNEL(), True, self.problem, config)
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,7 +199,7 @@ def candidates(training: TrainingSet, options: TrainOptions) -> list[Candidate]:
         return [Ranking(training, plan, options)]
     rule, widths = CourseSVM(training, plan, options), replace(options, scale=LEARNED)
     is_free = task.is_supervised and not encoder.sequence and not replace(options, scale=AUTO).names_model
-    takes_kernel = options.route == AUTO or plan.route.takes(Laplace)
+    takes_kernel = options.route == AUTO or plan.route.takes(KERNEL)
     if not (is_free and takes_kernel and options.scale in (AUTO, LEARNED)):
         return [rule]
     link = Link() if task.has_classes or encoder.index_map else bounds_of(data.y)
@@ -212,7 +213,7 @@ def candidates(training: TrainingSet, options: TrainOptions) -> list[Candidate]:
     if encoder.index_map:  # the model of a LIBSVM-format file must suit the stock programs
         widths = replace(widths, kernel=Gaussian.name)
         return [rule, CourseSVM(training, plan_for(data, training.statistics, task, widths), widths)]
-    if plan.route.takes(Laplace):  # what another scaling might gain, learned widths gain too
+    if plan.route.takes(KERNEL):  # what another scaling might gain, learned widths gain too
         options = replace(options, scale=rule.scalings[0])
     return [CourseSVM(training, plan, options, link), learned]
 
@@ -225,4 +226,4 @@ def _learned_plan(training: TrainingSet, rule: Plan, options: TrainOptions) -> P
     reason = (
         rule.reason if route == rule.route else f"The rule picks {rule.route.route}: {rule.reason.partition(':')[0]}."
     )
-    return Plan(rule.task, route, Laplace, loss_name, "one-vs-all", reason, "numpy")
+    return Plan(rule.task, route, KERNEL, loss_name, "one-vs-all", reason, "numpy")

@@ -1,5 +1,7 @@
 """With no option, each column's shape and width are learned, and the printed score stays honest."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from helpers import blobs, numbers, warnings, write_csv, write_libsvm
 from sklearn.metrics import r2_score, roc_auc_score
 
 from svmcli import train
+from svmcli.learned.config import Config
 
 
 def few_useful_columns(rows, seed, columns=20):
@@ -334,3 +337,15 @@ def test_where_rows_may_repeat_one_model_serves_both_readings():
     summary = model.summary
     assert summary["cv_score"] < 0.78 and summary["alternative_score"] > 0.88
     assert np.mean(model.predict(X[again]) == y[again]) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_rows_beyond_the_sample_do_no_harm_where_classes_barely_overlap(monkeypatch, seed):
+    monkeypatch.setattr("svmcli.training.candidates.Config", partial(Config, most_rows=1000))
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(12_000, 2))
+    y = (np.hypot(*X.T) > 1.2) ^ ((X[:, 0] > 2.2) & (random.random(len(X)) < 0.1))
+
+    model = train(X[:10_000], y[:10_000], scale="learned", landmarks=60, shuffle=True)
+
+    assert np.mean(model.predict(X[10_000:]) == y[10_000:]) > max(0.97, model.summary["cv_score"] - 0.015)

@@ -53,7 +53,6 @@ def test_svmguide1_is_tuned_as_well_as_the_guide_does(real_data, tmp_path):
     assert summary["route"] == "exact" and scores["accuracy"] >= 0.965
 
 
-@pytest.mark.slow
 def test_skin_is_learnt_through_landmarks(real_data, tmp_path):
     summary, scores = tuned(tmp_path, *split(real_data / "csv/Skin_NonSkin.txt", tmp_path, shuffle=True))
 
