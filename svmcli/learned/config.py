@@ -42,6 +42,7 @@ class Config:
 
     # Landmarks
     counts: tuple[int, ...] = (128, 400, 1200)
+    least_spread: float = 0.004  # the features that together make less than this share of the distances are left out
     rows_in_a_landmark: int = 3  # so that a landmark is nobody's row
     even_share: float = 0.2  # a row with no loss keeps about this share of the usual chance of drawing a landmark
     most_rows: int = 40_000  # fitted in memory. One Newton step then takes in all the others.

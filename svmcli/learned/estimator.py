@@ -100,11 +100,11 @@ class LearnedKernel(Estimator):
         return rows.once((self.landmarks, self.category_factor, objective.C, rows.count), fit)
 
     def _placed(self, Z: Array, widths: Widths, losses: Array, sides: Array) -> tuple[Landmarks, ...]:
-        learner, count = self.learner, len(widths.kernel)
+        learner, seen = self.learner, widths.seen(Z, self.learner.config.least_spread)
         assert learner.kernel
-        U = Z[:, :count] * widths.kernel.astype(np.float32)
+        U = Z.take(seen, axis=1) * widths.kernel[seen].astype(np.float32)
         points = place(U, losses, sides, self.landmarks, learner.config, learner.problem.seed)
-        return (Landmarks.at(learner.kernel, learner.shapes.features[:count], widths.kernel, points),)
+        return (Landmarks.at(learner.kernel, learner.shapes.features[seen], widths.kernel[seen], points),)
 
 
 def cost_of_learning(size: Size, landmarks: int | None) -> Cost:
