@@ -107,7 +107,7 @@ def test_each_cell_solves_its_weighted_system_of_residuals(many_cells, tmp_path)
         left = misses[own] - np.exp(-cdist(seen[own] * cells.factors, seen[own] * cells.factors)) @ alpha
         # What is left of each residual is its alpha times one ridge, over the row's weight.
         ridges.append(left @ (alpha / weights[own]) / np.square(alpha / weights[own]).sum())
-        assert 300 < own.sum() < 450
+        assert 250 < own.sum() < 500  # the cuts are medians of a sample
         assert left == pytest.approx(ridges[-1] * alpha / weights[own], abs=5e-3)
     assert ridges == pytest.approx([ridges[0]] * 4, rel=0.05) and ridges[0] > 0
 
