@@ -48,7 +48,9 @@ class Config:
     most_rows: int = 40_000  # fitted in memory. One Newton step then takes in all the others.
     # The share of the held-out error that landmarks must remove, by the square of their number, as their time grows.
     gain_for_more: float = 5e-9
-    least_likeness: float = 0.06  # a larger model is tried while the errors of neighbouring rows correlate by this
+    # A larger model is tried while neighbours' errors correlate so much, or the last removed such a share of the error.
+    least_likeness: float = 0.06
+    gain_to_go_on: float = 0.07
     category_factors: tuple[float, ...] = (3, 9, 27)  # a batch has too few rows of a rare category to size its weight
 
     # Cells make the file large and put the rows in it, so they must earn more.

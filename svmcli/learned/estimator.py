@@ -14,7 +14,7 @@ from svmcli.core.examples import Examples
 from svmcli.features.scaler import LEARNED
 from svmcli.learned.cells import cell_size, fit_cells
 from svmcli.learned.config import Config
-from svmcli.learned.placement import place
+from svmcli.learned.placement import features_that_count, place
 from svmcli.learned.weights import Basis, Objective, minimise
 from svmcli.learned.widths import WidthLearner, Widths
 from svmcli.model.predictor import Fit, Predictor, Settings
@@ -100,7 +100,7 @@ class LearnedKernel(Estimator):
         return rows.once((self.landmarks, self.category_factor, objective.C, rows.count), fit)
 
     def _placed(self, Z: Array, widths: Widths, losses: Array, sides: Array) -> tuple[Landmarks, ...]:
-        learner, seen = self.learner, widths.seen(Z, self.learner.config.least_spread)
+        learner, seen = self.learner, features_that_count(Z, widths.kernel, self.learner.config.least_spread)
         assert learner.kernel
         U = Z.take(seen, axis=1) * widths.kernel[seen].astype(np.float32)
         points = place(U, losses, sides, self.landmarks, learner.config, learner.problem.seed)

@@ -9,6 +9,22 @@ from svmcli.core.sampling import weighted_order
 from svmcli.learned.config import Config
 
 POOL = 6  # rows for each landmark, among which its members are sought
+ROWS_FOR_SPREADS = 600
+
+
+def features_that_count(Z: Array, factors: Array, least_share: float) -> Array:
+    """All but those that together make under this share of the distances, both between any rows and between neighbours.
+
+    One heavy feature may make nearly all of the first, and yet leave the others to tell neighbours apart.
+    """
+    U = Z[:: len(Z) // ROWS_FOR_SPREADS + 1, : len(factors)] * factors
+    U = U[distinct_rows(U, np.arange(len(U)))]
+    nearness = U @ U.T - squared_norms(U) / 2
+    np.fill_diagonal(nearness, -np.inf)
+    spreads = U.var(axis=0), np.square(U - U[nearness.argmax(axis=1)]).mean(axis=0)
+    shares = np.mean([spread / (spread.sum() + 1e-300) for spread in spreads], axis=0)
+    order = np.argsort(shares, kind="stable")
+    return np.sort(order[np.cumsum(shares[order]) >= least_share * shares.sum()])
 
 
 def place(U: Array, losses: Array, sides: Array, count: int, config: Config, seed: int) -> Array:

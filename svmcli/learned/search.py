@@ -33,7 +33,7 @@ class LearnedSearch:
         listener.progress("Learning each column's shape and width")
         self.chosen, self.cut_short = first, self._drop_late_folds(first)
         self.best = cv.cross_validate(first)
-        self.tried, self._likeness = [self.best], dict[Linked, float]()
+        self.tried, self._likeness, self._last_gain = [self.best], dict[Linked, float](), 0.0
 
     @property
     def kernel(self) -> LearnedKernel:
@@ -56,7 +56,7 @@ class LearnedSearch:
 
     def _grow(self) -> None:
         config = self.kernel.learner.config
-        has_detail = True
+        has_detail, self._last_gain = True, 0.0
         for count in config.counts[1:]:
             is_next = count == config.counts[1]  # which costs so little that it is tried in any case
             if count < self.cv.round.size / 2 and (is_next or (has_detail := self._misses_detail())):
@@ -86,11 +86,14 @@ class LearnedSearch:
                 return False
         self.tried.append(result := cv.cross_validate(estimator))
         if leads := is_better(cv.validation, result, self.best, errors, share):
+            self._last_gain = (result.merit - self.best.merit) / (1 - self.best.merit)
             self.chosen, self.best = estimator, result
         return leads
 
     def _misses_detail(self) -> bool:
-        """Whether a held-out row's error resembles that of its nearest neighbour, as mere noise would not."""
+        """Whether growing still pays well, or held-out errors resemble their neighbours', as mere noise would not."""
+        if self._last_gain > self.kernel.learner.config.gain_to_go_on:
+            return True
         if self.chosen not in self._likeness:
             self._likeness[self.chosen] = _likeness_of_errors(self.kernel, self.best, self.cv.validation.rows.X)
         return self._likeness[self.chosen] > self.kernel.learner.config.least_likeness

@@ -28,7 +28,7 @@ FIRST_VARIANCE, FIRST_LINEAR_VARIANCES = 0.25, (0.1, 0.1, 10.0)
 MOST_LINEAR = 6.0  # a linear weight levels off here: beside a larger one, float32 would lose the kernel and the ridge
 # A column has a straight line if that explains this share of the target's variance, and this many rows' worth.
 LINE_SHARE, LINE_ROWS = 0.01, 4
-BATCHES_IN_DATA, ROWS_FOR_SPREADS = 20, 2000
+BATCHES_IN_DATA = 20
 LEAST_CHANCE = 1e-4  # of the mean: a small table is all in one batch, but for rows of next to no weight
 RUNS = 10  # rows in order are left out a run at a time
 
@@ -40,12 +40,6 @@ class Widths:
     ridge: float
     variance: float  # of the leave-one-out errors
     logs: Array  # what the descent moves
-
-    def seen(self, Z: Array, least_share: float) -> Array:
-        """The kernel's features, but for those that together make under this share of the distances between rows Z."""
-        spreads = Z[:: len(Z) // ROWS_FOR_SPREADS + 1, : len(self.kernel)].var(axis=0) * self.kernel**2
-        order = np.argsort(spreads, kind="stable")
-        return np.sort(order[np.cumsum(spreads[order]) >= least_share * spreads.sum()])
 
 
 class Batch(NamedTuple):
@@ -113,7 +107,7 @@ class WidthLearner:
         used = np.unique(np.concatenate([chosen for chosen, _ in batches]))
         Z, Y, chances = self.shapes.dense(data.X[used]), self.targets(data.y[used]), self.chances(data)
         evidence = chances.sum() ** 2 / (chances @ chances)
-        descent = Descent(self, Z[:ROWS_FOR_SPREADS], _straight_lines(self.shapes, Z, Y), evidence)
+        descent = Descent(self, Z[:2000], _straight_lines(self.shapes, Z, Y), evidence)
         if start:
             descent.logs = np.mean([widths.logs for widths in start], axis=0)
 
