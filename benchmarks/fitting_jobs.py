@@ -113,7 +113,7 @@ def routes(bench: Bench) -> Iterator[Section]:
     fits = {"fashion60000.csv": FASHION, "skin.csv": SKIN}
     section = Section(
         "Landmarks against exact",
-        "svmcli's two routes at equal settings, with the number of landmarks left to it. The exact route "
+        "svmcli's two routes at equal settings, with the default landmarks. The exact route "
         "is given `--memory 4G`. " + described(fits),
         header=("Data", "Exact", "Memory", "Accuracy", "Landmarks", "Memory", "Accuracy"),
     )
