@@ -99,12 +99,12 @@ class LearnedKernel(Estimator):
 
         return rows.once((self.landmarks, self.category_factor, objective.C, rows.count), fit)
 
-    def _placed(self, Z: Array, widths: Widths, losses: Array, sides: Array) -> tuple[Landmarks, ...]:
+    def _placed(self, Z: Array, widths: Widths, losses: Array, sides: Array) -> Landmarks:
         learner, seen = self.learner, features_that_count(Z, widths.kernel, self.learner.config.least_spread)
         assert learner.kernel
         U = Z.take(seen, axis=1) * widths.kernel[seen].astype(np.float32)
         points = place(U, losses, sides, self.landmarks, learner.config, learner.problem.seed)
-        return (Landmarks.at(learner.kernel, learner.shapes.features[seen], widths.kernel[seen], points),)
+        return Landmarks.at(learner.kernel, learner.shapes.features[seen], widths.kernel[seen], points)
 
 
 def cost_of_learning(size: Size, landmarks: int | None) -> Cost:

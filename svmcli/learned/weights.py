@@ -40,7 +40,7 @@ class Basis:
     """
 
     shapes: Shapes
-    landmarks: tuple[Landmarks, ...]
+    landmarks: Landmarks
     sizes: Array  # of the linear weights: see `Widths.linear`
     means: Array | float = 0.0
 
@@ -53,17 +53,16 @@ class Basis:
     def blocks(self, X: Matrix, Z: Array) -> tuple[Array, Matrix]:
         """Z is the dense features of the encoded rows X."""
         (first, second), dense, rare = self.linear, self.shapes.features, self.shapes.rare
-        ends = np.cumsum([len(term.codes) for term in self.landmarks])
-        F = np.ones((len(Z), ends[-1] + len(first) + 1), np.float32)
+        term, count = self.landmarks, len(self.landmarks.codes)
+        F = np.ones((len(Z), count + len(first) + 1), np.float32)
 
         def weighted(rows: slice, features: Array, factors: Array) -> Array:
             return np.asarray(Z[rows].take(np.searchsorted(dense, features), axis=1) * factors.astype(np.float32))
 
         def fill(rows: slice) -> None:
-            for term, measure, end in zip(self.landmarks, self._measures, ends, strict=True):
-                embedded = measure.embed(weighted(rows, term.features, term.factors))
-                F[rows, end - len(term.codes) : end] = term.kernel.finish(measure.pairs(embedded, slice(None)))
-            F[rows, ends[-1] : -1] = weighted(rows, first, self.sizes[first])
+            embedded = self._measure.embed(weighted(rows, term.features, term.factors))
+            F[rows, :count] = term.kernel.finish(self._measure.pairs(embedded, slice(None)))
+            F[rows, count:-1] = weighted(rows, first, self.sizes[first])
             F[rows] -= self.means
 
         parallel_map(fill, spans(len(Z), 256))
@@ -82,25 +81,23 @@ class Basis:
 
     def penalty(self) -> Array:
         """P of the first block. That of the second is 1."""
-        P, start = np.eye(sum(len(term.codes) for term in self.landmarks) + len(self.linear[0]) + 1), 0
-        for term in self.landmarks:
-            own = slice(start, start := start + len(term.codes))
-            P[own, own] = term.kernel.matrix(term.points, term.points) + 1e-6 * P[own, own]
+        term, count = self.landmarks, len(self.landmarks.codes)
+        P = np.eye(count + len(self.linear[0]) + 1)
+        P[:count, :count] = term.kernel.matrix(term.points, term.points) + 1e-6 * np.eye(count)
         P[-1, -1] = 1e-9  # the bias is free
         return P
 
     def function(self, problem: Problem, theta: Array) -> DecisionFunction:
-        (first, second), terms, start = self.linear, [], 0
-        for term in self.landmarks:
-            terms.append(replace(term, weights=theta[start : (start := start + len(term.codes))].copy()))
-        linear, bias = np.zeros((len(self.sizes), theta.shape[1])), start + len(first)
-        linear[first], linear[second] = theta[start:bias], theta[bias + 1 :]
+        (first, second), count = self.linear, len(self.landmarks.codes)
+        landmarks = replace(self.landmarks, weights=theta[:count].copy())
+        linear, bias = np.zeros((len(self.sizes), theta.shape[1])), count + len(first)
+        linear[first], linear[second] = theta[count:bias], theta[bias + 1 :]
         offset = theta[bias] - np.broadcast_to(self.means, bias + 1) @ theta[: bias + 1]
-        return problem.decision_function(offset, *terms, LinearTerm(linear * self.sizes[:, None]))
+        return problem.decision_function(offset, landmarks, LinearTerm(linear * self.sizes[:, None]))
 
     @cached_property
-    def _measures(self) -> list[Distances]:
-        return [Distances(term.points, np.float32) for term in self.landmarks]
+    def _measure(self) -> Distances:
+        return Distances(self.landmarks.points, np.float32)
 
 
 @dataclass(frozen=True)
