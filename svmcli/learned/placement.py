@@ -12,6 +12,16 @@ POOL = 6  # rows for each landmark, among which its members are sought
 ROWS_FOR_SPREADS = 600
 
 
+def nearest_in_another_unit(U: Array, units: Array, asked: int) -> Array:
+    """For so many leading rows, the nearest row whose unit is not their own."""
+    halves = squared_norms(U) / 2
+    nearest = [
+        np.where(units[run, None] == units, -np.inf, U[run] @ U.T - halves).argmax(axis=1)
+        for run in spans(min(len(U), asked), 128)
+    ]
+    return np.concatenate(nearest)
+
+
 def features_that_count(Z: Array, factors: Array, least_share: float) -> Array:
     """All but those that together make under this share of the distances, both between any rows and between neighbours.
 
@@ -19,9 +29,8 @@ def features_that_count(Z: Array, factors: Array, least_share: float) -> Array:
     """
     U = Z[:: len(Z) // ROWS_FOR_SPREADS + 1, : len(factors)] * factors
     U = U[distinct_rows(U, np.arange(len(U)))]
-    nearness = U @ U.T - squared_norms(U) / 2
-    np.fill_diagonal(nearness, -np.inf)
-    spreads = U.var(axis=0), np.square(U - U[nearness.argmax(axis=1)]).mean(axis=0)
+    neighbours = U[nearest_in_another_unit(U, np.arange(len(U)), len(U))]
+    spreads = U.var(axis=0), np.square(U - neighbours).mean(axis=0)
     shares = np.mean([spread / (spread.sum() + 1e-300) for spread in spreads], axis=0)
     order = np.argsort(shares, kind="stable")
     return np.sort(order[np.cumsum(shares[order]) >= least_share * shares.sum()])

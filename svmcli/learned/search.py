@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.core.dataset import Matrix, spans, squared_norms
+from svmcli.core.dataset import Matrix
 from svmcli.core.listener import Listener
 from svmcli.learned.cells import cell_size
 from svmcli.learned.estimator import LearnedKernel, LearnedPredictor
 from svmcli.learned.link import Linked
+from svmcli.learned.placement import nearest_in_another_unit
 from svmcli.validation.bootstrap import is_better
 from svmcli.validation.cross_validation import CrossValidation, Tuned, trial_record
 from svmcli.validation.scoring import CVResult
@@ -120,10 +121,6 @@ def _likeness_of_errors(kernel: LearnedKernel, result: CVResult, X: Matrix) -> f
     if result.calibration and held.class_scores is not None:
         errors = np.eye(held.classes)[held.y] - result.calibration.probabilities(held.class_scores, held.predicted)
     U, units = kernel.learner.shapes.dense(X[result.rows[rows]])[:, : len(factors)] * factors, result.units[rows]
-    errors, halves = errors[rows] - errors[rows].mean(axis=0), squared_norms(U) / 2
-    nearest = [
-        np.where(units[run, None] == units, -np.inf, U[run] @ U.T - halves).argmax(axis=1)
-        for run in spans(min(len(U), ROWS_ASKED), 128)
-    ]
-    own, theirs = errors[:ROWS_ASKED], errors[np.concatenate(nearest)]
+    errors = errors[rows] - errors[rows].mean(axis=0)
+    own, theirs = errors[:ROWS_ASKED], errors[nearest_in_another_unit(U, units, ROWS_ASKED)]
     return float(np.vdot(own, theirs) / (np.linalg.norm(own) * np.linalg.norm(theirs) + 1e-300))
